@@ -1,0 +1,74 @@
+"""Fast, exact decision trees and random forests on raw tables."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._core import VERSION as __version__
+from ._model import Model, load
+from ._policies import CostComplexity, ErrorBased, MissingPolicy, ReducedError
+
+if TYPE_CHECKING:
+    from ._forests import ExtraTreesClassifier as ExtraTreesClassifier
+    from ._forests import ExtraTreesRegressor as ExtraTreesRegressor
+    from ._forests import ForestClassifier as ForestClassifier
+    from ._forests import ForestRegressor as ForestRegressor
+    from ._forests import RandomForestClassifier as RandomForestClassifier
+    from ._forests import RandomForestRegressor as RandomForestRegressor
+    from ._measures import entropy as entropy
+    from ._measures import gain_ratio as gain_ratio
+    from ._measures import gini as gini
+    from ._measures import information_gain as information_gain
+    from ._trees import C45Classifier as C45Classifier
+    from ._trees import CARTClassifier as CARTClassifier
+    from ._trees import CARTRegressor as CARTRegressor
+    from ._trees import DecisionTreeClassifier as DecisionTreeClassifier
+    from ._trees import DecisionTreeRegressor as DecisionTreeRegressor
+    from ._trees import ExtraTreeClassifier as ExtraTreeClassifier
+    from ._trees import ExtraTreeRegressor as ExtraTreeRegressor
+    from ._trees import ID3Classifier as ID3Classifier
+
+# These are imported on first use, so that a service that only loads and predicts needs only numpy.
+_LAZY = {
+    "_forests": [
+        "ExtraTreesClassifier",
+        "ExtraTreesRegressor",
+        "ForestClassifier",
+        "ForestRegressor",
+        "RandomForestClassifier",
+        "RandomForestRegressor",
+    ],
+    "_measures": ["entropy", "gain_ratio", "gini", "information_gain"],
+    "_trees": [
+        "C45Classifier",
+        "CARTClassifier",
+        "CARTRegressor",
+        "DecisionTreeClassifier",
+        "DecisionTreeRegressor",
+        "ExtraTreeClassifier",
+        "ExtraTreeRegressor",
+        "ID3Classifier",
+    ],
+}
+_MODULE_OF = {name: module for module, names in _LAZY.items() for name in names}
+
+__all__ = [
+    "CostComplexity",
+    "ErrorBased",
+    "MissingPolicy",
+    "Model",
+    "ReducedError",
+    "__version__",
+    "load",
+]
+__all__ += _MODULE_OF
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'forestrs' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,290 @@
+"""What every forest does: draws samples, grows trees from seeds, votes, and scores out of bag."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import DataConversionWarning
+from sklearn.metrics import r2_score
+
+from . import _core
+from ._checks import choice, flag, invalid, is_share, is_whole, threads, whole
+from ._estimator import Estimator, Grow
+from ._features import by_rows
+from ._model import Model
+from ._nodes import decision_path
+from ._settings import TreeParameters
+from ._training import Data, Training
+from ._trees import Tree
+from ._types import Array, Floats, Indices
+
+MAX_TREES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Draws:
+    """How to draw each tree's rows again."""
+
+    seeds: list[int]
+    n_rows: int
+    bootstrap: dict[str, Any] | None
+    weights: Floats | None
+
+    def sampler(self) -> _core.Sampler:
+        if self.bootstrap is None:
+            raise ValueError("Out-of-bag rows exist only with bootstrap=True.")
+        return _core.Sampler(self.bootstrap, self.n_rows, self.weights)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Forest(Estimator):
+    n_estimators: int = field(default=100, kw_only=False)
+    bootstrap: bool = True
+    max_samples: int | float | None = None
+    oob_score: bool | Callable[[Array, Array], float] = False
+    tree_weights: Any = None
+    warm_start: bool = False
+
+    def _tree(self) -> Tree:
+        """An unfitted tree like the forest's."""
+        raise NotImplementedError
+
+    def _template(self) -> tuple[TreeParameters, str, str]:
+        return self._tree()._template()
+
+    def _is_growing(self) -> bool:
+        return flag("warm_start", self.warm_start) and hasattr(self, "model_")
+
+    def _fixed_schema(self) -> _core.Schema | None:
+        return self._model()._schema if self._is_growing() else None
+
+    def _read(self, X: Any, y: Any, *rest: Any, **named: Any) -> Data:
+        data = super()._read(X, y, *rest, **named)
+        if getattr(y, "shape", ())[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        return data
+
+    def _train(self, data: Data, grow: Grow) -> dict[str, Any]:
+        training = self._bagged_training(data)
+        voting = choice("voting", getattr(self, "voting", "soft"), ("soft", "hard"))
+        tree_weights = self._given_tree_weights()
+        old_seeds, new_seeds = self._seeds(len(data.targets))
+        parts = [self._model()._core] if old_seeds else []
+        if new_seeds:
+            parts.append(grow(training, new_seeds)[0])
+        core = _core.Model.merge(parts).with_voting(voting, tree_weights)
+        weights = training.data.weights if training.bootstrap else None
+        draws = Draws(old_seeds + new_seeds, len(data.targets), training.bootstrap, weights)
+        fitted = (
+            self._score_out_of_bag(core, data, draws)
+            if self._needs_out_of_bag()
+            else {"model_": Model(core)}
+        )
+        return fitted | {"_draws_": draws, "estimator_": clone(self._tree())}
+
+    def _bagged_training(self, data: Data) -> Training:
+        bootstrap = flag("bootstrap", self.bootstrap)
+        if not bootstrap and self._needs_out_of_bag():
+            raise ValueError(
+                "Out of bag estimation only available if bootstrap=True. Set it, or drop oob_score and tree_weights='oob'."
+            )
+        if not bootstrap and self.max_samples is not None:
+            raise ValueError(
+                "Parameter 'max_samples' cannot be set if bootstrap=False. Set it to None."
+            )
+        class_weight = getattr(self, "class_weight", None)
+        if class_weight is None:
+            class_weight = getattr(self._tree(), "class_weight", None)
+        if isinstance(class_weight, str) and self.warm_start:
+            warnings.warn(
+                "With warm_start, balanced class weights follow each fit's own y. Give a dict to fix them.",
+                stacklevel=4,
+            )
+        balances_draws = isinstance(class_weight, str) and class_weight == "balanced_subsample"
+        if balances_draws:
+            class_weight = None if bootstrap else "balanced"
+        training = self._training(data, class_weight)
+        if not bootstrap:
+            return training
+        return replace(
+            training,
+            bootstrap={
+                "n_draws": self._count_draws(training.data),
+                "balances_classes": balances_draws,
+            },
+        )
+
+    def _count_draws(self, data: Data) -> int | None:
+        max_samples: Any = self.max_samples
+        if max_samples is None:
+            return None
+        n_rows = len(data.targets) if data.weights is None else np.count_nonzero(data.weights)
+        is_multiple = isinstance(max_samples, float | np.floating) and 1 < max_samples < np.inf
+        count = (
+            max(int(max_samples * n_rows), 1)
+            if is_share(max_samples) or is_multiple
+            else max_samples
+        )
+        if not (is_whole(count) and 1 <= count < 2**32):
+            raise invalid(
+                "max_samples",
+                max_samples,
+                "None, a count below 2**32, or a positive share of the rows",
+            )
+        return int(count)
+
+    def _needs_out_of_bag(self) -> bool:
+        return (
+            callable(self.oob_score)
+            or flag("oob_score", self.oob_score)
+            or isinstance(self.tree_weights, str)
+        )
+
+    def _given_tree_weights(self) -> list[float] | None:
+        weights = self.tree_weights
+        if weights is None or (isinstance(weights, str) and weights == "oob"):
+            return None
+        array = np.asarray(weights)
+        if array.shape != (self.n_estimators,) or array.dtype.kind not in "biuf":
+            raise invalid(
+                "tree_weights",
+                weights,
+                f"None, 'oob', or {self.n_estimators} numbers, one per tree",
+            )
+        return [float(weight) for weight in array]
+
+    def _seeds(self, n_rows: int) -> tuple[list[int], list[int]]:
+        """The seeds of the trees that a warm start keeps, and of those to grow."""
+        n_trees = whole("n_estimators", self.n_estimators, 1)
+        if n_trees > MAX_TREES:
+            raise invalid("n_estimators", n_trees, f"at most {MAX_TREES}")
+        old: list[int] = self._draws().seeds if self._is_growing() else []
+        if n_trees < len(old):
+            raise ValueError(
+                f"n_estimators={n_trees} must be larger or equal to len(estimators_)={len(old)} when warm_start==True"
+            )
+        if n_trees == len(old):
+            warnings.warn(
+                "Warm-start fitting without increasing n_estimators does not fit new trees.",
+                stacklevel=4,
+            )
+        if old and self._needs_out_of_bag() and self._draws().n_rows != n_rows:
+            raise ValueError(
+                "With warm_start, an out-of-bag score needs the same rows in every fit."
+            )
+        return old, _core.tree_seeds(self._seed(), n_trees)[len(old) :]
+
+    def _score_out_of_bag(self, core: _core.Model, data: Data, draws: Draws) -> dict[str, Any]:
+        slots, curve, weights = draws.sampler().out_of_bag(
+            core,
+            (by_rows(data.cells), data.targets.ravel()),
+            draws.seeds,
+            weighs_trees=isinstance(self.tree_weights, str),
+            threads=threads(self.n_jobs),
+        )
+        model = Model(core.with_voting(core.voting, weights) if weights else core)
+        fitted: dict[str, Any] = {"model_": model, "oob_error_curve_": curve}
+        if not self.oob_score:
+            return fitted
+        scored = ~np.isnan(slots[:, 0])
+        if not scored.all():
+            warnings.warn(
+                f"Some inputs do not have OOB scores: every tree drew {np.sum(~scored)} of the "
+                f"{len(scored)} rows. They are left out of oob_score_. Use more trees.",
+                stacklevel=4,
+            )
+        if model.is_classifier:
+            outputs = model._by_output(slots)
+            is_even = len({output.shape for output in outputs}) == 1
+            fitted["oob_decision_function_"] = (
+                slots if len(outputs) == 1 else np.stack(outputs, axis=2) if is_even else outputs
+            )
+        else:
+            fitted["oob_prediction_"] = model._decode(slots)
+        fitted["oob_score_"] = (
+            self._score(model, slots[scored], data.targets[scored]) if scored.any() else np.nan
+        )
+        return fitted
+
+    def _score(self, model: Model, slots: Floats, targets: Floats) -> float:
+        truths, guesses = (
+            (targets.astype(np.intp), model._core.winners(slots))
+            if model.is_classifier
+            else (targets, slots)
+        )
+        if callable(self.oob_score):
+            return float(self.oob_score(model._decode(truths), model._decode(guesses)))
+        if model.is_classifier:
+            return float(np.mean((truths == guesses).all(axis=1)))
+        # R² does not depend on the scale, but its squares can overflow.
+        scale = np.ldexp(1.0, np.frexp(np.abs(targets).max())[1])
+        return float(r2_score(targets / scale, slots / scale))
+
+    def _draws(self) -> Draws:
+        self._model()
+        if not hasattr(self, "_draws_"):
+            raise AttributeError(
+                "This forest was put together from other trees, so their rows are not known."
+            )
+        draws: Draws = self._draws_
+        return draws
+
+    @property
+    def estimators_(self) -> list[Tree]:
+        """The trees, as fitted estimators. Assign a list of trees to change the forest."""
+        trees: list[Tree] = self._view("trees", self._build_trees)
+        return trees
+
+    @estimators_.setter
+    def estimators_(self, trees: list[Tree]) -> None:
+        core = _core.Model.merge([tree._model()._core for tree in trees])
+        model = Model(core.with_voting(getattr(self, "voting", "soft"), None))
+        self._adopt({"model_": model, "estimator_": clone(trees[0])})
+
+    def _build_trees(self, model: Model) -> list[Tree]:
+        seeds = self._draws_.seeds if hasattr(self, "_draws_") else [None] * model.n_trees
+        trees = [clone(self.estimator_).set_params(random_state=seed) for seed in seeds]
+        return [
+            tree._adopt(tree._fitted(Model(model._core.tree(at)), []))
+            for at, tree in enumerate(trees)
+        ]
+
+    @property
+    def estimators_samples_(self) -> list[Array]:
+        """The rows that each tree drew, with repeats."""
+        draws = self._draws()
+        if draws.bootstrap is None:
+            return [np.arange(draws.n_rows, dtype=np.int32) for _ in draws.seeds]
+        return list(map(draws.sampler().draws, draws.seeds))
+
+    @property
+    def tree_weights_(self) -> Floats:
+        """Each tree's share of a prediction."""
+        return self._model()._core.tree_shares
+
+    def apply(self, X: Any) -> Indices:
+        """The number of each row's leaf in each tree."""
+        model = self._model()
+        return model.apply(X, self.n_jobs).reshape(-1, model.n_trees)
+
+    def decision_path(self, X: Any) -> tuple[Any, Indices]:
+        """A sparse matrix of the nodes that each row visits, and where each tree's columns start."""
+        model = self._model()
+        sizes = [model._core.tree_size(tree)[0] for tree in range(model.n_trees)]
+        return decision_path(model, X, threads(self.n_jobs)), np.cumsum([0, *sizes])
+
+    def __len__(self) -> int:
+        return self._model().n_trees
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Any:
+        return iter(self.estimators_)
+
+    def __bool__(self) -> bool:
+        return True

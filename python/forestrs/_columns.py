@@ -1,0 +1,195 @@
+"""One column of any library, as numbers or as codes into a list of distinct values."""
+
+import datetime as dt
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._types import Array, Floats, Indices
+from ._values import plain, time_value, unusable
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Row `i` holds `values[codes[i]]`, or is missing if its code is -1."""
+
+    values: list[Any]
+    codes: Indices
+    is_categorical: bool = False  # by its type, and not merely text
+    is_declared: bool = False  # the values are in the user's order, unused ones included
+
+    def take(self, per_value: Any) -> Floats:
+        """For each row, the number that its value has in `per_value`; NaN if it is missing."""
+        return np.append(np.asarray(per_value, dtype=np.float64), np.nan)[self.codes]
+
+    def coded(self) -> "Coded":
+        return self
+
+    def sorted(self) -> "Coded":
+        """The same column, with only the values that occur, in ascending order."""
+        used = np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+        order = sorted(np.flatnonzero(used).tolist(), key=self.values.__getitem__)
+        places = np.full(len(self.values) + 1, -1)
+        places[order] = np.arange(len(order))
+        return Coded([self.values[at] for at in order], places[self.codes], self.is_categorical)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Numbers in their own type, which may be wider than float64. Times are microseconds."""
+
+    kind: str
+    values: Array
+    missing: Array | None = None  # NaN marks a gap too
+
+    def cells(self) -> Array:
+        return self.values if self.missing is None else np.where(self.missing, np.nan, self.values)
+
+    def known(self) -> Array:
+        missing = np.isnan(self.values) if self.missing is None else self.missing
+        return np.asarray(~missing)
+
+    def coded(self) -> Coded:
+        known = self.known()
+        distinct, known_codes = _unique(self.values[known])
+        codes = np.full(len(known), -1)
+        codes[known] = known_codes
+        values = distinct.tolist()
+        if self.kind not in ("number", "boolean"):
+            kind = "datetime" if self.kind == "date" else self.kind
+            values = [time_value(kind, micros) for micros in values]
+        return Coded(values, codes)
+
+
+Column: TypeAlias = Coded | Numbers
+
+
+def _unique(values: Array) -> tuple[Array, Indices]:
+    """`np.unique` with its inverse, but without a sort for small whole numbers."""
+    if values.dtype.kind in "iu" and len(values) and values.min() >= 0 and values.max() < 2**16:
+        values = values.astype(np.intp, copy=False)
+        occurs = np.bincount(values) > 0
+        return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[values]
+    return np.unique(values, return_inverse=True)
+
+
+def from_array(array: Array, name: str) -> Column:
+    kind = array.dtype.kind
+    if kind in "biuf":
+        return Numbers("boolean" if kind == "b" else "number", array)
+    if kind in "mM":
+        micros = array.astype(f"{kind}8[us]").view(np.int64)
+        in_days = np.datetime_data(array.dtype)[0] in "YMWD"
+        sort = "duration" if kind == "m" else "date" if in_days else "datetime"
+        return Numbers(sort, micros, np.isnat(array))
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: convert column {name!r} to real numbers.")
+    return from_values(array.tolist(), name)
+
+
+def from_values(cells: list[Any], name: str) -> Column:
+    if set(map(type, cells)) == {float}:
+        return Numbers("number", np.array(cells))
+    try:
+        index = {value: code for code, value in enumerate(dict.fromkeys(cells))}
+    except TypeError:
+        culprit = next((cell for cell in cells if not isinstance(cell, Hashable)), cells[0])
+        raise unusable(culprit, name) from None
+    codes = np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
+    return _settle(Coded(list(index), codes), name)
+
+
+def _settle(column: Coded, name: str) -> Column:
+    """Finds out what a column of arbitrary objects holds."""
+    if set(map(type, column.values)) <= {str}:
+        return column
+    plains = [plain(value, name) for value in column.values]
+    index = {
+        value: code for code, value in enumerate(v for v in dict.fromkeys(plains) if v is not None)
+    }
+    codes = np.array([-1 if value is None else index[value] for value in plains] + [-1])[
+        column.codes
+    ]
+    kinds = {_kind_of(value) for value in index}
+    if kinds == {"boolean", "number"}:
+        kinds = {"number"}
+    if len(kinds) > 1:
+        mixture = " and ".join(sorted(kinds))
+        raise TypeError(f"Column {name!r} mixes {mixture} values. Convert it to one kind.")
+    kind = kinds.pop() if kinds else "text"
+    if kind == "text" or column.is_categorical:
+        values = [time_value(*value) if isinstance(value, tuple) else value for value in index]
+        return Coded(values, codes, column.is_categorical, column.is_declared)
+    numbers = np.array([value[1] if isinstance(value, tuple) else value for value in index])
+    if numbers.dtype == object:
+        raise ValueError(
+            f"Column {name!r} has integers beyond 64 bits. Convert it to float or text."
+        )
+    if kind == "datetime" and not any(
+        isinstance(v, dt.datetime | np.datetime64) for v in column.values
+    ):
+        kind = "date"
+    return Numbers(kind, numbers[codes], codes < 0)
+
+
+def _kind_of(value: object) -> str:
+    if isinstance(value, tuple):
+        return str(value[0])
+    return "text" if isinstance(value, str) else "boolean" if isinstance(value, bool) else "number"
+
+
+def from_series(series: Any, name: str) -> Column:
+    """Reads a narwhals series."""
+    import narwhals as nw
+
+    dtype = series.dtype
+    if dtype.is_float():
+        return from_array(series.to_numpy(), name)
+    if dtype.is_integer() or dtype == nw.Boolean:
+        if not series.null_count():
+            return from_array(series.to_numpy(), name)
+        filled = series.fill_null(0 if dtype.is_integer() else False).to_numpy()
+        return Numbers(
+            "number" if dtype.is_integer() else "boolean", filled, series.is_null().to_numpy()
+        )
+    if dtype in (nw.Date, nw.Datetime, nw.Duration):
+        times = from_array(series.to_numpy(), name)
+        if isinstance(times, Numbers) and getattr(dtype, "time_zone", None):
+            return Numbers("zoned_datetime", times.values, times.missing)
+        return times
+    is_pandas = series.implementation.is_pandas_like()
+    if dtype in (nw.Categorical, nw.Enum) or (
+        dtype == nw.String and not (is_pandas and series.to_native().dtype == object)
+    ):
+        return _settle(_factorize(series), name)
+    return from_values(series.to_list(), name)
+
+
+def _factorize(series: Any) -> Coded:
+    """Codes text or categories with the column's own library, which is many times quicker."""
+    import narwhals as nw
+
+    native, is_categorical = series.to_native(), series.dtype != nw.String
+    if series.implementation.is_pandas_like():
+        if native.dtype.name == "category":
+            levels, codes = native.array.categories, native.array.codes
+            values = (
+                levels.astype(str)
+                if levels.dtype.name.startswith(("interval", "period"))
+                else levels
+            )
+            return Coded(values.tolist(), codes.astype(np.intp), True, is_declared=True)
+        codes, distinct = native.array.factorize()
+        return Coded(distinct.tolist(), codes, is_categorical)
+    if series.implementation.is_pyarrow():
+        encoded = native.dictionary_encode().combine_chunks()
+        codes = encoded.indices.cast("int64").fill_null(-1).to_numpy()
+        return Coded(encoded.dictionary.to_pylist(), codes, is_categorical)
+    is_declared = series.dtype == nw.Enum
+    if not is_declared:
+        text = series.cast(nw.String)
+        series = text.cast(nw.Enum(text.drop_nulls().unique().to_list()))
+    codes = series.to_native().to_physical().cast(int).fill_null(-1).to_numpy()
+    return Coded(list(series.dtype.categories), codes, is_categorical, is_declared)

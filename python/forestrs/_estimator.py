@@ -1,0 +1,213 @@
+"""What every estimator does: fit without side effects, and predict through its `Model`."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+
+from . import _core
+from ._checks import invalid, is_whole, threads, whole
+from ._features import Encoder, learn_features
+from ._model import Model, Record, class_arrays
+from ._settings import TreeParameters, tree_settings
+from ._targets import class_weights, encode_targets, learn_targets, read_weights
+from ._training import Data, Training, progress_bar
+from ._types import Array, Floats
+
+# Grows one tree per seed. It is replaced to train on a cluster.
+Grow = Callable[[Training, Sequence[int]], tuple[_core.Model, list[Array]]]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Estimator(MultiOutputMixin, BaseEstimator):
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    def _template(self) -> tuple[TreeParameters, str, str]:
+        """The trees' parameters, algorithm and splitter."""
+        raise NotImplementedError
+
+    def _train(self, data: Data, grow: Grow) -> dict[str, Any]:
+        """The fitted attributes. It must leave the estimator untouched."""
+        raise NotImplementedError
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Fits to a raw table. If that fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X
+            An array, list, sparse matrix, or pandas, Polars or Arrow table. Columns may hold
+            numbers, text, categories, booleans, dates and durations, with gaps.
+        y
+            One column, or one per output.
+        sample_weight
+            One weight per row. With a bootstrap, these are the probabilities of the draw.
+        X_val, y_val
+            The rows that `pruning="reduced_error"` prunes on, in place of a held-out share.
+        """
+        return self._adopt(
+            self._train(self._read(X, y, sample_weight, X_val, y_val), self._grow_here)
+        )
+
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, X_val: Any = None, y_val: Any = None
+    ) -> Data:
+        if (schema := self._fixed_schema()) is not None:
+            cells, targets = Encoder(schema)(X, by_rows=False), encode_targets(y, schema)
+            n_rows = cells[3][0] if isinstance(cells, tuple) else len(cells)
+        else:
+            features = learn_features(X, self._template()[0].categorical_features)
+            learnt = learn_targets(y, classifies=isinstance(self, Classifier))
+            schema = _core.Schema(features.names, features.kinds, learnt.described, learnt.name)
+            cells, targets, n_rows = features.cells, learnt.values, features.n_rows
+        if len(targets) != n_rows:
+            raise ValueError(f"X has {n_rows} rows, but y has {len(targets)}. Give one per row.")
+        if (X_val is None) != (y_val is None):
+            raise ValueError("Give both X_val and y_val, or neither.")
+        validation = (
+            None
+            if X_val is None
+            else (Encoder(schema)(X_val), encode_targets(y_val, schema).ravel())
+        )
+        return Data(schema, cells, targets, read_weights(sample_weight, n_rows), validation)
+
+    def _fixed_schema(self) -> _core.Schema | None:
+        """The schema that new trees must share with existing ones, if any."""
+        return None
+
+    def _training(self, data: Data, class_weight: Any) -> Training:
+        if class_weight is not None:
+            weights = class_weights(class_weight, class_arrays(data.schema), data.targets)
+            data = replace(
+                data, weights=weights if data.weights is None else weights * data.weights
+            )
+        return Training(data, tree_settings(*self._template(), data.schema, data.targets))
+
+    def _grow_here(
+        self, training: Training, seeds: Sequence[int]
+    ) -> tuple[_core.Model, list[Array]]:
+        verbose = (
+            self.verbose if isinstance(self.verbose, bool) else whole("verbose", self.verbose, 0)
+        )
+        with progress_bar(len(seeds), verbose) as progress:
+            return training.grow(seeds, threads(self.n_jobs), progress)
+
+    def _seed(self) -> int:
+        state = self.random_state
+        if is_whole(state) and 0 <= state < 2**32:
+            return int(state)
+        if isinstance(state, np.random.Generator):
+            return int(state.integers(2**32))
+        if state is None or isinstance(state, np.random.RandomState):
+            return int(check_random_state(state).randint(2**32, dtype=np.uint32))
+        raise invalid(
+            "random_state", state, "None, a whole number in [0, 2**32), or a numpy generator"
+        )
+
+    def _adopt(self, fitted: dict[str, Any]) -> Self:
+        """Replaces all the fitted state, in one step that cannot be interrupted halfway."""
+        model: Model = fitted["model_"]
+        state = {name: value for name, value in vars(self).items() if not _is_fitted_state(name)}
+        state |= fitted | {
+            "n_features_in_": model.n_features_in_,
+            "n_outputs_": model.n_outputs_,
+            "_views_": {},
+        }
+        if model._schema.named:
+            state["feature_names_in_"] = np.array(model.feature_names, dtype=object)
+        if model.is_classifier:
+            counts = [len(labels) for labels in model._labels]
+            state |= {
+                "classes_": model.classes_,
+                "n_classes_": counts[0] if len(counts) == 1 else counts,
+            }
+        self.__dict__ = state
+        return self
+
+    def _model(self) -> Model:
+        try:
+            return self.model_  # type: ignore[no-any-return]
+        except AttributeError:
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. Call fit first."
+            ) from None
+
+    def _view(self, name: str, build: Callable[[Model], Any]) -> Any:
+        """Something derived from the model on first use, so that `fit` does not pay for it."""
+        model = self._model()
+        if name not in self._views_:
+            self._views_[name] = build(model)
+        return self._views_[name]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().__getstate__()
+        return state | {"_views_": {}} if "_views_" in state else state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = getattr(getattr(self, "tree", self), "missing", None) != "error"
+        return tags
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the decrease in impurity."""
+        shares = self._view(
+            "importances", lambda model: model._core.feature_importances(threads(self.n_jobs))
+        )
+        return np.array(shares)
+
+    def predict(self, X: Any) -> Array:
+        """The class or number of each row. Frames are matched by column name."""
+        return self._model().predict(X, self.n_jobs)
+
+    def predict_one(self, record: Record) -> Any:
+        """The prediction for a dict by column name, or a sequence, as a plain value."""
+        return self._model().predict_one(record)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the fitted model to one file, which `forestrs.load` reads."""
+        self._model().save(path)
+
+
+def _is_fitted_state(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("__")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Classifier(ClassifierMixin, Estimator):
+    class_weight: Any = None
+
+    def predict_proba(self, X: Any) -> Floats | list[Floats]:
+        """Each row's probability of each of `classes_`; a list of arrays for several outputs."""
+        return self._model().predict_proba(X, self.n_jobs)
+
+    def predict_log_proba(self, X: Any) -> Floats | list[Floats]:
+        """The natural logarithm of `predict_proba`."""
+        probabilities = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            if isinstance(probabilities, list):
+                return [np.log(output) for output in probabilities]
+            return np.log(probabilities)
+
+    def predict_proba_one(self, record: Record) -> dict[Any, float] | list[dict[Any, float]]:
+        """A dict from class to probability, for a dict by column name or a sequence."""
+        return self._model().predict_proba_one(record)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class Regressor(RegressorMixin, Estimator):
+    pass

@@ -1,0 +1,113 @@
+"""The forests. Each class says which tree it bags."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar
+
+from ._bagging import Forest
+from ._checks import invalid
+from ._estimator import Classifier, Regressor
+from ._settings import TreeParameters
+from ._trees import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+    Tree,
+)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Voting(Classifier, Forest):
+    voting: str = "soft"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Preset(TreeParameters, Forest):
+    """A forest that takes its trees' parameters itself, as scikit-learn's do."""
+
+    _tree_class: ClassVar[type[Tree]]
+    estimator_params: ClassVar[tuple[str, ...]] = tuple(
+        item.name for item in fields(TreeParameters)
+    )
+
+    def _tree(self) -> Tree:
+        return self._tree_class(**{name: getattr(self, name) for name in self.estimator_params})
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RandomForestClassifier(_Voting, _Preset):
+    """A random forest for classes, with scikit-learn's parameters and defaults, on raw tables."""
+
+    max_features: int | float | str | None = "sqrt"
+
+    _tree_class: ClassVar[type[Tree]] = DecisionTreeClassifier
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RandomForestRegressor(Regressor, _Preset):
+    """A random forest for numbers, with scikit-learn's parameters and defaults, on raw tables."""
+
+    criterion: str = "squared_error"
+    max_features: int | float | str | None = 1.0
+
+    _tree_class: ClassVar[type[Tree]] = DecisionTreeRegressor
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ExtraTreesClassifier(_Voting, _Preset):
+    """A forest for classes whose trees try one random cut of each drawn column."""
+
+    max_features: int | float | str | None = "sqrt"
+    bootstrap: bool = False
+
+    _tree_class: ClassVar[type[Tree]] = ExtraTreeClassifier
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ExtraTreesRegressor(Regressor, _Preset):
+    """A forest for numbers whose trees try one random cut of each drawn column."""
+
+    criterion: str = "squared_error"
+    max_features: int | float | str | None = 1.0
+    bootstrap: bool = False
+
+    _tree_class: ClassVar[type[Tree]] = ExtraTreeRegressor
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _HasTree:
+    """Its own base, so that `tree` comes first among the positional parameters."""
+
+    tree: Any = field(default=None, kw_only=False)
+
+
+def _given_tree(tree: Any, default: type[Tree], task: type, example: str) -> Tree:
+    if tree is None:
+        return default()
+    if not (isinstance(tree, Tree) and isinstance(tree, task)):
+        raise invalid("tree", tree, f"a forestrs tree for the same task, such as {example}()")
+    return tree
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ForestClassifier(_Voting, _HasTree):
+    """Bags any classification tree: `ForestClassifier(C45Classifier(max_features="sqrt"))`.
+
+    The default tree is `DecisionTreeClassifier()`, which gives plain bagging. The tree's own
+    `random_state`, `n_jobs` and `verbose` give way to the forest's.
+    """
+
+    def _tree(self) -> Tree:
+        return _given_tree(self.tree, DecisionTreeClassifier, Classifier, "C45Classifier")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ForestRegressor(Regressor, Forest, _HasTree):
+    """Bags any regression tree: `ForestRegressor(CARTRegressor(pruning=None))`.
+
+    The default tree is `DecisionTreeRegressor()`, which gives plain bagging. The tree's own
+    `random_state`, `n_jobs` and `verbose` give way to the forest's.
+    """
+
+    def _tree(self) -> Tree:
+        return _given_tree(self.tree, DecisionTreeRegressor, Regressor, "CARTRegressor")

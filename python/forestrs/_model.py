@@ -1,0 +1,191 @@
+"""The fitted model. Loading one and predicting from arrays or records needs only numpy."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._checks import threads
+from ._features import Encoder
+from ._types import Array, Floats, Indices
+
+Record: TypeAlias = Mapping[str, Any] | Sequence[Any]
+
+
+class Model:
+    """A fitted tree or forest with its schema. It is immutable, and threads may share it.
+
+    Get one from `estimator.model_` or `forestrs.load`. Where a method takes `n_jobs`, the default
+    is all the available cores, and small batches use none but the caller's.
+    """
+
+    __slots__ = ("_classes", "_core", "_encode", "_is_single", "_labels", "_schema")
+
+    def __init__(self, core: _core.Model) -> None:
+        self._core = core
+        self._schema = core.schema
+        self._encode = Encoder(self._schema)
+        self._is_single = self._schema.n_outputs == 1
+        self._classes = class_arrays(self._schema)
+        self._labels: list[list[Any]] = [
+            labels if array.dtype.kind in "mM" else array.tolist()
+            for (labels, *_), array in zip(self._schema.classes, self._classes, strict=True)
+        ]
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The column names; `x0`, `x1` and so on if the training table had none."""
+        return self._schema.names
+
+    @property
+    def feature_kinds(self) -> dict[str, str]:
+        """For each column: number, boolean, date, datetime, zoned_datetime, duration or categorical."""
+        return dict(zip(self._schema.names, self._schema.kinds, strict=True))
+
+    @property
+    def levels(self) -> dict[str, list[Any]]:
+        """The levels of each categorical column, in order."""
+        every = ((name, self._schema.levels(at)) for at, name in enumerate(self._schema.names))
+        return {name: levels for name, levels in every if levels is not None}
+
+    @property
+    def target_name(self) -> str | None:
+        """The name of the target column, if it had one."""
+        return self._schema.target_name
+
+    @property
+    def is_classifier(self) -> bool:
+        return bool(self._classes)
+
+    @property
+    def classes_(self) -> Array | list[Array]:
+        """The classes in the order of `predict_proba`; a list of arrays for several outputs."""
+        if not self._classes:
+            raise AttributeError("A regression model has no classes_.")
+        copies = [classes.copy() for classes in self._classes]
+        return copies[0] if self._is_single else copies
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._schema.n_features
+
+    @property
+    def n_outputs_(self) -> int:
+        return self._schema.n_outputs
+
+    @property
+    def n_trees(self) -> int:
+        return self._core.n_trees
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of nodes in all the trees."""
+        return self._core.n_nodes
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the decrease in impurity."""
+        return self._core.feature_importances(None)
+
+    def predict(self, X: Any, n_jobs: int | None = None) -> Array:
+        """The class or number of each row of a table."""
+        slots = self._core.predict(self._encode(X), threads(n_jobs))
+        return self._decode(self._core.winners(slots) if self._classes else slots)
+
+    def predict_proba(self, X: Any, n_jobs: int | None = None) -> Floats | list[Floats]:
+        """Each row's probability of each class; a list of such arrays for several outputs."""
+        if not self._classes:
+            raise TypeError("A regression model has no probabilities. Use predict.")
+        slots = self._core.predict(self._encode(X), threads(n_jobs))
+        return slots if self._is_single else self._by_output(slots)
+
+    def apply(self, X: Any, n_jobs: int | None = None) -> Indices:
+        """The number of each row's leaf, with a column per tree if there are several.
+
+        A row that halts at an inner node, or is divided there, gets that node's number.
+        """
+        nodes = self._core.apply(self._encode(X), threads(n_jobs))
+        return nodes.ravel() if self.n_trees == 1 else nodes
+
+    def predict_one(self, record: Record) -> Any:
+        """The class or number of one record, as a plain value; a list for several outputs.
+
+        A record is a dict by column name, or a sequence in column order. `None` is missing.
+        """
+        slots, winners = self._core.predict_record(record)
+        if self._is_single:
+            return self._labels[0][winners[0]] if winners else slots[0]
+        return [own[at] for own, at in zip(self._labels, winners, strict=True)] or slots
+
+    def predict_proba_one(self, record: Record) -> dict[Any, float] | list[dict[Any, float]]:
+        """A dict from class to probability for one record; a list of them for several outputs."""
+        if not self._classes:
+            raise TypeError("A regression model has no probabilities. Use predict_one.")
+        slots = iter(self._core.predict_record(record)[0])
+        outputs = [dict(zip(labels, slots, strict=False)) for labels in self._labels]
+        return outputs[0] if self._is_single else outputs
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one file. If that fails, an older file at `path` stays whole."""
+        self._core.save(path)
+
+    def _decode(self, targets: Array) -> Array:
+        """Rows by outputs of numbers or class positions, in the form that users gave `y`."""
+        if not self._classes:
+            return targets.ravel() if self._is_single else targets
+        if self._is_single:
+            return self._classes[0].take(targets.ravel())
+        outputs = [classes[own] for classes, own in zip(self._classes, targets.T, strict=True)]
+        # numpy would turn one output's numbers into another's text.
+        is_mixed = len({labels.dtype.kind for labels in outputs}) > 1
+        return np.column_stack(
+            [labels.astype(object) if is_mixed else labels for labels in outputs]
+        )
+
+    def _by_output(self, slots: Floats) -> list[Floats]:
+        return np.split(
+            slots, np.cumsum([len(labels) for labels in self._labels[:-1]], dtype=int), axis=1
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_bytes, (self._core.to_bytes(),)
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return self
+
+    def __repr__(self) -> str:
+        task = "classifier" if self._classes else "regressor"
+        return f"<Model: {task}, {self.n_trees} trees, {self.n_nodes} nodes, {self.n_features_in_} columns>"
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Reads a file written by `save`. It runs no code, and raises ValueError if the file is bad."""
+    return _from_bytes(Path(path).read_bytes())
+
+
+# Pickles name this function, so it must keep its name and module.
+def _from_bytes(data: bytes) -> Model:
+    core = _core.Model.from_bytes(data)
+    try:
+        return Model(core)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"Cannot read the model: its classes are corrupt ({error}).") from None
+
+
+def class_arrays(schema: _core.Schema) -> list[Array]:
+    """Each output's classes, in the type that they were given in."""
+    return [_class_array(labels, dtype) for labels, _, _, dtype in schema.classes]
+
+
+def _class_array(labels: list[Any], dtype: str) -> Array:
+    # The type comes from a file, so it may not size an allocation: text types carry no length.
+    if not re.fullmatch(r"[OUST]?|[<>|][biuf]\d\d?|[<>][mM]8\[\w+\]", dtype):
+        raise ValueError(f"{dtype!r} is not a type of labels")
+    if dtype == "S":
+        return np.array([str(label).encode() for label in labels])
+    is_text = not labels or isinstance(labels[0], str)
+    return np.array(labels, dtype=dtype or (object if is_text else None))

@@ -1,0 +1,173 @@
+"""Reads targets and weights."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._columns import Coded, Column, Numbers
+from ._core import Schema
+from ._sources import as_array, as_narwhals, is_sparse, open_column, open_table
+from ._types import Array, Floats
+from ._values import plain
+
+
+@dataclass(frozen=True)
+class Targets:
+    values: Floats  # rows by outputs: numbers, or positions among the classes
+    described: int | list[tuple[list[Any], list[int], int, str]]  # as Schema takes it
+    name: str | None
+
+
+def learn_targets(y: Any, *, classifies: bool) -> Targets:
+    columns, dtype, name = _open_targets(y)
+    if not classifies:
+        return Targets(
+            np.column_stack([_numbers(column) for column in columns]), len(columns), name
+        )
+    coded = [_labels(column) for column in columns]
+    observed = [column.sorted() for column in coded]
+    described = []
+    for column, classes in zip(coded, observed, strict=True):
+        _warn_of_identifiers(classes)
+        declared = column.values if column.is_declared else classes.values
+        rank_of = {label: rank for rank, label in enumerate(declared)}
+        ranks = [rank_of[label] for label in classes.values]
+        described.append(
+            (classes.values, ranks, len(declared), _label_dtype(classes.values, dtype))
+        )
+    values = np.column_stack([classes.codes for classes in observed]).astype(np.float64)
+    return Targets(values, described, name)
+
+
+def encode_targets(y: Any, schema: Schema) -> Floats:
+    """Encodes more targets as the schema's were."""
+    columns, _, _ = _open_targets(y)
+    if len(columns) != schema.n_outputs:
+        raise ValueError(f"y has {len(columns)} outputs, but the model has {schema.n_outputs}.")
+    if not schema.classes:
+        return np.column_stack([_numbers(column) for column in columns])
+    encoded = []
+    for column, (labels, *_) in zip(columns, schema.classes, strict=True):
+        given = _labels(column).sorted()
+        position = {plain(label, "y"): at for at, label in enumerate(labels)}
+        if new := [label for label in given.values if plain(label, "y") not in position]:
+            raise ValueError(f"y holds the class {new[0]!r}, which the training rows do not.")
+        encoded.append(given.take([position[plain(label, "y")] for label in given.values]))
+    return np.column_stack(encoded)
+
+
+def _open_targets(y: Any) -> tuple[list[Column], np.dtype[Any] | None, str | None]:
+    """The outputs, their numpy type if they have one, and the name of a single one."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if is_sparse(y):
+        raise ValueError("A sparse y is not supported. Pass y.toarray().")
+    wrapped = as_narwhals(y)
+    if wrapped is not None and not hasattr(wrapped, "columns"):
+        name = wrapped.name if isinstance(wrapped.name, str) and wrapped.name else None
+        dtype = getattr(y, "dtype", None)
+        return [open_column(y, "y")], dtype if isinstance(dtype, np.dtype) else None, name
+    dtype = None
+    if wrapped is None:
+        y = as_array(y)
+        y, dtype = y.reshape(-1, 1) if y.ndim == 1 else y, y.dtype
+        if y.ndim != 2:
+            raise ValueError(f"y must have one or two dimensions, but has shape {y.shape}.")
+    source = open_table(y)
+    if not source.n_columns:
+        raise ValueError("y has no columns. Give at least one output.")
+    name = source.names[0] if source.names and source.n_columns == 1 else None
+    return [source.read(at, "y") for at in range(source.n_columns)], dtype, name
+
+
+def _numbers(column: Column) -> Floats:
+    if isinstance(column, Coded) and not any(isinstance(value, str) for value in column.values):
+        return column.take(column.values)
+    if isinstance(column, Coded) or column.kind not in ("number", "boolean"):
+        raise ValueError("y must hold numbers for regression. Convert it, or use a classifier.")
+    return column.cells().astype(np.float64, copy=False)
+
+
+def _labels(column: Column) -> Coded:
+    if isinstance(column, Numbers) and column.values.dtype.kind == "f":
+        known = column.values[column.known()]
+        if np.isinf(known).any():
+            raise ValueError("y contains infinity, which is not a class. Drop those rows.")
+        if (known != np.floor(known)).any():
+            raise ValueError(
+                "Unknown label type: continuous. y holds fractions, and a classifier needs "
+                "classes. Use a regressor, or convert y to text if those are its labels."
+            )
+    coded = column.coded()
+    if len(gaps := np.flatnonzero(coded.codes < 0)):
+        raise ValueError(
+            f"y is missing (NaN) in {len(gaps)} rows, first at row {gaps[0]}. Drop those rows."
+        )
+    return coded
+
+
+def _warn_of_identifiers(classes: Coded) -> None:
+    n_classes, n_rows = len(classes.values), len(classes.codes)
+    if n_rows > 20 and n_classes > n_rows / 2:
+        warnings.warn(
+            f"The number of unique classes is greater than 50% of the number of samples "
+            f"({n_classes} in {n_rows}). If y is an identifier or a measurement, a classifier "
+            "cannot learn it, and will take much memory. Use a regressor for measurements.",
+            stacklevel=2,
+        )
+
+
+def _label_dtype(labels: list[Any], given: np.dtype[Any] | None) -> str:
+    """The type of `classes_`. Text gets its length from the labels."""
+    if given is not None and given.kind != "O":
+        return given.kind if given.kind in "UST" else given.str
+    inferred = np.array(labels[:1] + labels[-1:]).dtype
+    return inferred.str if inferred.kind in "biuf" else "O"
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    try:
+        weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"Parameter 'sample_weight' must hold numbers ({error}).") from None
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"Parameter 'sample_weight' has shape {weights.shape}, but X has {n_rows} rows. "
+            "Give one weight per row."
+        )
+    return weights
+
+
+def class_weights(class_weight: Any, classes: list[Array], targets: Floats) -> Floats:
+    """Each row's weight from its classes, multiplied over the outputs."""
+    from sklearn.utils import compute_class_weight
+
+    rules = class_weight if isinstance(class_weight, list) else [class_weight] * len(classes)
+    if len(rules) != len(classes) or (isinstance(class_weight, dict) and len(classes) > 1):
+        raise ValueError(
+            "For multi-output, the number of elements in class_weight should match the number "
+            f"of outputs. Give a list of {len(classes)} dicts."
+        )
+    weights = np.ones(len(targets))
+    for rule, labels, codes in zip(rules, classes, targets.T.astype(np.intp), strict=True):
+        if isinstance(rule, str) and rule == "balanced":
+            counts = np.bincount(codes)
+            per_class = len(codes) / (np.count_nonzero(counts) * np.maximum(counts, 1))
+        elif isinstance(rule, dict):
+            per_class = compute_class_weight(rule, classes=labels, y=labels)
+        else:
+            raise ValueError(
+                f"Parameter 'class_weight' must be 'balanced', a dict or None, not {rule!r}."
+            )
+        if not (np.isfinite(per_class) & (per_class >= 0)).all():
+            raise ValueError(
+                "Parameter 'class_weight' must hold finite weights that are not negative."
+            )
+        weights *= per_class[codes]
+    return weights

@@ -1,0 +1,102 @@
+//! Training, and what depends on the training rows.
+
+use std::sync::Arc;
+
+use forestrs_core as core;
+use forestrs_core::{CpRow, Dataset};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pythonize::depythonize;
+
+use crate::model::Model;
+use crate::run::{run, run_with_progress, to_exception};
+use crate::schema::Schema;
+use crate::table::{PyLabelled, matrix, optional_slice};
+
+type CpTable = Vec<(f64, usize, f64, f64, f64)>;
+
+#[pyfunction]
+#[pyo3(signature = (schema, rows, *, weights, validation, tree, forest, threads, progress))]
+#[allow(clippy::too_many_arguments, reason = "Python names them")]
+pub fn fit(
+    schema: &Bound<'_, Schema>,
+    rows: PyLabelled<'_>,
+    weights: Option<PyReadonlyArray1<'_, f64>>,
+    validation: Option<PyLabelled<'_>>,
+    tree: &Bound<'_, PyAny>,
+    forest: &Bound<'_, PyAny>,
+    threads: Option<usize>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<(Model, Vec<CpTable>)> {
+    let data = Dataset {
+        schema: Arc::clone(&schema.get().0),
+        rows: rows.labelled()?,
+        weights: optional_slice(&weights)?,
+        validation: validation.as_ref().map(PyLabelled::labelled).transpose()?,
+    };
+    let (tree, forest) = (depythonize(tree)?, depythonize(forest)?);
+    let fitted = run_with_progress(schema.py(), threads, progress, |runner| {
+        core::fit(&data, &tree, &forest, runner)
+    })?;
+    let row = |row: CpRow| (row.cp, row.n_splits, row.rel_error, row.xerror, row.xstd);
+    let tables = fitted.cp_tables.into_iter().map(|table| table.into_iter().map(row).collect());
+    Ok((fitted.model.into(), tables.collect()))
+}
+
+/// Draws the trees' bootstrap samples again.
+#[pyclass(frozen, module = "forestrs._core")]
+pub struct Sampler(pub core::Sampler);
+
+/// The predictions, the error curve, and the tree weights if they were asked for.
+type PyOutOfBag<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray1<f64>>, Option<Vec<f64>>);
+
+#[pymethods]
+impl Sampler {
+    #[new]
+    fn new(
+        bootstrap: &Bound<'_, PyAny>,
+        n_rows: usize,
+        weights: Option<PyReadonlyArray1<'_, f64>>,
+    ) -> PyResult<Self> {
+        core::Sampler::new(depythonize(bootstrap)?, n_rows, optional_slice(&weights)?)
+            .map(Self)
+            .map_err(to_exception)
+    }
+
+    fn draws<'py>(&self, py: Python<'py>, seed: u32) -> Bound<'py, PyArray1<i32>> {
+        PyArray1::from_iter(py, self.0.draws(seed).map(|row| row as i32))
+    }
+
+    #[pyo3(signature = (model, rows, seeds, *, weighs_trees, threads))]
+    fn out_of_bag<'py>(
+        &self,
+        model: &Bound<'py, Model>,
+        rows: PyLabelled<'py>,
+        seeds: Vec<u32>,
+        weighs_trees: bool,
+        threads: Option<usize>,
+    ) -> PyResult<PyOutOfBag<'py>> {
+        let (py, model, rows) = (model.py(), &model.get().inner, rows.labelled()?);
+        let scored = run(py, threads, |runner| {
+            let bags = self.0.bags(&seeds, runner)?;
+            model.out_of_bag(rows, &bags, weighs_trees, runner)
+        })?;
+        let predictions = matrix(py, scored.predictions, model.schema().target.width())?;
+        Ok((predictions, PyArray1::from_vec(py, scored.error_curve), scored.tree_weights))
+    }
+}
+
+#[pyfunction]
+pub fn tree_seeds(forest_seed: u64, n_trees: usize) -> Vec<u32> {
+    core::tree_seeds(forest_seed, n_trees)
+}
+
+#[pyfunction]
+pub fn default_threads() -> usize {
+    core::default_threads()
+}
+
+#[pyfunction]
+pub fn entropy(weights: Vec<f64>) -> f64 {
+    core::entropy(weights.iter().copied())
+}

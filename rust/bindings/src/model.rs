@@ -1,0 +1,224 @@
+//! The fitted model: prediction, and its file.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use forestrs_core as core;
+use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
+use pyo3::exceptions::{PyIndexError, PyKeyError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyList, PyMapping, PyString};
+use pythonize::{depythonize, pythonize};
+
+use crate::run::{run, to_exception};
+use crate::schema::{Schema, encode};
+use crate::table::{PyTable, matrix};
+
+#[pyclass(frozen, module = "forestrs._core")]
+pub struct Model {
+    pub inner: core::Model,
+    /// The column names as Python strings, whose hashes are cached.
+    keys: OnceLock<Vec<Py<PyString>>>,
+    public_ids: OnceLock<Vec<Vec<u32>>>,
+}
+
+impl From<core::Model> for Model {
+    fn from(inner: core::Model) -> Self {
+        Self { inner, keys: OnceLock::new(), public_ids: OnceLock::new() }
+    }
+}
+
+#[pymethods]
+impl Model {
+    #[getter]
+    fn schema(&self) -> Schema {
+        Schema(Arc::clone(self.inner.schema()))
+    }
+
+    #[getter]
+    fn n_trees(&self) -> usize {
+        self.inner.trees().len()
+    }
+
+    #[getter]
+    fn n_nodes(&self) -> usize {
+        self.inner.n_nodes()
+    }
+
+    #[getter]
+    fn allows_gaps(&self) -> bool {
+        self.inner.allows_gaps()
+    }
+
+    #[getter]
+    fn voting<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.inner.voting())?)
+    }
+
+    #[getter]
+    fn tree_shares<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        PyArray1::from_vec(py, self.inner.tree_shares())
+    }
+
+    /// The slots of each row's prediction.
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        table: PyTable<'py>,
+        threads: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let table = table.table()?;
+        let slots = run(py, threads, |runner| self.inner.predict(table, runner))?;
+        matrix(py, slots, self.inner.schema().target.width())
+    }
+
+    /// The position of each row's winning class, for each output.
+    fn winners<'py>(
+        &self,
+        slots: PyReadonlyArray2<'py, f64>,
+    ) -> PyResult<Bound<'py, PyArray2<isize>>> {
+        let target = &self.inner.schema().target;
+        let winners = slots
+            .as_slice()?
+            .chunks_exact(target.width())
+            .flat_map(|slots| self.row_winners(slots));
+        matrix(slots.py(), winners.map(|winner| winner as isize).collect(), target.n_outputs())
+    }
+
+    /// The slots of one record's prediction, and its winning classes. It keeps the GIL: the work is
+    /// shorter than the wait to get it back.
+    fn predict_record(&self, record: &Bound<'_, PyAny>) -> PyResult<(Vec<f64>, Vec<usize>)> {
+        let slots = self.inner.predict_row(&self.encode_record(record)?).map_err(to_exception)?;
+        let winners = self.row_winners(&slots).collect();
+        Ok((slots, winners))
+    }
+
+    fn apply<'py>(
+        &self,
+        py: Python<'py>,
+        table: PyTable<'py>,
+        threads: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray2<isize>>> {
+        let table = table.table()?;
+        let nodes = run(py, threads, |runner| {
+            let ids = self
+                .public_ids
+                .get_or_init(|| self.inner.trees().iter().map(|tree| tree.public_ids()).collect());
+            let nodes = self.inner.apply(table, runner)?.into_iter().zip(ids.iter().cycle());
+            Ok(nodes.map(|(node, ids)| ids[node as usize] as isize).collect())
+        })?;
+        matrix(py, nodes, self.n_trees())
+    }
+
+    fn decision_path<'py>(
+        &self,
+        py: Python<'py>,
+        table: PyTable<'py>,
+        threads: Option<usize>,
+    ) -> PyResult<[Bound<'py, PyArray1<i64>>; 2]> {
+        let table = table.table()?;
+        let (starts, nodes) = run(py, threads, |runner| self.inner.decision_path(table, runner))?;
+        Ok([starts, nodes].map(|values| PyArray1::from_vec(py, values)))
+    }
+
+    fn feature_importances<'py>(
+        &self,
+        py: Python<'py>,
+        threads: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        Ok(PyArray1::from_vec(
+            py,
+            run(py, threads, |runner| self.inner.feature_importances(runner))?,
+        ))
+    }
+
+    fn tree(&self, index: usize) -> PyResult<Self> {
+        self.inner.tree(index).map(Self::from).ok_or_else(no_such_tree)
+    }
+
+    /// One tree's number of nodes, number of leaves, and depth.
+    fn tree_size(&self, index: usize) -> PyResult<(usize, usize, usize)> {
+        self.tree_at(index).map(|tree| (tree.n_nodes(), tree.n_leaves(), tree.depth()))
+    }
+
+    fn tree_nodes<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyDict>> {
+        crate::tree::describe(py, self.tree_at(index)?, self.inner.schema().target.width())
+    }
+
+    fn pruning_path(&self, py: Python<'_>, index: usize) -> PyResult<Vec<(f64, f64)>> {
+        let tree = self.tree_at(index)?;
+        run(py, None, |_| core::pruning_path(tree))
+    }
+
+    fn with_voting(
+        &self,
+        voting: &Bound<'_, PyAny>,
+        tree_weights: Option<Vec<f64>>,
+    ) -> PyResult<Self> {
+        self.inner
+            .with_voting(depythonize(voting)?, tree_weights.as_deref())
+            .map(Self::from)
+            .map_err(to_exception)
+    }
+
+    #[staticmethod]
+    fn merge(parts: Vec<Bound<'_, Self>>) -> PyResult<Self> {
+        core::Model::merge(parts.iter().map(|part| &part.get().inner))
+            .map(Self::from)
+            .map_err(to_exception)
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, &run(py, None, |runner| self.inner.to_bytes(runner))?))
+    }
+
+    #[staticmethod]
+    fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
+        run(py, None, |runner| core::Model::from_bytes(bytes, runner)).map(Self::from)
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        run(py, None, |_| self.inner.save(path))
+    }
+}
+
+fn no_such_tree() -> PyErr {
+    PyIndexError::new_err("The model has no tree of that number.")
+}
+
+impl Model {
+    pub fn tree_at(&self, index: usize) -> PyResult<&core::Tree> {
+        self.inner.trees().get(index).map(Arc::as_ref).ok_or_else(no_such_tree)
+    }
+
+    fn row_winners(&self, slots: &[f64]) -> impl Iterator<Item = usize> {
+        self.inner.schema().target.classes().map(|(first, classes)| classes.winner(&slots[first..]))
+    }
+
+    /// Encodes a mapping by column name, or a sequence by position.
+    fn encode_record(&self, record: &Bound<'_, PyAny>) -> PyResult<Vec<f64>> {
+        let (py, features) = (record.py(), &self.inner.schema().features);
+        if !record.is_instance_of::<PyDict>()
+            && (record.is_instance_of::<PyList>() || record.cast::<PyMapping>().is_err())
+        {
+            let values: Vec<Bound<'_, PyAny>> = record.extract()?;
+            self.inner.schema().check_columns(values.len()).map_err(to_exception)?;
+            return features
+                .iter()
+                .zip(&values)
+                .map(|(feature, value)| encode(feature, value))
+                .collect();
+        }
+        let keys = self.keys.get_or_init(|| {
+            features.iter().map(|f| PyString::intern(py, &f.name).unbind()).collect()
+        });
+        let cell = |(feature, key): (&core::Feature, &Py<PyString>)| match record.get_item(key) {
+            Ok(value) => encode(feature, &value),
+            Err(error) if error.is_instance_of::<PyKeyError>(py) => Err(PyValueError::new_err(
+                format!("The record lacks column '{key}'. Give it, as None if it is unknown."),
+            )),
+            Err(error) => Err(error),
+        };
+        features.iter().zip(keys).map(cell).collect()
+    }
+}

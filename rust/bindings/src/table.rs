@@ -1,0 +1,101 @@
+//! Borrows numpy arrays as core tables, and returns results as arrays.
+
+use forestrs_core::{Cells, Labelled, Order, Table};
+use numpy::{
+    Element, PyArray1, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn,
+    PyUntypedArrayMethods,
+};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::run::to_exception;
+
+/// A contiguous float32 or float64 array.
+pub enum Floats<'py> {
+    Single(PyReadonlyArrayDyn<'py, f32>),
+    Double(PyReadonlyArrayDyn<'py, f64>),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Floats<'py> {
+    type Error = PyErr;
+
+    // Written out, because a derived one builds an exception for each variant that it tries.
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(match object.cast::<PyArrayDyn<f32>>() {
+            Ok(array) => Self::Single(array.try_readonly()?),
+            Err(_) => Self::Double(object.cast::<PyArrayDyn<f64>>()?.try_readonly()?),
+        })
+    }
+}
+
+impl Floats<'_> {
+    fn parts(&self) -> PyResult<(Cells<'_>, &[usize], bool)> {
+        Ok(match self {
+            Self::Single(array) => {
+                (Cells::F32(array.as_slice()?), array.shape(), array.is_c_contiguous())
+            }
+            Self::Double(array) => {
+                (Cells::F64(array.as_slice()?), array.shape(), array.is_c_contiguous())
+            }
+        })
+    }
+}
+
+/// A 2-D array, or the tuple `(values, indices, starts, shape, by_rows)` of a sparse matrix.
+#[derive(FromPyObject)]
+pub enum PyTable<'py> {
+    Dense(Floats<'py>),
+    Sparse(
+        Floats<'py>,
+        PyReadonlyArray1<'py, u32>,
+        PyReadonlyArray1<'py, u64>,
+        (usize, usize),
+        bool,
+    ),
+}
+
+impl PyTable<'_> {
+    pub fn table(&self) -> PyResult<Table<'_>> {
+        let order = |by_rows| if by_rows { Order::Rows } else { Order::Columns };
+        let table = match self {
+            Self::Dense(array) => match array.parts()? {
+                (cells, &[_, n_columns], by_rows) => Table::dense(cells, n_columns, order(by_rows)),
+                _ => return Err(PyValueError::new_err("A table must have two dimensions.")),
+            },
+            Self::Sparse(values, indices, starts, shape, by_rows) => Table::sparse(
+                values.parts()?.0,
+                indices.as_slice()?,
+                starts.as_slice()?,
+                *shape,
+                order(*by_rows),
+            ),
+        };
+        table.map_err(to_exception)
+    }
+}
+
+/// A table, and its targets as one flat array.
+#[derive(FromPyObject)]
+pub struct PyLabelled<'py>(PyTable<'py>, PyReadonlyArray1<'py, f64>);
+
+impl PyLabelled<'_> {
+    pub fn labelled(&self) -> PyResult<Labelled<'_>> {
+        Ok(Labelled { table: self.0.table()?, targets: self.1.as_slice()? })
+    }
+}
+
+pub fn optional_slice<'a>(
+    array: &'a Option<PyReadonlyArray1<'_, f64>>,
+) -> PyResult<Option<&'a [f64]>> {
+    Ok(array.as_ref().map(PyReadonlyArray1::as_slice).transpose()?)
+}
+
+/// `values`, row by row, as an array of `width` columns.
+pub fn matrix<T: Element>(
+    py: Python<'_>,
+    values: Vec<T>,
+    width: usize,
+) -> PyResult<Bound<'_, PyArray2<T>>> {
+    let n_rows = values.len() / width;
+    PyArray1::from_vec(py, values).reshape([n_rows, width])
+}

@@ -1,0 +1,118 @@
+//! Trees as arrays: for Python to show and export, and from scikit-learn.
+
+use std::sync::Arc;
+
+use forestrs_core as core;
+use forestrs_core::{BinaryNodes, Summary, Test, Tree, Unknown};
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use pythonize::{depythonize, pythonize};
+
+use crate::model::Model;
+use crate::run::to_exception;
+use crate::schema::Schema;
+use crate::table::matrix;
+
+/// The fields of `forestrs._nodes.Nodes`, by public node number.
+pub fn describe<'py>(py: Python<'py>, tree: &Tree, width: usize) -> PyResult<Bound<'py, PyDict>> {
+    let (ids, n_nodes) = (tree.public_ids(), tree.n_nodes());
+    let mut order = vec![0; n_nodes];
+    (0..).zip(&ids).for_each(|(node, &id)| order[id as usize] = node);
+    let summaries = tree.summaries().map_err(to_exception)?;
+    let summaries: Vec<&Summary> = order.iter().map(|&node| &summaries[node as usize]).collect();
+    let mut value = Vec::new();
+    value.try_reserve_exact(n_nodes * width).map_err(|error| to_exception(error.into()))?;
+    value.resize(n_nodes * width, 0.0);
+    value.chunks_mut(width).zip(&summaries).for_each(|(row, summary)| summary.add_to(row, 1.0));
+
+    let (mut feature, mut unknown_branch) = (vec![-1isize; n_nodes], vec![-1isize; n_nodes]);
+    let (mut threshold, mut children, mut starts) = (vec![f64::NAN; n_nodes], Vec::new(), vec![0]);
+    let (tests, unknowns) = (PyDict::new(py), PyDict::new(py));
+    for (id, &node) in order.iter().enumerate() {
+        if let Some(split) = tree.split(node) {
+            feature[id] = split.feature as isize;
+            children.extend(split.children.clone().map(|child| ids[child as usize] as isize));
+            match split.test {
+                Test::AtMost(at_most) => threshold[id] = at_most,
+                ref test => tests.set_item(id, pythonize(py, test)?)?,
+            }
+            match split.unknown {
+                Unknown::Branch(branch) => unknown_branch[id] = branch as isize,
+                ref unknown => unknowns.set_item(id, pythonize(py, unknown)?)?,
+            }
+        }
+        starts.push(children.len() as isize);
+    }
+
+    let fields = PyDict::new(py);
+    let column = |field: &dyn Fn(&Summary) -> f64| {
+        PyArray1::from_iter(py, summaries.iter().map(|s| field(s)))
+    };
+    fields.set_item("criterion", pythonize(py, &tree.measure.criterion)?)?;
+    fields.set_item("weight", column(&|summary| summary.weight))?;
+    fields.set_item("rows", column(&|summary| summary.rows))?;
+    fields.set_item("impurity", column(&|summary| tree.measure.unscaled(summary.impurity)))?;
+    fields.set_item("value", matrix(py, value, width)?)?;
+    fields.set_item("threshold", PyArray1::from_vec(py, threshold))?;
+    let numbered = [
+        ("feature", feature),
+        ("unknown_branch", unknown_branch),
+        ("child_ids", children),
+        ("child_starts", starts),
+    ];
+    for (name, values) in numbered {
+        fields.set_item(name, PyArray1::from_vec(py, values))?;
+    }
+    fields.set_item("other_tests", tests)?;
+    fields.set_item("other_unknowns", unknowns)?;
+    Ok(fields)
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct PyBinaryNodes<'py> {
+    left: PyReadonlyArray1<'py, i64>,
+    right: PyReadonlyArray1<'py, i64>,
+    feature: PyReadonlyArray1<'py, i64>,
+    threshold: PyReadonlyArray1<'py, f64>,
+    unknown_left: PyReadonlyArray1<'py, bool>,
+    weight: PyReadonlyArray1<'py, f64>,
+    rows: PyReadonlyArray1<'py, f64>,
+    impurity: PyReadonlyArray1<'py, f64>,
+    value: PyReadonlyArray1<'py, f64>,
+}
+
+impl PyBinaryNodes<'_> {
+    fn borrow(&self) -> PyResult<BinaryNodes<'_>> {
+        Ok(BinaryNodes {
+            left: self.left.as_slice()?,
+            right: self.right.as_slice()?,
+            feature: self.feature.as_slice()?,
+            threshold: self.threshold.as_slice()?,
+            unknown_left: self.unknown_left.as_slice()?,
+            weight: self.weight.as_slice()?,
+            rows: self.rows.as_slice()?,
+            impurity: self.impurity.as_slice()?,
+            value: self.value.as_slice()?,
+        })
+    }
+}
+
+#[pyfunction]
+#[pyo3(signature = (schema, trees, *, criterion, stores_summaries))]
+pub fn import_trees(
+    schema: &Schema,
+    trees: Vec<PyBinaryNodes<'_>>,
+    criterion: &Bound<'_, PyAny>,
+    stores_summaries: bool,
+) -> PyResult<Model> {
+    let trees = trees.iter().map(PyBinaryNodes::borrow).collect::<PyResult<Vec<_>>>()?;
+    let model = core::Model::from_binary_trees(
+        Arc::clone(&schema.0),
+        &trees,
+        depythonize(criterion)?,
+        stores_summaries,
+    );
+    model.map(Model::from).map_err(to_exception)
+}

@@ -1,0 +1,190 @@
+//! Columns as dense codes, in the narrowest integer that holds them.
+
+use super::rank::{Ranker, Survey};
+use crate::error::{Result, collect, filled, room};
+use crate::kernels::with_simd;
+use crate::parallel::Job;
+use crate::schema::Feature;
+use crate::settings::{Algorithm, Missing, Splitter, TreeSettings};
+use crate::table::{Order, Table};
+
+/// Columns are copied out of a table in groups of about this many cells, so that a row-major table
+/// is read in a few sweeps and not once per column.
+const GROUP_CELLS: usize = 1 << 22;
+
+#[derive(Clone)]
+pub(crate) enum Codes {
+    Byte(Vec<u8>),
+    Short(Vec<u16>),
+    Long(Vec<u32>),
+}
+
+/// Evaluates `$work` with `$codes` bound to the vector inside a [`Codes`].
+macro_rules! with_codes {
+    ($source:expr, $codes:ident => $work:expr) => {
+        match $source {
+            $crate::data::Codes::Byte($codes) => $work,
+            $crate::data::Codes::Short($codes) => $work,
+            #[allow(clippy::useless_conversion, reason = "the widest codes need none")]
+            $crate::data::Codes::Long($codes) => $work,
+        }
+    };
+}
+pub(crate) use with_codes;
+
+impl Codes {
+    #[inline(always)]
+    pub fn new(codes: impl ExactSizeIterator<Item = u32>, largest: u32) -> Result<Self> {
+        Ok(match largest {
+            ..=0xFF => Self::Byte(collect(codes.map(|code| code as u8))?),
+            0x100..=0xFFFF => Self::Short(collect(codes.map(|code| code as u16))?),
+            _ => Self::Long(collect(codes)?),
+        })
+    }
+
+    #[inline]
+    pub fn get(&self, at: usize) -> u32 {
+        with_codes!(self, codes => codes[at].into())
+    }
+
+    fn len(&self) -> usize {
+        with_codes!(self, codes => codes.len())
+    }
+}
+
+/// What a column's codes stand for.
+#[derive(Clone)]
+pub(crate) enum Scale {
+    /// Ranks among the distinct values.
+    Ranks,
+    /// Positions among the levels.
+    Levels,
+    /// Intervals between these cuts.
+    Bins(Box<[f64]>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Column {
+    /// One code per row. For a sparse column: one per stored row, and then the code of 0.
+    pub codes: Codes,
+    pub stored_rows: Option<Box<[u32]>>,
+    /// The code of a gap. Known values have the codes below it.
+    pub gap: u32,
+    pub has_gaps: bool,
+    pub scale: Scale,
+    /// The value of each rank. Empty unless the settings need it, for it outweighs the codes.
+    pub values: Vec<f64>,
+}
+
+impl Column {
+    pub fn code(&self, row: u32) -> u32 {
+        self.codes.get(match &self.stored_rows {
+            Some(rows) => rows.binary_search(&row).unwrap_or(rows.len()),
+            None => row as usize,
+        })
+    }
+
+    /// The column of the intervals that this one's values fall in.
+    pub fn binned(&self, cuts: Vec<f64>) -> Result<Self> {
+        let gap = cuts.len() as u32 + 1;
+        let bin_of = |value: &f64| cuts.partition_point(|cut| cut < value) as u32;
+        let bins: Vec<u32> = self.values.iter().map(bin_of).chain([gap]).collect();
+        let codes = (0..self.codes.len()).map(|at| bins[self.codes.get(at) as usize]);
+        Ok(Self {
+            codes: Codes::new(codes, gap)?,
+            stored_rows: self.stored_rows.clone(),
+            gap,
+            has_gaps: self.has_gaps,
+            values: (0..gap).map(f64::from).collect(),
+            scale: Scale::Bins(cuts.into()),
+        })
+    }
+}
+
+/// Checks and encodes every column.
+pub(crate) fn encode_columns(
+    table: Table<'_>,
+    features: &[Feature],
+    settings: &TreeSettings,
+    job: &Job,
+) -> Result<Vec<Column>> {
+    let encoder = Encoder {
+        gaps_allowed: settings.missing != Missing::Error,
+        keeps_values: settings.splitter == Splitter::Random
+            || settings.binning.is_some()
+            || settings.algorithm == Algorithm::C45,
+    };
+    let (n_rows, n_columns) = (table.n_rows(), table.n_columns());
+    // An odd number of cache lines apart, the columns of a group do not evict each other.
+    let pitch = (n_rows.div_ceil(8) | 1) * 8;
+    let per_group = match (table.is_sparse(), table.order()) {
+        (false, Order::Columns) => (1 << 14) / n_rows,
+        _ => (GROUP_CELLS / n_rows).min(16),
+    };
+    let per_group = per_group.min(n_columns.div_ceil(job.threads)).max(1);
+    let groups = (0..n_columns).step_by(per_group).map(|at| at..n_columns.min(at + per_group));
+    let encoded = job.map(groups, |(cells, ranker): &mut (Vec<f64>, Ranker), group| {
+        if !table.is_sparse() {
+            let cells = room(cells, pitch * group.len())?;
+            table.copy_block(0..n_rows, group.clone(), Order::Columns, pitch, cells);
+        }
+        let encode = |(at, column): (usize, usize)| {
+            job.check()?;
+            if !table.is_sparse() {
+                return encoder.encode(
+                    &features[column],
+                    &cells[at * pitch..][..n_rows],
+                    None,
+                    ranker,
+                );
+            }
+            let (rows, mut stored): (Vec<u32>, Vec<f64>) = table.stored(column).unzip();
+            stored.push(0.0);
+            encoder.encode(&features[column], &stored, Some(rows.into()), ranker)
+        };
+        group.enumerate().map(encode).collect::<Result<Vec<_>>>()
+    })?;
+    Ok(encoded.into_iter().flatten().collect())
+}
+
+struct Encoder {
+    gaps_allowed: bool,
+    keeps_values: bool,
+}
+
+impl Encoder {
+    fn encode(
+        &self,
+        feature: &Feature,
+        cells: &[f64],
+        stored_rows: Option<Box<[u32]>>,
+        ranker: &mut Ranker,
+    ) -> Result<Column> {
+        let survey = with_simd!(_simd => Survey::of(cells));
+        let n_levels = feature.levels().map(|levels| levels.len() as u32);
+        let usable = (self.gaps_allowed || !survey.has_gaps)
+            && match n_levels {
+                Some(n) => survey.all_whole && survey.low >= 0.0 && survey.high < n.into(),
+                None => survey.low > f64::NEG_INFINITY && survey.high < f64::INFINITY,
+            };
+        if !usable {
+            for (at, &cell) in cells.iter().enumerate() {
+                let row = stored_rows.as_ref().and_then(|rows| rows.get(at));
+                feature.check_cell(row.map_or(at, |&row| row as usize), cell, self.gaps_allowed)?;
+            }
+        }
+        let (has_gaps, mut values) = (survey.has_gaps, Vec::new());
+        if let Some(gap) = n_levels {
+            let codes = cells.iter().map(|&cell| if cell.is_nan() { gap } else { cell as u32 });
+            let codes = Codes::new(codes, gap)?;
+            return Ok(Column { codes, stored_rows, gap, has_gaps, scale: Scale::Levels, values });
+        }
+        let (codes, gap) = with_simd!(_simd => ranker.rank(cells, &survey))?;
+        if self.keeps_values {
+            values = filled(0.0, gap as usize + 1)?;
+            cells.iter().enumerate().for_each(|(at, &cell)| values[codes.get(at) as usize] = cell);
+            values.pop();
+        }
+        Ok(Column { codes, stored_rows, gap, has_gaps, scale: Scale::Ranks, values })
+    }
+}

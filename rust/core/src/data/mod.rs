@@ -1,0 +1,162 @@
+//! Training data, as the caller gives it and as the engine reads it.
+
+mod column;
+mod rank;
+mod targets;
+
+pub(crate) use column::{Codes, Column, Scale, encode_columns, with_codes};
+pub(crate) use rank::{Ranker, exclusive_sums, midpoint};
+pub(crate) use targets::{Targets, Weights};
+
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::parallel::Job;
+use crate::schema::Schema;
+use crate::settings::TreeSettings;
+use crate::table::{Order, Table};
+use crate::walk::Helpers;
+
+/// The most rows that a training table may have.
+pub const MAX_ROWS: usize = 1 << 30;
+
+/// A table with its targets.
+#[derive(Clone, Copy, Debug)]
+pub struct Labelled<'a> {
+    /// The encoded cells.
+    pub table: Table<'a>,
+    /// Row by row, each output's number or class position.
+    pub targets: &'a [f64],
+}
+
+impl Labelled<'_> {
+    /// Refuses shapes that do not fit the schema, and targets that it cannot hold.
+    pub(crate) fn check(&self, schema: &Schema) -> Result<()> {
+        let (n_rows, n_outputs) = (self.table.n_rows(), schema.target.n_outputs());
+        let refuse = |problem: String| Err(Error::Input(problem));
+        if !(1..=MAX_ROWS).contains(&n_rows) {
+            return refuse(format!("The table has {n_rows} rows; it needs 1 to {MAX_ROWS}"));
+        }
+        schema.check_columns(self.table.n_columns())?;
+        if self.targets.len() != n_rows * n_outputs {
+            let n_targets = self.targets.len() / n_outputs;
+            return refuse(format!("X has {n_rows} rows, but y has {n_targets}. Give one per row"));
+        }
+        let n_classes: Vec<_> = schema.target.classes().map(|(_, c)| c.labels.len()).collect();
+        for (row, targets) in self.targets.chunks(n_outputs).enumerate() {
+            let is_class = |(&y, &n): (&f64, &usize)| (y as usize) < n && y as u32 as f64 == y;
+            if !targets.iter().all(|y| y.abs() <= 1e300) {
+                return refuse(format!(
+                    "y is NaN, infinity or beyond 1e300 at row {row}. Drop or correct that row"
+                ));
+            }
+            if !targets.iter().zip(&n_classes).all(is_class) {
+                return refuse(format!("y at row {row} is not the position of a class"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What a model is trained on.
+#[derive(Clone, Debug)]
+pub struct Dataset<'a> {
+    /// What the columns and targets mean.
+    pub schema: Arc<Schema>,
+    /// The training rows.
+    pub rows: Labelled<'a>,
+    /// One weight per row. With a bootstrap, these are the probabilities of the draw.
+    pub weights: Option<&'a [f64]>,
+    /// Rows for reduced-error pruning, in place of a held-out share.
+    pub validation: Option<Labelled<'a>>,
+}
+
+impl<'a> Dataset<'a> {
+    /// Unweighted rows.
+    pub fn new(schema: impl Into<Arc<Schema>>, table: Table<'a>, targets: &'a [f64]) -> Self {
+        Self {
+            schema: schema.into(),
+            rows: Labelled { table, targets },
+            weights: None,
+            validation: None,
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.schema.check()?;
+        if self.rows.table.is_sparse() && self.rows.table.order() == Order::Rows {
+            return Err(Error::Input("A sparse training table must be stored by columns".into()));
+        }
+        [Some(self.rows), self.validation].iter().flatten().try_for_each(|r| r.check(&self.schema))
+    }
+}
+
+/// A training row, or a fraction of one, at a node.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Sample {
+    pub weight: f64,
+    /// The first output, kept here so that most nodes never look it up.
+    pub target: f64,
+    pub row: u32,
+    /// How much of the row this is: 1 unless partitioning has divided it.
+    pub share: f32,
+}
+
+pub(crate) fn total_weight(samples: &[Sample]) -> f64 {
+    samples.iter().map(|sample| sample.weight).sum()
+}
+
+/// Everything that stays fixed while one tree grows.
+#[derive(Clone, Copy)]
+pub(crate) struct Training<'a> {
+    pub table: Table<'a>,
+    pub columns: &'a [Column],
+    pub targets: &'a Targets,
+    pub settings: &'a TreeSettings,
+    pub helpers: &'a Helpers,
+    pub job: &'a Job,
+    /// What a sample's weight of 1 stands for.
+    pub weight_unit: f64,
+    /// The column that a helper tree predicts, and so must not test.
+    pub hidden: Option<u32>,
+    /// Whether spare threads should share this tree's subtrees.
+    pub parallel: bool,
+    /// A node with no more risk than this would be pruned anyway.
+    pub prunable_risk: f64,
+    /// Whether the tree serves cross-validation, where rpart routes gaps a little differently.
+    pub is_fold: bool,
+    pub root_rows: usize,
+    pub root_weight: f64,
+}
+
+impl Training<'_> {
+    #[inline]
+    pub fn cell(&self, row: u32, feature: u32) -> f64 {
+        self.table.get(row as usize, feature as usize)
+    }
+
+    /// The value that a column's helper tree predicts for a row; NaN if it has no helper.
+    pub fn infer(&self, row: u32, feature: u32) -> f64 {
+        self.helpers.infer(feature, &|other| self.cell(row, other))
+    }
+
+    /// The weighted mean or mode of the samples that know a column; NaN if none does.
+    pub fn fill_value(&self, samples: &[Sample], feature: u32) -> f64 {
+        let cells = samples.iter().map(|sample| (self.cell(sample.row, feature), sample.weight));
+        let known = cells.filter(|(cell, _)| !cell.is_nan());
+        if let Scale::Levels = self.columns[feature as usize].scale {
+            let mut known: Vec<_> = known.collect();
+            known.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let levels = known.chunk_by(|a, b| a.0 == b.0);
+            let weighed = levels.map(|rows| (rows[0].0, rows.iter().map(|row| row.1).sum::<f64>()));
+            return weighed.fold((f64::NAN, 0.0), |a, b| if b.1 > a.1 { b } else { a }).0;
+        }
+        let (mut sum, mut weight, mut low, mut high) = (0.0, 0.0, f64::NAN, f64::NAN);
+        for (cell, cell_weight) in known {
+            (sum, weight) = (sum + cell * cell_weight, weight + cell_weight);
+            (low, high) = (low.min(cell), high.max(cell));
+        }
+        // Rounding or overflow must not carry the mean outside the values.
+        (sum / weight).max(low).min(high)
+    }
+}

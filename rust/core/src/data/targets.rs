@@ -1,0 +1,138 @@
+//! Targets and weights, brought to a scale at which their squares are safe.
+
+use std::sync::Arc;
+
+use super::Sample;
+use crate::error::{Error, Result, collect};
+use crate::schema::Target;
+use crate::settings::Criterion;
+use crate::summary::{Measure, half_poisson_deviance};
+
+pub(crate) struct Targets {
+    /// Row by row: numbers divided by the target scale, or class positions.
+    values: Vec<f64>,
+    pub target: Arc<Target>,
+    /// The first slot of each output's classes. Empty for numbers.
+    pub first_slots: Vec<u32>,
+    pub width: usize,
+    pub measure: Measure,
+}
+
+impl Targets {
+    pub fn new(target: Target, values: &[f64], criterion: Criterion) -> Result<Self> {
+        if criterion == Criterion::Poisson {
+            if values.iter().any(|&y| y < 0.0) {
+                let problem = "Some value(s) of y are negative, which criterion='poisson' forbids";
+                return Err(Error::Input(problem.into()));
+            }
+            if values.iter().all(|&y| y == 0.0) {
+                let problem = "Sum of y is not positive, which criterion='poisson' needs";
+                return Err(Error::Input(problem.into()));
+            }
+        }
+        let target_scale = safe_scale(values);
+        Ok(Self {
+            values: collect(values.iter().map(|y| y / target_scale))?,
+            first_slots: target.classes().map(|(first, _)| first as u32).collect(),
+            width: target.width(),
+            measure: Measure { criterion, n_outputs: target.n_outputs(), target_scale },
+            target: Arc::new(target),
+        })
+    }
+
+    /// The same single column of classes under another criterion. Samples carry their class, so
+    /// this needs no copy of the values.
+    pub fn measured_by(&self, criterion: Criterion) -> Self {
+        let (target, first_slots) = (Arc::clone(&self.target), self.first_slots.clone());
+        let measure = Measure { criterion, ..self.measure };
+        Self { values: Vec::new(), target, first_slots, width: self.width, measure }
+    }
+
+    #[inline]
+    pub fn of_row(&self, row: u32) -> &[f64] {
+        &self.values[row as usize * self.measure.n_outputs..][..self.measure.n_outputs]
+    }
+
+    #[inline]
+    pub fn sample(&self, row: u32, weight: f64) -> Sample {
+        Sample { weight, target: self.of_row(row)[0], row, share: 1.0 }
+    }
+
+    /// The loss of a published prediction, in the engine's scale. It matches [`Measure::risk`].
+    pub fn loss(&self, prediction: &mut [f64], truth: &[f64]) -> f64 {
+        prediction.iter_mut().for_each(|value| *value /= self.measure.target_scale);
+        let of_output: fn(f64, f64) -> f64 = match self.measure.criterion {
+            Criterion::AbsoluteError => |y, guess| (y - guess).abs(),
+            Criterion::Poisson => |y, guess| half_poisson_deviance(y, guess.max(f64::MIN_POSITIVE)),
+            _ => return self.target.loss(prediction, truth),
+        };
+        truth.iter().zip(&*prediction).map(|(&y, &guess)| of_output(y, guess)).sum::<f64>()
+            / truth.len() as f64
+    }
+
+    /// The number of declared classes of the first output, or 1 for numbers.
+    pub fn n_declared(&self) -> u32 {
+        self.target.classes().next().map_or(1, |(_, classes)| classes.n_declared)
+    }
+
+    /// A first output as the textbooks count it: a class is its place in the declared order.
+    pub fn as_declared(&self, target: f64) -> f64 {
+        match self.target.classes().next() {
+            Some((_, classes)) => classes.ranks[target as usize].into(),
+            None => target,
+        }
+    }
+}
+
+/// Row weights, divided by `unit`. There are no values if all are 1.
+pub(crate) struct Weights {
+    pub values: Vec<f64>,
+    pub unit: f64,
+}
+
+impl Weights {
+    pub fn new(weights: Option<&[f64]>, n_rows: usize) -> Result<Self> {
+        let Some(weights) = weights else { return Ok(Self { values: Vec::new(), unit: 1.0 }) };
+        let refuse = |problem: String| Err(Error::Setting { name: "sample_weight", problem });
+        if weights.len() != n_rows {
+            return refuse(format!("has {} values, but X has {n_rows} rows", weights.len()));
+        }
+        if let Some(row) = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight))
+        {
+            let weight = weights[row];
+            return refuse(format!(
+                "is {weight} at row {row}. Weights must be finite, not negative"
+            ));
+        }
+        match weights.iter().sum::<f64>() {
+            0.0 => {
+                return refuse("is zero for all rows. Give at least one a positive weight".into());
+            }
+            f64::INFINITY => return refuse("sums to infinity. Divide it by a constant".into()),
+            _ => {}
+        }
+        let unit = safe_scale(weights);
+        Ok(Self { values: collect(weights.iter().map(|weight| weight / unit))?, unit })
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> f64 {
+        self.values.get(row).copied().unwrap_or(1.0)
+    }
+
+    /// Makes the positive weights average 1, for rules that count weight as rows.
+    pub fn rescale_to_rows(&mut self) {
+        let n_positive = self.values.iter().filter(|&&weight| weight > 0.0).count();
+        let mean = self.values.iter().sum::<f64>() / n_positive as f64;
+        self.values.iter_mut().for_each(|weight| *weight /= mean);
+        self.unit = 1.0;
+    }
+}
+
+/// The power of two, nearest to 1, that brings the largest value within 2^±64. Dividing by a power
+/// of two is exact, so it changes no split.
+fn safe_scale(values: &[f64]) -> f64 {
+    let largest = values.iter().fold(0.0, |largest, value| value.abs().max(largest));
+    let exponent = libm::frexp(largest).1;
+    libm::ldexp(1.0, exponent - exponent.clamp(-64, 64))
+}

@@ -1,0 +1,124 @@
+//! The rules that a model from outside must meet before anything walks it.
+
+use super::damaged;
+use crate::error::Result;
+use crate::model::Model;
+use crate::schema::Feature;
+use crate::summary::Summary;
+use crate::tree::{Node, Split, Test, Tree, Unknown};
+
+pub(crate) fn check_model(model: &Model) -> Result<()> {
+    let (features, target) = (&model.schema.features[..], &model.schema.target);
+    ensure(!model.trees.is_empty(), "it has no trees")?;
+    let rules = Rules {
+        features,
+        classifies: target.classifies(),
+        n_outputs: target.n_outputs(),
+        width: target.width(),
+    };
+    model.trees.iter().try_for_each(|tree| rules.check_tree(tree))?;
+    for (&feature, helper) in &model.helpers.0 {
+        let levels = features
+            .get(feature as usize)
+            .ok_or_else(|| damaged("a helper has no column"))?
+            .levels();
+        let width = levels.map_or(1, <[_]>::len);
+        Rules { features, classifies: levels.is_some(), n_outputs: 1, width }.check_tree(helper)?;
+    }
+    Ok(())
+}
+
+fn ensure(holds: bool, problem: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(damaged(problem)) }
+}
+
+struct Rules<'a> {
+    features: &'a [Feature],
+    classifies: bool,
+    n_outputs: usize,
+    width: usize,
+}
+
+impl Rules<'_> {
+    fn check_tree(&self, tree: &Tree) -> Result<()> {
+        let measure = tree.measure;
+        let fits = measure.criterion.classifies() == self.classifies
+            && measure.n_outputs == self.n_outputs;
+        ensure(
+            fits && measure.target_scale > 0.0 && measure.target_scale.is_finite(),
+            "a tree does not fit the target",
+        )?;
+        if let Some(ids) = &tree.foreign_ids {
+            let mut sorted = ids.to_vec();
+            sorted.sort_unstable();
+            let is_permutation = sorted.into_iter().eq(0..tree.n_nodes() as u32);
+            ensure(is_permutation && ids[0] == 0, "node numbers repeat")?;
+        }
+        let is_sound = |node: &Node| match node {
+            Node::Threshold { threshold, feature, .. } => {
+                self.is_test(*feature, &Test::AtMost(*threshold))
+            }
+            _ => {
+                node.split().is_none_or(|s| self.is_split(&s))
+                    && node.summary().is_none_or(|s| self.is_summary(&s))
+            }
+        };
+        ensure(tree.nodes.iter().all(is_sound), "a node does not fit the schema")
+    }
+
+    #[inline]
+    fn is_summary(&self, summary: &Summary) -> bool {
+        let is_amount = |amount: f64| (0.0..f64::INFINITY).contains(&amount);
+        let is_value = |&(slot, value): &(u32, f64)| {
+            let is_share = (0.0..1.001).contains(&value);
+            (slot as usize) < self.width
+                && if self.classifies { is_share } else { value.is_finite() }
+        };
+        is_amount(summary.weight)
+            && is_amount(summary.rows)
+            && summary.impurity >= 0.0
+            && summary.value.len() >= self.n_outputs
+            && summary.value.is_sorted_by(|a, b| a.0 < b.0)
+            && summary.value.iter().all(is_value)
+    }
+
+    #[inline]
+    fn is_test(&self, feature: u32, test: &Test) -> bool {
+        let Some(feature) = self.features.get(feature as usize) else { return false };
+        match (test, feature.levels()) {
+            (Test::AtMost(threshold), None) => !threshold.is_nan(),
+            (Test::Intervals(cuts), None) => {
+                cuts.is_sorted_by(|a, b| a < b) && cuts.iter().all(|cut| !cut.is_nan())
+            }
+            (Test::Subset(listed), Some(levels)) => {
+                listed.is_sorted_by(|a, b| a.0 < b.0)
+                    && listed.iter().all(|level| (level.0 as usize) < levels.len())
+            }
+            (Test::EachLevel(n_levels), Some(levels)) => *n_levels as usize == levels.len(),
+            _ => false,
+        }
+    }
+
+    fn is_split(&self, split: &Split) -> bool {
+        let (n_branches, n_children) = (split.test.n_branches() as usize, split.children.len());
+        let is_child = |branch: u32| (branch as usize) < n_children;
+        let can_halt = split.summary.is_some();
+        let routes_gaps = match &split.unknown {
+            Unknown::Branch(branch) | Unknown::Infer(branch) => is_child(*branch),
+            Unknown::Halt => can_halt,
+            Unknown::Combine(shares) => {
+                let is_whole = (shares.iter().sum::<f64>() - 1.0).abs() < 1e-6;
+                shares.len() == n_branches && is_whole && shares.iter().all(|&share| share >= 0.0)
+            }
+            Unknown::Surrogates(rules, otherwise) => {
+                rules.iter().all(|rule| {
+                    rule.test.n_branches() == 2 && self.is_test(rule.feature, &rule.test)
+                }) && otherwise.map_or(can_halt, is_child)
+            }
+        };
+        self.is_test(split.feature, &split.test)
+            && n_children >= 2
+            && (n_branches..=n_branches + 1).contains(&n_children)
+            && routes_gaps
+    }
+}

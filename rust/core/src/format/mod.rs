@@ -1,0 +1,207 @@
+//! The model file. `docs/model-file.md` describes the bytes.
+
+mod check;
+mod nodes;
+
+pub(crate) use check::check_model;
+
+use std::borrow::Cow;
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::model::{Model, Voting};
+use crate::parallel::Runner;
+use crate::schema::{Feature, Kind, Schema, Target};
+use crate::walk::Helpers;
+
+const MAGIC: &[u8; 8] = b"FORESTRS";
+const HEADER_LENGTH: usize = 24;
+
+/// The version of the files that this release writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// What comes between the header and the trees.
+#[derive(Serialize, Deserialize)]
+struct Contents<'a> {
+    schema: StoredSchema<'a>,
+    gaps_allowed: bool,
+    voting: Voting,
+    tree_weights: Option<Vec<f64>>,
+    /// The column of each helper tree. They follow the model's own trees.
+    helper_features: Vec<u32>,
+    tree_lengths: Vec<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredSchema<'a> {
+    kinds: Vec<Cow<'a, Kind>>,
+    names: Option<Vec<Cow<'a, str>>>,
+    target: Cow<'a, Target>,
+    target_name: Option<String>,
+}
+
+fn damaged(problem: impl std::fmt::Display) -> Error {
+    Error::Format(format!("it is corrupt ({problem})"))
+}
+
+impl From<postcard::Error> for Error {
+    fn from(error: postcard::Error) -> Self {
+        damaged(error)
+    }
+}
+
+impl Model {
+    /// The bytes of the model file.
+    pub fn to_bytes(&self, runner: &mut Runner<'_>) -> Result<Vec<u8>> {
+        let trees = runner.run(20.0 * self.n_nodes() as f64, |job| {
+            job.map(self.trees.iter().chain(self.helpers.0.values()), |(): &mut (), tree| {
+                nodes::write(tree)
+            })
+        })?;
+        let contents = Contents {
+            schema: StoredSchema::new(&self.schema),
+            gaps_allowed: self.gaps_allowed,
+            voting: self.voting,
+            tree_weights: self.tree_weights.clone(),
+            helper_features: self.helpers.0.keys().copied().collect(),
+            tree_lengths: trees.iter().map(|tree| tree.len() as u64).collect(),
+        };
+        let mut bytes = postcard::to_extend(&contents, vec![0; HEADER_LENGTH])?;
+        bytes.try_reserve_exact(trees.iter().map(Vec::len).sum())?;
+        trees.iter().for_each(|tree| bytes.extend_from_slice(tree));
+        let (header, body) = bytes.split_at_mut(HEADER_LENGTH);
+        let (checksum, length) =
+            (crc32fast::hash(body).to_le_bytes(), (body.len() as u64).to_le_bytes());
+        header.copy_from_slice(
+            &[&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &checksum, &length].concat(),
+        );
+        Ok(bytes)
+    }
+
+    /// Reads the bytes of a model file. They are checked throughout, and need not be trusted.
+    pub fn from_bytes(bytes: &[u8], runner: &mut Runner<'_>) -> Result<Self> {
+        let (contents, mut rest): (Contents<'_>, _) = postcard::take_from_bytes(body(bytes)?)?;
+        let mut parts = Vec::new();
+        for length in contents.tree_lengths {
+            let part = rest.split_off(..usize::try_from(length).unwrap_or(usize::MAX));
+            parts.push(part.ok_or_else(|| damaged("a tree runs past the end"))?);
+        }
+        let n_own =
+            parts.len().checked_sub(contents.helper_features.len()).filter(|_| rest.is_empty());
+        let n_own = n_own.ok_or_else(|| damaged("the trees are not as listed"))?;
+        let mut trees = runner.run(3.0 * bytes.len() as f64, |job| {
+            job.map(parts, |(): &mut (), part| nodes::read(part).map(Arc::new))
+        })?;
+        let helpers =
+            Helpers(contents.helper_features.into_iter().zip(trees.drain(n_own..)).collect());
+        let model = Self::new(
+            Arc::new(contents.schema.into_schema()?),
+            trees,
+            helpers,
+            contents.gaps_allowed,
+        );
+        check_model(&model)?;
+        model.with_voting(contents.voting, contents.tree_weights.as_deref()).map_err(damaged)
+    }
+
+    /// Writes the model file. A failed save leaves an older file of that name whole.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let bytes = self.to_bytes(&mut Runner::default())?;
+        // Replace the file that a link points to, not the link.
+        let path = path.as_ref().canonicalize().or_else(|_| std::path::absolute(path))?;
+        let create = |name: &Path| std::fs::File::create_new(name);
+        let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
+        if let Ok(old) = path.metadata() {
+            if !old.is_file() {
+                return Err(Error::Input(format!("{} is not a regular file", path.display())));
+            }
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.write_all(&bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path).map_err(|failure| failure.error)?;
+        Ok(())
+    }
+
+    /// Reads a model file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::from_bytes(&std::fs::read(path)?, &mut Runner::default())
+    }
+}
+
+/// What follows the header, once the header has vouched for it.
+fn body(bytes: &[u8]) -> Result<&[u8]> {
+    let refuse = |problem: String| Err(Error::Format(problem));
+    if !MAGIC.starts_with(&bytes[..bytes.len().min(MAGIC.len())]) {
+        return refuse("it is not a forestrs model file (wrong magic number)".into());
+    }
+    let Some((header, body)) = bytes.split_at_checked(HEADER_LENGTH) else {
+        return refuse(format!("it is truncated, at {} bytes", bytes.len()));
+    };
+    let number =
+        |field: &[u8]| field.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
+    let (version, checksum, length) =
+        (number(&header[8..12]), number(&header[12..16]), number(&header[16..]));
+    if version > FORMAT_VERSION.into() {
+        return refuse(format!(
+            "it has format version {version}, which is newer than {FORMAT_VERSION}. Upgrade forestrs"
+        ));
+    }
+    if (body.len() as u64) < length {
+        return refuse(format!(
+            "it is truncated, at {} of {length} bytes after the header",
+            body.len()
+        ));
+    }
+    if version == 0 || body.len() as u64 != length || checksum != crc32fast::hash(body).into() {
+        return Err(damaged("its checksum, length or version is wrong"));
+    }
+    Ok(body)
+}
+
+impl<'a> StoredSchema<'a> {
+    fn new(schema: &'a Schema) -> Self {
+        let features = &schema.features;
+        Self {
+            kinds: features.iter().map(|feature| Cow::Borrowed(&feature.kind)).collect(),
+            names: schema
+                .named
+                .then(|| features.iter().map(|feature| Cow::from(&feature.name)).collect()),
+            target: Cow::Borrowed(&schema.target),
+            target_name: schema.target_name.clone(),
+        }
+    }
+
+    fn into_schema(self) -> Result<Schema> {
+        let kinds = self.kinds.into_iter().map(Cow::into_owned);
+        let schema = match self.names {
+            Some(names) if names.len() != kinds.len() => {
+                return Err(damaged("a column has no name"));
+            }
+            Some(names) => {
+                let features =
+                    names.into_iter().zip(kinds).map(|(name, kind)| Feature::new(name, kind));
+                Schema::new(features.collect(), self.target.into_owned())
+            }
+            None => Schema::unnamed(kinds, self.target.into_owned()),
+        };
+        schema.check().map_err(damaged)?;
+        Ok(Schema { target_name: self.target_name, ..schema })
+    }
+}
+
+impl Schema {
+    /// The schema alone, to send to another process of the same release.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        Ok(postcard::to_allocvec(&StoredSchema::new(self))?)
+    }
+
+    /// The reverse of [`Schema::to_bytes`].
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        postcard::from_bytes::<StoredSchema<'_>>(bytes)?.into_schema()
+    }
+}

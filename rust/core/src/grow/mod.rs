@@ -1,0 +1,306 @@
+//! Grows one tree: decides which nodes stop, and in what order the others split.
+
+pub(crate) mod bins;
+pub(crate) mod divide;
+mod partition;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use crate::data::{Sample, Training, total_weight};
+use crate::error::{Error, Result, collect};
+use crate::kernels::{Simd, with_simd};
+use crate::random::{Purpose, Random};
+use crate::settings::{Algorithm, Branching, Criterion, Missing, Partition};
+use crate::split::{C45_EPSILON, Candidate, Finder, Place};
+use crate::summary::Summary;
+use crate::tree::{Node, Tree};
+use partition::Partitioner;
+
+/// A tree that threads share is cut into subtrees of about this share of the rows per thread.
+const SUBTREES_PER_THREAD: usize = 8;
+
+/// Grows trees, reusing its buffers from one to the next.
+#[derive(Default)]
+pub(crate) struct Grower {
+    /// The root's samples. While a tree grows, each open node owns a range of them.
+    pub samples: Vec<Sample>,
+    pub finder: Finder,
+    partitioner: Partitioner,
+    nodes: Vec<Node>,
+    open: Vec<Open>,
+}
+
+/// A node that has its samples, and is not yet a leaf or a split.
+#[derive(Clone)]
+struct Open {
+    node: usize,
+    samples: Range<usize>,
+    place: Place,
+    /// Samples beyond this belong to nodes that finish first.
+    samples_in_use: usize,
+}
+
+impl Grower {
+    /// Grows a tree on `self.samples`, which it reorders and may overwrite.
+    pub fn grow(&mut self, training: &Training<'_>, seed: u64) -> Result<Tree> {
+        let (root_rows, root_weight) = (self.samples.len(), total_weight(&self.samples));
+        let training = &Training { root_rows, root_weight, ..*training };
+        let settings = training.settings;
+        let place = Place::root(seed);
+        // Trees that can outgrow their rows must count their nodes in one place.
+        let is_linear = settings.branching == Branching::Binary && !copies_rows(training);
+        if training.parallel && is_linear && settings.max_leaf_nodes.is_none() {
+            self.grow_in_parallel(training, place)?;
+        } else {
+            self.grow_from(training, place, false)?;
+        }
+        Tree::from_draft(&mut self.nodes, training.targets.measure)
+    }
+
+    /// Splits the large nodes, a generation at a time, and then grows all the subtrees.
+    fn grow_in_parallel(&mut self, training: &Training<'_>, place: Place) -> Result<()> {
+        let large = training.root_rows / (SUBTREES_PER_THREAD * training.job.threads);
+        let mut nodes = vec![Node::default()];
+        let mut waiting = vec![(0, std::mem::take(&mut self.samples), place)];
+        while !waiting.is_empty() {
+            let is_large =
+                |samples: &[Sample], place: &Place| samples.len() > large && place.depth < 32;
+            let (mut batch, mut small): (Vec<_>, Vec<_>) =
+                waiting.into_iter().partition(|(_, samples, place)| is_large(samples, place));
+            let root_only = !batch.is_empty();
+            if !root_only {
+                batch = std::mem::take(&mut small);
+            }
+            let grown = training.job.map(batch, |grower: &mut Self, (root, samples, place)| {
+                grower.samples = samples;
+                grower.grow_from(training, place, root_only)?;
+                let hand_over = |open: &Open| {
+                    let samples = collect(grower.samples[open.samples.clone()].iter().copied())?;
+                    Ok((open.node, samples, open.place))
+                };
+                let children: Result<Vec<_>> = grower.open.iter().map(hand_over).collect();
+                Ok((root, std::mem::take(&mut grower.nodes), children?))
+            })?;
+            waiting = small;
+            for (root, mut subtree, children) in grown {
+                let offset = nodes.len() - 1;
+                subtree
+                    .iter_mut()
+                    .for_each(|node| node.move_children(node.children().start + offset as u32));
+                nodes[root] = std::mem::take(&mut subtree[0]);
+                nodes.try_reserve(subtree.len())?;
+                nodes.extend(subtree.drain(1..));
+                waiting.extend(
+                    children
+                        .into_iter()
+                        .map(|(node, samples, place)| (node + offset, samples, place)),
+                );
+            }
+        }
+        self.nodes = nodes;
+        Ok(())
+    }
+
+    /// Grows `self.nodes`. If `root_only`, the root's children are left in `self.open`.
+    fn grow_from(&mut self, training: &Training<'_>, place: Place, root_only: bool) -> Result<()> {
+        self.nodes.clear();
+        self.nodes.push(Node::default());
+        self.open.clear();
+        let samples_in_use = self.samples.len();
+        self.open.push(Open { node: 0, samples: 0..samples_in_use, place, samples_in_use });
+        if let Some(max_leaves) = training.settings.max_leaf_nodes {
+            return self.grow_best_first(training, max_leaves);
+        }
+        with_simd!(simd => {
+            while let Some(open) = self.open.pop() {
+                self.samples.truncate(open.samples_in_use);
+                if let Some(candidate) = self.examine(simd, training, &open)? {
+                    self.split(simd, training, &open, candidate, usize::MAX)?;
+                }
+                if root_only {
+                    break;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn grow_best_first(&mut self, training: &Training<'_>, max_leaves: usize) -> Result<()> {
+        let (mut queue, mut ready, mut n_leaves) = (BinaryHeap::new(), Vec::new(), 1);
+        with_simd!(simd => loop {
+            while let Some(open) = self.open.pop() {
+                // Examining makes the node a leaf, until its turn to split comes.
+                if let Some(candidate) = self.examine(simd, training, &open)? {
+                    self.make_leaf(training, &open);
+                    queue.push((candidate.gain.max(0.0).to_bits(), Reverse(ready.len())));
+                    ready.push(Some((open, candidate, self.finder.summary().clone())));
+                }
+            }
+            let next = queue.pop().filter(|_| n_leaves < max_leaves);
+            let Some((open, candidate, summary)) = next.and_then(|(_, Reverse(at))| ready[at].take()) else {
+                return Ok(());
+            };
+            self.finder.resume(training, &self.samples[open.samples.clone()], summary)?;
+            n_leaves += self.split(simd, training, &open, candidate, max_leaves - n_leaves)?;
+        })
+    }
+
+    /// Finds a node's split, or makes it a leaf.
+    #[inline(always)]
+    fn examine<S: Simd>(
+        &mut self,
+        simd: S,
+        training: &Training<'_>,
+        open: &Open,
+    ) -> Result<Option<Candidate>> {
+        let samples = &self.samples[open.samples.clone()];
+        let is_pure = self.finder.load(simd, training, samples)?;
+        let mut best = None;
+        if !is_pure && may_split(training, self.finder.summary(), open.place.depth) {
+            best = self.finder.best(simd, training, samples, open.place)?;
+            if training.settings.criterion == Criterion::Misclassification {
+                best = self.finder.break_stalemate(training, samples, open.place, best)?;
+            }
+        }
+        let least = training.targets.measure.scaled(training.settings.min_impurity_decrease);
+        let best = best.filter(|best| {
+            least == 0.0 || best.gain >= least * training.root_weight * (1.0 - 1e-12)
+        });
+        if best.is_none() {
+            self.make_leaf(training, open);
+        }
+        Ok(best)
+    }
+
+    #[inline(always)]
+    fn make_leaf(&mut self, training: &Training<'_>, open: &Open) {
+        self.nodes[open.node] = publish(training, self.finder.summary(), open.place.bounds).into();
+    }
+
+    /// Splits the finder's node and opens its children, unless that would add more than
+    /// `spare_leaves`. Returns how many leaves it added.
+    #[inline(always)]
+    fn split<S: Simd>(
+        &mut self,
+        simd: S,
+        training: &Training<'_>,
+        open: &Open,
+        candidate: Candidate,
+        spare_leaves: usize,
+    ) -> Result<usize> {
+        let (range, place) = (open.samples.clone(), open.place);
+        let mut split = self.partitioner.run(
+            training,
+            &mut self.finder,
+            &mut self.samples,
+            range,
+            candidate,
+            place,
+        )?;
+        let ranges = &self.partitioner.ranges;
+        if ranges.len() - 1 > spare_leaves {
+            return Ok(0);
+        }
+        let first = self.nodes.len();
+        check_size(training, first + ranges.len())?;
+        self.nodes.try_reserve(ranges.len())?;
+        split.children = first as u32..(first + ranges.len()) as u32;
+        for range in ranges {
+            self.nodes.push(match range.is_empty() {
+                true => publish(training, self.finder.summary(), place.bounds).empty_child().into(),
+                false => Node::default(),
+            });
+        }
+        let direction =
+            training.settings.monotonic_cst.get(split.feature as usize).copied().unwrap_or(0);
+        let mut middle = 0.0;
+        if direction != 0 {
+            for range in ranges {
+                self.finder.load(simd, training, &self.samples[range.clone()])?;
+                middle += constrained_value(training, self.finder.summary()) / 2.0;
+            }
+            middle = middle.clamp(place.bounds.0, place.bounds.1);
+        }
+        let mut seeds = Random::new(place.seed, Purpose::Children);
+        for (branch, range) in
+            ranges.iter().enumerate().rev().filter(|(_, range)| !range.is_empty())
+        {
+            let bounds = match direction {
+                0 => place.bounds,
+                _ if (direction > 0) == (branch == 0) => (place.bounds.0, middle),
+                _ => (middle, place.bounds.1),
+            };
+            let place = Place { depth: place.depth + 1, seed: seeds.bits(), bounds };
+            let samples_in_use = self.samples.len();
+            self.open.push(Open {
+                node: first + branch,
+                samples: range.clone(),
+                place,
+                samples_in_use,
+            });
+        }
+        self.nodes[open.node] = split.into();
+        Ok(ranges.len() - 1)
+    }
+}
+
+#[inline(always)]
+fn may_split(training: &Training<'_>, node: &Summary, depth: usize) -> bool {
+    let (settings, measure) = (training.settings, training.targets.measure);
+    let least = settings.min_samples_split.max(settings.min_samples_leaf.saturating_mul(2)) as f64;
+    let is_large = match settings.algorithm {
+        Algorithm::C45 => node.weight >= least - C45_EPSILON && measure.risk(node) >= C45_EPSILON,
+        _ => node.rows >= least - C45_EPSILON,
+    };
+    is_large
+        && settings.max_depth.is_none_or(|max_depth| depth < max_depth)
+        && (settings.min_impurity == 0.0 || node.impurity > measure.scaled(settings.min_impurity))
+        && (training.prunable_risk == 0.0 || measure.risk(node) > training.prunable_risk)
+}
+
+fn copies_rows(training: &Training<'_>) -> bool {
+    matches!(training.settings.missing, Missing::Staged(_, Partition::All, _))
+}
+
+/// A binary tree has under two nodes per row. Copied rows and empty branches can make far more.
+#[inline(always)]
+fn check_size(training: &Training<'_>, n_nodes: usize) -> Result<()> {
+    let (limit, name, remedy) = match copies_rows(training) {
+        true => ((1 << 17) + 4 * training.root_rows, "missing", "partition='fractional'"),
+        false => ((1 << 22) + 16 * training.root_rows, "branching", "branching='binary'"),
+    };
+    if n_nodes <= limit.min(u32::MAX as usize) {
+        return Ok(());
+    }
+    let problem =
+        format!("makes a tree of more than {limit} nodes. Use {remedy}, or set max_depth");
+    Err(Error::Setting { name, problem })
+}
+
+/// The prediction that monotonic constraints bind: the number, or the share of the second class.
+fn constrained_value(training: &Training<'_>, summary: &Summary) -> f64 {
+    let slot = training.targets.width as u32 - 1;
+    summary.value.iter().find(|value| value.0 == slot).map_or(0.0, |value| value.1)
+}
+
+/// Converts a summary from the engine's scale to the user's, and keeps it within `bounds`.
+#[inline(always)]
+pub(crate) fn publish(training: &Training<'_>, summary: &Summary, bounds: (f64, f64)) -> Summary {
+    let value = crate::summary::Slots::from_slice(&summary.value);
+    let mut published =
+        Summary { weight: summary.weight * training.weight_unit, value, ..*summary };
+    if bounds != (f64::NEG_INFINITY, f64::INFINITY) {
+        let value = constrained_value(training, summary).clamp(bounds.0, bounds.1);
+        published.value = match training.targets.width {
+            1 => [(0, value)].into_iter().collect(),
+            _ => [(0, 1.0 - value), (1, value)].into_iter().filter(|slot| slot.1 > 0.0).collect(),
+        };
+    }
+    published
+        .value
+        .iter_mut()
+        .for_each(|(_, value)| *value *= training.targets.measure.target_scale);
+    published
+}

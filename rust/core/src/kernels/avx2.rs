@@ -1,0 +1,130 @@
+//! The x86-64 backend.
+
+use std::arch::x86_64::*;
+use std::mem::transmute;
+use std::ops::{Add, Div, Mul, Sub};
+use std::sync::LazyLock;
+
+use super::{Lanes, Quad, Simd};
+
+/// Only [`Avx2::detect`] makes one, and only an `Avx2` makes a [`Register`].
+#[derive(Clone, Copy)]
+pub(crate) struct Avx2(());
+
+#[derive(Clone, Copy)]
+pub(crate) struct Register(__m256d);
+
+impl Avx2 {
+    /// `None` if the CPU lacks the instructions, or `FORESTRS_SIMD` is `off`.
+    #[inline]
+    pub fn detect() -> Option<Self> {
+        static USABLE: LazyLock<bool> = LazyLock::new(|| {
+            is_x86_feature_detected!("avx2")
+                && is_x86_feature_detected!("bmi1")
+                && is_x86_feature_detected!("bmi2")
+                && is_x86_feature_detected!("lzcnt")
+                && std::env::var_os("FORESTRS_SIMD").is_none_or(|value| value != "off")
+        });
+        USABLE.then_some(Self(()))
+    }
+}
+
+macro_rules! avx {
+    ($intrinsics:expr) => {
+        // SAFETY: the caller holds an `Avx2` or a `Register`, so the CPU has the instructions.
+        unsafe { $intrinsics }
+    };
+}
+
+impl Simd for Avx2 {
+    type V = Register;
+
+    #[inline(always)]
+    fn set(self, lanes: [f64; 4]) -> Register {
+        // SAFETY: both types are four doubles.
+        Register(unsafe { transmute::<[f64; 4], __m256d>(lanes) })
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f64) -> Register {
+        Register(avx!(_mm256_set1_pd(value)))
+    }
+
+    #[inline(always)]
+    fn enable<R>(self, work: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt")]
+        #[inline(never)]
+        fn enabled<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        avx!(enabled(work))
+    }
+}
+
+macro_rules! binary {
+    ($method:ident, $intrinsic:expr) => {
+        #[inline(always)]
+        fn $method(self, other: Self) -> Self {
+            Self(avx!($intrinsic(self.0, other.0)))
+        }
+    };
+}
+
+macro_rules! operators {
+    ($($operator:ident $method:ident $intrinsic:ident),*) => {$(
+        impl $operator for Register {
+            type Output = Self;
+            binary!($method, $intrinsic);
+        }
+    )*};
+}
+operators!(Add add _mm256_add_pd, Sub sub _mm256_sub_pd, Mul mul _mm256_mul_pd, Div div _mm256_div_pd);
+
+impl Lanes for Register {
+    binary!(max, _mm256_max_pd);
+    binary!(min, _mm256_min_pd);
+    binary!(at_most, _mm256_cmp_pd::<_CMP_LE_OQ>);
+    binary!(and, _mm256_and_pd);
+
+    #[inline(always)]
+    fn quad(self) -> Quad {
+        // SAFETY: both types are four doubles.
+        Quad(unsafe { transmute::<__m256d, [f64; 4]>(self.0) })
+    }
+
+    #[inline(always)]
+    fn select(self, chosen: Self, otherwise: Self) -> Self {
+        Self(avx!(_mm256_blendv_pd(otherwise.0, chosen.0, self.0)))
+    }
+
+    #[inline(always)]
+    fn exponent_and_mantissa(self) -> (Self, Self) {
+        avx!({
+            // AVX2 cannot convert 64-bit integers, but one can sit in the low bits of 2^52.
+            let carrier = (1u64 << 52) as f64;
+            let biased = _mm256_castsi256_pd(_mm256_srli_epi64::<52>(_mm256_castpd_si256(self.0)));
+            let carried = _mm256_or_pd(biased, _mm256_set1_pd(carrier));
+            let fraction = _mm256_andnot_pd(_mm256_set1_pd(f64::NEG_INFINITY), self.0);
+            (
+                Self(_mm256_sub_pd(carried, _mm256_set1_pd(carrier + 1023.0))),
+                Self(_mm256_or_pd(fraction, _mm256_set1_pd(1.0))),
+            )
+        })
+    }
+
+    #[inline(always)]
+    fn transpose([Self(a), Self(b), Self(c), Self(d)]: [Self; 4]) -> [Self; 4] {
+        avx!({
+            let (low_ac, low_bd) =
+                (_mm256_permute2f128_pd::<0x20>(a, c), _mm256_permute2f128_pd::<0x20>(b, d));
+            let (high_ac, high_bd) =
+                (_mm256_permute2f128_pd::<0x31>(a, c), _mm256_permute2f128_pd::<0x31>(b, d));
+            [
+                Self(_mm256_unpacklo_pd(low_ac, low_bd)),
+                Self(_mm256_unpackhi_pd(low_ac, low_bd)),
+                Self(_mm256_unpacklo_pd(high_ac, high_bd)),
+                Self(_mm256_unpackhi_pd(high_ac, high_bd)),
+            ]
+        })
+    }
+}

@@ -1,0 +1,156 @@
+//! Four-lane arithmetic, with all of the crate's `unsafe`.
+//!
+//! Hot loops are written once, against [`Simd`], and compiled for each backend. The backends do
+//! the same IEEE operations in the same order, with no fused multiply-add, so they agree bit for bit.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod scalar;
+
+use std::ops::{Add, Div, Mul, Sub};
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) use avx2::Avx2;
+pub(crate) use scalar::Scalar;
+
+/// Four numbers in memory, aligned so that they never straddle a cache line.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C, align(32))]
+pub(crate) struct Quad(pub [f64; 4]);
+
+/// Four numbers in a register. A *mask* has all bits of a lane set, or none.
+pub(crate) trait Lanes:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
+    fn quad(self) -> Quad;
+    /// Gives `other` where either is NaN.
+    fn max(self, other: Self) -> Self;
+    /// Gives `other` where either is NaN.
+    fn min(self, other: Self) -> Self;
+    /// The mask of `self <= other`.
+    fn at_most(self, other: Self) -> Self;
+    fn and(self, other: Self) -> Self;
+    /// `chosen` where this mask is set, and `otherwise` elsewhere.
+    fn select(self, chosen: Self, otherwise: Self) -> Self;
+    fn transpose(rows: [Self; 4]) -> [Self; 4];
+    /// The exponent, and the mantissa in `[1, 2)`, of a positive normal number.
+    fn exponent_and_mantissa(self) -> (Self, Self);
+
+    #[inline(always)]
+    fn largest(self) -> f64 {
+        let larger = |a: f64, b: f64| if a > b { a } else { b };
+        let [a, b, c, d] = self.quad().0;
+        larger(larger(a, c), larger(b, d))
+    }
+}
+
+/// Proof that the CPU has a backend's instructions.
+pub(crate) trait Simd: Copy + Send + Sync {
+    type V: Lanes;
+
+    fn set(self, lanes: [f64; 4]) -> Self::V;
+    fn splat(self, value: f64) -> Self::V;
+    /// Calls `work` with the backend's instructions enabled. They reach only code that is inlined
+    /// into it, which is why hot functions and their closures are `#[inline(always)]`.
+    fn enable<R>(self, work: impl FnOnce() -> R) -> R;
+
+    #[inline(always)]
+    fn load(self, quad: &Quad) -> Self::V {
+        self.set(quad.0)
+    }
+
+    #[inline(always)]
+    fn add_to(self, sum: &mut Quad, term: &Quad) {
+        *sum = (self.load(sum) + self.load(term)).quad();
+    }
+}
+
+/// Evaluates `$work` with `$simd` bound to the best backend that this CPU has.
+macro_rules! with_simd {
+    ($simd:ident => $work:expr) => {
+        'chosen: {
+            #[cfg(target_arch = "x86_64")]
+            if let Some($simd) = $crate::kernels::Avx2::detect() {
+                break 'chosen $crate::kernels::Simd::enable(
+                    $simd,
+                    #[inline(always)]
+                    || $work,
+                );
+            }
+            let $simd = $crate::kernels::Scalar;
+            break 'chosen $crate::kernels::Simd::enable(
+                $simd,
+                #[inline(always)]
+                || $work,
+            );
+        }
+    };
+}
+pub(crate) use with_simd;
+
+/// The base-2 logarithm of positive numbers, to about one unit in the last place. It is finite at
+/// 0, so that `0 * log2(0)` is 0.
+#[inline(always)]
+pub(crate) fn log2<S: Simd>(simd: S, x: S::V) -> S::V {
+    let one = simd.splat(1.0);
+    let (exponent, mantissa) = x.max(simd.splat(f64::MIN_POSITIVE)).exponent_and_mantissa();
+    let high = simd.splat(std::f64::consts::SQRT_2).at_most(mantissa);
+    let near_one = high.select(mantissa * simd.splat(0.5), mantissa);
+    // ln m = 2 atanh(s) = 2 (s + s³/3 + s⁵/5 + ...), with |s| < 0.172. Odd and even terms are
+    // summed apart, which halves the chain of dependent operations.
+    let s = (near_one - one) / (near_one + one);
+    let (s2, s4) = (s * s, (s * s) * (s * s));
+    let (mut even, mut odd) = (simd.splat(1.0 / 17.0), simd.splat(1.0 / 19.0));
+    for power in [13.0, 9.0, 5.0, 1.0] {
+        even = even * s4 + simd.splat(1.0 / power);
+        odd = odd * s4 + simd.splat(1.0 / (power + 2.0));
+    }
+    exponent + high.and(one) + s * simd.splat(2.0 * std::f64::consts::LOG2_E) * (even + odd * s2)
+}
+
+/// Asks for `items[index]` to be brought into the cache. Any index is harmless.
+#[inline(always)]
+pub(crate) fn prefetch<T>(items: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch never faults, whatever the address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(index).cast());
+    }
+    let _ = (items, index);
+}
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+
+    fn every_operation<S: Simd>(simd: S, a: [f64; 4], b: [f64; 4]) -> Vec<Option<u64>> {
+        let (a, b) = (simd.set(a), simd.set(b));
+        let mask = a.at_most(b);
+        let scalars = simd.set([a.largest(), b.largest(), 0.0, 0.0]);
+        let results =
+            [a + b, a - b, a * b, a / b, a.max(b), a.min(b), mask.and(a), mask.select(a, b)];
+        let lanes = results.into_iter().chain(Lanes::transpose([a, b, log2(simd, a), scalars]));
+        lanes.flat_map(|v| v.quad().0).map(|x| (!x.is_nan()).then_some(x.to_bits())).collect()
+    }
+
+    #[test]
+    fn log2_is_accurate() {
+        for step in 1..20_000 {
+            let x = [1.0, 1e-4, 1e-200, 7e90].map(|scale| f64::from(step) * scale);
+            for (got, exact) in log2(Scalar, Quad(x)).0.into_iter().zip(x.map(libm::log2)) {
+                assert!((got - exact).abs() <= 1e-15 * exact.abs(), "{got} is not {exact}");
+            }
+        }
+    }
+
+    #[test]
+    fn avx2_equals_its_scalar_twin() {
+        let Some(avx2) = Avx2::detect() else { return };
+        let values = [0.0, -0.0, 1.0, -2.5, 1e-310, 1e308, f64::INFINITY, f64::NAN, 0.1];
+        let quad = |i: usize| [i, i / 9, i + 3, i / 9 + 5].map(|at| values[at % 9]);
+        for (a, b) in (0..81).flat_map(|a| (0..81).map(move |b| (quad(a), quad(b)))) {
+            assert_eq!(every_operation(avx2, a, b), every_operation(Scalar, a, b));
+        }
+    }
+}

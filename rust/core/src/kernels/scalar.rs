@@ -1,0 +1,94 @@
+//! The portable backend.
+
+use std::array::from_fn;
+use std::ops::{Add, Div, Mul, Sub};
+
+use super::{Lanes, Quad, Simd};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Scalar;
+
+impl Simd for Scalar {
+    type V = Quad;
+
+    #[inline(always)]
+    fn set(self, lanes: [f64; 4]) -> Quad {
+        Quad(lanes)
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f64) -> Quad {
+        Quad([value; 4])
+    }
+
+    #[inline(never)]
+    fn enable<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
+}
+
+impl Quad {
+    #[inline(always)]
+    fn zip(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
+        let ([a, b, c, d], [e, f, g, h]) = (self.0, other.0);
+        Self([combine(a, e), combine(b, f), combine(c, g), combine(d, h)])
+    }
+}
+
+macro_rules! operators {
+    ($($operator:ident $method:ident),*) => {$(
+        impl $operator for Quad {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                self.zip(other, f64::$method)
+            }
+        }
+    )*};
+}
+operators!(Add add, Sub sub, Mul mul, Div div);
+
+impl Lanes for Quad {
+    #[inline(always)]
+    fn quad(self) -> Quad {
+        self
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        self.zip(other, |a, b| if a > b { a } else { b })
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        self.zip(other, |a, b| if a < b { a } else { b })
+    }
+
+    #[inline(always)]
+    fn at_most(self, other: Self) -> Self {
+        self.zip(other, |a, b| f64::from_bits(if a <= b { u64::MAX } else { 0 }))
+    }
+
+    #[inline(always)]
+    fn and(self, other: Self) -> Self {
+        self.zip(other, |a, b| f64::from_bits(a.to_bits() & b.to_bits()))
+    }
+
+    #[inline(always)]
+    fn select(self, chosen: Self, otherwise: Self) -> Self {
+        Self(from_fn(|i| if self.0[i].is_sign_negative() { chosen.0[i] } else { otherwise.0[i] }))
+    }
+
+    #[inline(always)]
+    fn exponent_and_mantissa(self) -> (Self, Self) {
+        let exponent = |x: f64| (x.to_bits() >> 52) as f64 - 1023.0;
+        let mantissa = |x: f64| f64::from_bits(x.to_bits() << 12 >> 12 | 1f64.to_bits());
+        (Self(self.0.map(exponent)), Self(self.0.map(mantissa)))
+    }
+
+    #[inline(always)]
+    fn transpose(rows: [Self; 4]) -> [Self; 4] {
+        from_fn(|lane| Self(from_fn(|row| rows[row].0[lane])))
+    }
+}

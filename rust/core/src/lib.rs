@@ -1,0 +1,63 @@
+//! Exact decision trees and random forests: ID3, C4.5, CART and extra trees on one engine.
+//!
+//! This is the core of the Python package `forestrs`, and needs no Python. It reads the model files
+//! that the package saves, and predicts the same bits.
+//!
+//! ```
+//! use forestrs_core::*;
+//!
+//! let plan = Feature::new("plan", Kind::Categorical(Levels::new(["free", "pro"])));
+//! let features = vec![plan, Feature::new("age", Kind::Number)];
+//! let schema = Schema::new(features, Target::Classes(vec![Classes::new(["stays", "leaves"])]));
+//!
+//! // A cell is a number, the position of a level, or NaN for a gap.
+//! let cells = [0.0, 25.0, 0.0, f64::NAN, 1.0, 31.0, 1.0, 52.0];
+//! let table = Table::dense(Cells::F64(&cells), 2, Order::Rows)?;
+//! let data = Dataset::new(schema, table, &[1.0, 1.0, 0.0, 0.0]);
+//! let one_tree = ForestSettings::single_tree(0);
+//! let model = fit(&data, &TreeSettings::default(), &one_tree, &mut Runner::default())?.model;
+//!
+//! let record = [("plan", Value::Text("pro")), ("age", Value::Number(40.0))];
+//! assert_eq!(model.predict_record(&record)?, [1.0, 0.0]);
+//! # Ok::<(), Error>(())
+//! ```
+
+#![warn(missing_docs)]
+#![deny(unsafe_code)]
+
+mod data;
+mod error;
+mod forest;
+mod format;
+mod grow;
+mod import;
+#[allow(unsafe_code)]
+mod kernels;
+mod model;
+mod parallel;
+mod predict;
+mod prune;
+mod random;
+mod schema;
+mod settings;
+mod split;
+mod summary;
+mod table;
+mod tree;
+mod walk;
+
+pub use data::{Dataset, Labelled, MAX_ROWS};
+pub use error::{Error, Result};
+pub use forest::{Bags, Bootstrap, Fitted, ForestSettings, OutOfBag, Sampler, fit};
+pub use format::FORMAT_VERSION;
+pub use import::BinaryNodes;
+pub use model::{Model, Voting};
+pub use parallel::{Runner, default_threads};
+pub use prune::{CpRow, pruning_path};
+pub use random::tree_seeds;
+pub use schema::{Classes, Feature, Kind, Label, Levels, MAX_COLUMNS, Schema, Target, Value};
+pub use settings::*;
+pub use summary::{Measure, Slots, Summary, entropy};
+pub use table::{Cells, Order, Table};
+pub use tree::{Split, Surrogate, Test, Tree, Unknown};
+pub use walk::{Helpers, Route, Visit};

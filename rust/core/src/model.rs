@@ -1,0 +1,190 @@
+//! The fitted model: a schema, trees, and the way that they vote.
+
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result, require};
+use crate::parallel::Runner;
+use crate::predict::Packed;
+use crate::schema::Schema;
+use crate::tree::Tree;
+use crate::walk::Helpers;
+
+/// How a forest combines its trees' classes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Voting {
+    /// The mean of their probabilities.
+    #[default]
+    Soft,
+    /// One vote each. Probabilities are shares of the vote.
+    Hard,
+}
+
+/// A fitted tree or forest. It is immutable, and threads may share it.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub(crate) schema: Arc<Schema>,
+    /// The positions of the categorical columns.
+    pub(crate) categorical: Vec<usize>,
+    pub(crate) trees: Vec<Arc<Tree>>,
+    pub(crate) helpers: Helpers,
+    pub(crate) gaps_allowed: bool,
+    pub(crate) voting: Voting,
+    pub(crate) tree_weights: Option<Vec<f64>>,
+    /// Built by the first prediction. `None` inside if some tree needs the general walker.
+    pub(crate) packed: OnceLock<Option<Arc<Packed>>>,
+}
+
+impl Model {
+    pub(crate) fn new(
+        schema: Arc<Schema>,
+        trees: Vec<Arc<Tree>>,
+        helpers: Helpers,
+        gaps_allowed: bool,
+    ) -> Self {
+        let (voting, packed) = (Voting::Soft, OnceLock::new());
+        let categorical = (0..schema.features.len())
+            .filter(|&at| schema.features[at].levels().is_some())
+            .collect();
+        Self {
+            schema,
+            categorical,
+            trees,
+            helpers,
+            gaps_allowed,
+            voting,
+            tree_weights: None,
+            packed,
+        }
+    }
+
+    /// The columns and the target.
+    pub fn schema(&self) -> &Arc<Schema> {
+        &self.schema
+    }
+
+    /// The trees. There is at least one.
+    pub fn trees(&self) -> &[Arc<Tree>] {
+        &self.trees
+    }
+
+    /// What [`Tree::walk`] needs to infer gaps.
+    pub fn helpers(&self) -> &Helpers {
+        &self.helpers
+    }
+
+    /// Whether rows may have gaps.
+    pub fn allows_gaps(&self) -> bool {
+        self.gaps_allowed
+    }
+
+    /// How the trees' classes are combined.
+    pub fn voting(&self) -> Voting {
+        self.voting
+    }
+
+    /// Each tree's share of a prediction.
+    pub fn tree_shares(&self) -> Vec<f64> {
+        let total = self.total_weight();
+        (0..self.trees.len()).map(|tree| self.tree_weight(tree) / total).collect()
+    }
+
+    #[inline]
+    pub(crate) fn tree_weight(&self, tree: usize) -> f64 {
+        self.tree_weights.as_ref().map_or(1.0, |weights| weights[tree])
+    }
+
+    pub(crate) fn total_weight(&self) -> f64 {
+        self.tree_weights.as_ref().map_or(self.trees.len() as f64, |weights| weights.iter().sum())
+    }
+
+    /// The same trees, voting in another way. Only the ratios of `tree_weights` matter.
+    pub fn with_voting(&self, voting: Voting, tree_weights: Option<&[f64]>) -> Result<Self> {
+        require(
+            voting == Voting::Soft || self.schema.target.classifies(),
+            "voting",
+            "needs classes",
+        )?;
+        let tree_weights = tree_weights.map(|weights| self.relative(weights)).transpose()?;
+        let packed = if voting == self.voting { self.packed.clone() } else { OnceLock::new() };
+        Ok(Self { voting, tree_weights, packed, ..self.clone() })
+    }
+
+    /// Weights as shares of the largest, so that their sums cannot overflow.
+    fn relative(&self, weights: &[f64]) -> Result<Vec<f64>> {
+        let (n_weights, n_trees) = (weights.len(), self.trees.len());
+        let problem = format!("has {n_weights} values, but the forest has {n_trees} trees");
+        require(n_weights == n_trees, "tree_weights", &problem)?;
+        let largest = weights.iter().copied().fold(0.0, f64::max);
+        let usable = largest > 0.0 && weights.iter().all(|w| (0.0..f64::INFINITY).contains(w));
+        require(usable, "tree_weights", "must be finite, not negative, and not all zero")?;
+        Ok(weights.iter().map(|weight| weight / largest).collect())
+    }
+
+    /// One tree as a model of its own.
+    pub fn tree(&self, index: usize) -> Option<Self> {
+        let trees = vec![Arc::clone(self.trees.get(index)?)];
+        Some(Self::new(Arc::clone(&self.schema), trees, self.helpers.clone(), self.gaps_allowed))
+    }
+
+    /// One forest of all the trees of `parts`, in order, with equal weights and soft voting.
+    pub fn merge<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
+        let mut parts = parts.into_iter().peekable();
+        let first =
+            *parts.peek().ok_or_else(|| Error::Input("There are no trees to merge".into()))?;
+        let mut merged = Self::new(Arc::clone(&first.schema), Vec::new(), Helpers::default(), true);
+        for part in parts {
+            if part.schema != first.schema {
+                let problem =
+                    "Trees can share a forest only if their columns, levels and classes agree";
+                return Err(Error::Input(problem.into()));
+            }
+            merged.trees.extend_from_slice(&part.trees);
+            merged.gaps_allowed &= part.gaps_allowed;
+            for (feature, helper) in &part.helpers.0 {
+                merged.helpers.0.entry(*feature).or_insert_with(|| Arc::clone(helper));
+            }
+        }
+        Ok(merged)
+    }
+
+    /// Each column's share of the decrease in impurity, averaged over the trees. All 0 if no split
+    /// gains anything.
+    pub fn feature_importances(&self, runner: &mut Runner<'_>) -> Result<Vec<f64>> {
+        let decreases = runner.run(self.n_nodes() as f64 * 50.0, |job| {
+            job.map(&self.trees, |(): &mut (), tree| impurity_decreases(tree))
+        })?;
+        let mut importances = vec![0.0; self.schema.features.len()];
+        for (tree, decreases) in decreases.iter().enumerate() {
+            let total: f64 = decreases.iter().map(|decrease| decrease.1).sum();
+            for &(feature, decrease) in decreases.iter().filter(|_| total > 0.0) {
+                importances[feature as usize] += self.tree_weight(tree) * (decrease / total);
+            }
+        }
+        let total: f64 = importances.iter().sum();
+        importances.iter_mut().filter(|_| total > 0.0).for_each(|importance| *importance /= total);
+        Ok(importances)
+    }
+
+    /// The number of nodes in all the trees.
+    pub fn n_nodes(&self) -> usize {
+        self.trees.iter().map(|tree| tree.n_nodes()).sum()
+    }
+}
+
+/// The total decrease in weighted impurity of each column that the tree tests.
+fn impurity_decreases(tree: &Tree) -> Result<Vec<(u32, f64)>> {
+    let (summaries, mut decreases) = (tree.summaries()?, std::collections::BTreeMap::new());
+    for (node, parent) in (0..).zip(&summaries) {
+        let Some(split) = tree.split(node) else { continue };
+        let children = &summaries[split.children.start as usize..split.children.end as usize];
+        // Some policies drop or copy rows, so the children need not weigh what their parent does.
+        let weight: f64 = children.iter().map(|child| child.weight).sum();
+        let after: f64 = children.iter().map(|child| child.weight / weight * child.impurity).sum();
+        let decrease = parent.weight / summaries[0].weight * (parent.impurity - after);
+        *decreases.entry(split.feature).or_insert(0.0) += decrease.max(0.0);
+    }
+    Ok(decreases.into_iter().collect())
+}

@@ -1,0 +1,205 @@
+//! A few rows, copied out of a table and checked, on their way through the trees.
+
+use std::ops::Range;
+
+use super::packed::{Packed, Walkers};
+use crate::error::{Error, Result, room};
+use crate::kernels::with_simd;
+use crate::model::{Model, Voting};
+use crate::parallel::Job;
+use crate::table::{Order, Table};
+
+/// Short blocks walk several trees at once, to keep about this many walks in flight.
+const WALKS: usize = 256;
+
+#[derive(Default)]
+pub(crate) struct Block {
+    /// Row by row, the cells and then -∞, which the packed leaves test.
+    cells: Vec<f64>,
+    pitch: usize,
+    n_rows: usize,
+    has_gaps: bool,
+    /// The cells that a sparse table set. All the others are 0. `None` after a dense table.
+    stored: Option<Vec<usize>>,
+    every_row: Vec<u32>,
+    walkers: Walkers,
+    own: Vec<f64>,
+}
+
+impl Block {
+    pub fn n_rows(&self) -> usize {
+        self.n_rows
+    }
+
+    /// The cells of one of the block's rows.
+    #[inline]
+    pub fn row(&self, row: usize) -> &[f64] {
+        &self.cells[row * self.pitch..][..self.pitch - 1]
+    }
+
+    pub fn load(&mut self, model: &Model, table: Table<'_>, rows: Range<usize>) -> Result<()> {
+        let usual = match table.is_sparse() {
+            true => self.load_sparse(table, rows.clone())?,
+            false => self.load_dense(table, rows.clone())?,
+        };
+        self.n_rows = rows.len();
+        self.cells
+            .chunks_exact_mut(self.pitch)
+            .take(self.n_rows)
+            .for_each(|row| row[row.len() - 1] = f64::NEG_INFINITY);
+        self.has_gaps = usual.has_gaps;
+        let features = &model.schema.features;
+        let is_suspect = usual.has_infinities || (usual.has_gaps && !model.gaps_allowed);
+        let every_feature = if is_suspect { 0..features.len() } else { 0..0 };
+        for feature in every_feature.chain(model.categorical.iter().copied()) {
+            for (at, row) in rows.clone().enumerate() {
+                features[feature].check_cell(
+                    row,
+                    self.cells[at * self.pitch + feature],
+                    model.gaps_allowed,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn load_dense(&mut self, table: Table<'_>, rows: Range<usize>) -> Result<Oddities> {
+        (self.pitch, self.stored) = (table.n_columns() + 1, None);
+        let (pitch, cells) = (self.pitch, room(&mut self.cells, rows.len() * self.pitch)?);
+        with_simd!(_simd => {
+            table.copy_block(rows.clone(), 0..pitch - 1, Order::Rows, pitch, cells);
+            cells.chunks_exact_mut(pitch).for_each(|row| row[pitch - 1] = 0.0);
+            Ok(Oddities::of(cells.iter().copied()))
+        })
+    }
+
+    /// Takes time in proportion to the stored cells, by clearing only those of the last block.
+    fn load_sparse(&mut self, table: Table<'_>, rows: Range<usize>) -> Result<Oddities> {
+        if table.order() == Order::Columns {
+            return Err(Error::Input(
+                "A sparse table must be stored by rows to be predicted".into(),
+            ));
+        }
+        let pitch = table.n_columns() + 1;
+        let mut stored = self.stored.take().filter(|_| pitch == self.pitch).unwrap_or_else(|| {
+            self.cells.clear();
+            Vec::new()
+        });
+        stored.drain(..).for_each(|at| self.cells[at] = 0.0);
+        self.pitch = pitch;
+        let cells = room(&mut self.cells, rows.len() * pitch)?;
+        for (at, row) in rows.enumerate() {
+            for (column, cell) in table.stored(row) {
+                stored.push(at * pitch + column as usize);
+                cells[at * pitch + column as usize] = cell;
+            }
+        }
+        Ok(Oddities::of(self.stored.insert(stored).iter().map(|&at| cells[at])))
+    }
+
+    /// Fills `out` with the model's prediction of each row.
+    pub fn predict(&mut self, model: &Model, out: &mut [f64], job: &Job) -> Result<()> {
+        self.for_each_group(model, job, |block, trees, rows| {
+            block.add_trees(model, trees, rows, |tree| model.tree_weight(tree), out)
+        })?;
+        let total = model.total_weight();
+        out.iter_mut().for_each(|sum| *sum /= total);
+        Ok(())
+    }
+
+    /// Fills `out` with each row's node in each tree.
+    pub fn apply(&mut self, model: &Model, out: &mut [u32], job: &Job) -> Result<()> {
+        self.for_each_group(model, job, |block, trees, rows| {
+            let walked = packed(model)
+                .map(|packed| block.walk(packed, trees.clone(), rows).map(|()| packed));
+            let packed = walked.transpose()?;
+            for (at, tree) in trees.enumerate() {
+                for (row, out) in out.chunks_exact_mut(model.trees.len()).enumerate() {
+                    out[tree] = match packed {
+                        Some(packed) => {
+                            packed.node_of(tree, block.walkers.leaves()[at * rows.len() + row])
+                        }
+                        None => model.trees[tree]
+                            .apply(&|at| block.row(row)[at as usize], &model.helpers),
+                    };
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn for_each_group(
+        &mut self,
+        model: &Model,
+        job: &Job,
+        mut work: impl FnMut(&mut Self, Range<usize>, &[u32]) -> Result<()>,
+    ) -> Result<()> {
+        let mut rows = std::mem::take(&mut self.every_row);
+        rows.extend(rows.len() as u32..self.n_rows as u32);
+        let (n_rows, n_trees, per_group) =
+            (self.n_rows, model.trees.len(), WALKS.div_ceil(self.n_rows));
+        for first in (0..n_trees).step_by(per_group) {
+            job.check()?;
+            work(self, first..n_trees.min(first + per_group), &rows[..n_rows])?;
+        }
+        self.every_row = rows;
+        Ok(())
+    }
+
+    /// Adds `weight(tree)` times each tree's vote on the `i`th of `rows` to the `i`th row of `out`.
+    #[inline]
+    pub fn add_trees(
+        &mut self,
+        model: &Model,
+        trees: Range<usize>,
+        rows: &[u32],
+        weight: impl Fn(usize) -> f64,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let (target, width) = (&model.schema.target, model.schema.target.width());
+        if let Some(packed) = packed(model).filter(|_| !rows.is_empty()) {
+            self.walk(packed, trees.clone(), rows)?;
+            for (tree, leaves) in trees.zip(self.walkers.leaves().chunks_exact(rows.len())) {
+                packed.add_leaves(tree, leaves, weight(tree), width, out);
+            }
+            return Ok(());
+        }
+        let own = room(&mut self.own, width)?;
+        for (index, tree) in trees.clone().zip(&model.trees[trees]) {
+            for (&row, out) in rows.iter().zip(out.chunks_exact_mut(width)) {
+                let cells = &self.cells[row as usize * self.pitch..];
+                own.fill(0.0);
+                tree.predict_into(&|feature| cells[feature as usize], &model.helpers, 1.0, own);
+                if model.voting == Voting::Hard {
+                    target.harden(own);
+                }
+                out.iter_mut().zip(&*own).for_each(|(sum, own)| *sum += weight(index) * own);
+            }
+        }
+        Ok(())
+    }
+
+    fn walk(&mut self, packed: &Packed, trees: Range<usize>, rows: &[u32]) -> Result<()> {
+        packed.walk(&mut self.walkers, trees, rows, (&self.cells, self.pitch), self.has_gaps)
+    }
+}
+
+fn packed(model: &Model) -> Option<&Packed> {
+    model.packed.get()?.as_deref()
+}
+
+struct Oddities {
+    has_gaps: bool,
+    has_infinities: bool,
+}
+
+impl Oddities {
+    #[inline(always)]
+    fn of(cells: impl Iterator<Item = f64>) -> Self {
+        let count = |(gaps, infinities): (u64, u64), cell: f64| {
+            (gaps + u64::from(cell.is_nan()), infinities + u64::from(cell.abs() == f64::INFINITY))
+        };
+        let (gaps, infinities) = cells.fold((0, 0), count);
+        Self { has_gaps: gaps > 0, has_infinities: infinities > 0 }
+    }
+}

@@ -1,0 +1,141 @@
+//! Prediction. Rows go through the trees a block at a time, and every row sums its trees in order,
+//! so it gets the same bits alone, in any batch and on any thread.
+
+mod block;
+mod packed;
+
+pub(crate) use block::Block;
+pub(crate) use packed::Packed;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use crate::error::{Result, filled};
+use crate::model::Model;
+use crate::parallel::{Job, Runner};
+use crate::schema::Value;
+use crate::table::{Cells, Order, Table};
+use crate::walk::Visit;
+
+/// A block holds about this many cells, so that it stays in the cache beside one tree.
+const BLOCK_CELLS: usize = 1 << 16;
+const MAX_BLOCK_ROWS: usize = 4096;
+
+thread_local! {
+    /// Spares single rows the allocations, which would cost as much as the trees.
+    static ROW_BLOCK: RefCell<Block> = RefCell::default();
+}
+
+impl Model {
+    /// Row by row, the prediction's slots: class probabilities, or one number per output. A sparse
+    /// table must be stored by rows.
+    pub fn predict(&self, table: Table<'_>, runner: &mut Runner<'_>) -> Result<Vec<f64>> {
+        self.map_blocks(table, self.schema.target.width(), runner, |block, out, job| {
+            block.predict(self, out, job)
+        })
+    }
+
+    /// The prediction's slots for one row of encoded cells.
+    pub fn predict_row(&self, cells: &[f64]) -> Result<Vec<f64>> {
+        self.schema.check_columns(cells.len())?;
+        self.predict(
+            Table::dense(Cells::F64(cells), cells.len(), Order::Rows)?,
+            &mut Runner::with_threads(1),
+        )
+    }
+
+    /// The prediction's slots for one record of raw values. Extra names are ignored.
+    pub fn predict_record(&self, record: &[(&str, Value<'_>)]) -> Result<Vec<f64>> {
+        self.predict_row(&self.schema.encode(record)?)
+    }
+
+    /// Row by row, the node that [`crate::Tree::apply`] gives in each tree. The numbers are the
+    /// trees' own; [`crate::Tree::public_ids`] turns them into the ones that Python shows.
+    pub fn apply(&self, table: Table<'_>, runner: &mut Runner<'_>) -> Result<Vec<u32>> {
+        self.map_blocks(table, self.trees.len(), runner, |block, out, job| {
+            block.apply(self, out, job)
+        })
+    }
+
+    /// Every node that each row visits, as the starts and indices of a sparse matrix. Its columns are
+    /// the public node numbers of one tree after another.
+    pub fn decision_path(
+        &self,
+        table: Table<'_>,
+        runner: &mut Runner<'_>,
+    ) -> Result<(Vec<i64>, Vec<i64>)> {
+        let ids: Vec<_> = self.trees.iter().map(|tree| tree.public_ids()).collect();
+        let paths = self.map_blocks(table, 1, runner, |block, paths: &mut [Vec<i64>], job| {
+            let mut first = 0;
+            for (tree, ids) in self.trees.iter().zip(&ids) {
+                job.check()?;
+                for (row, path) in paths.iter_mut().enumerate() {
+                    let record =
+                        |visit: Visit| path.push(first + i64::from(ids[visit.node as usize]));
+                    tree.walk(&|at| block.row(row)[at as usize], &self.helpers, |_| false, record);
+                }
+                first += ids.len() as i64;
+            }
+            paths.iter_mut().for_each(|path| path.sort_unstable());
+            Ok(())
+        })?;
+        let (mut starts, mut nodes) = (vec![0], Vec::new());
+        nodes.try_reserve_exact(paths.iter().map(Vec::len).sum())?;
+        for path in paths {
+            nodes.extend(path);
+            starts.push(nodes.len() as i64);
+        }
+        Ok((starts, nodes))
+    }
+
+    /// Calls `work` on each block of the table, to fill `width` results per row.
+    pub(crate) fn map_blocks<T: Clone + Default + Send>(
+        &self,
+        table: Table<'_>,
+        width: usize,
+        runner: &mut Runner<'_>,
+        work: impl Fn(&mut Block, &mut [T], &Job) -> Result<()> + Sync,
+    ) -> Result<Vec<T>> {
+        self.schema.check_columns(table.n_columns())?;
+        let mut out = filled(T::default(), table.n_rows().saturating_mul(width))?;
+        let packing = if self.packed.get().is_some() { 0.0 } else { 10.0 * self.n_nodes() as f64 };
+        runner.run(packing + self.cost(table), |job| {
+            self.pack(job)?;
+            let run = |block: &mut Block, (out, first): (&mut [T], usize)| {
+                block.load(self, table, first..first + out.len() / width)?;
+                work(block, out, job)
+            };
+            if table.n_rows() == 1 {
+                return ROW_BLOCK.with_borrow_mut(|block| run(block, (&mut out, 0)));
+            }
+            let block_rows = self.block_rows(table.n_rows(), job.threads);
+            job.map(out.chunks_mut(block_rows * width).zip((0..).step_by(block_rows)), run)
+                .map(drop)
+        })?;
+        Ok(out)
+    }
+
+    /// About how many nanoseconds it takes to predict a table.
+    pub(crate) fn cost(&self, table: Table<'_>) -> f64 {
+        let per_tree = if let Some(None) = self.packed.get() { 300.0 } else { 30.0 };
+        let per_row = if table.is_sparse() { 1e3 } else { table.n_columns() as f64 };
+        table.n_rows() as f64 * (per_row + per_tree * self.trees.len() as f64)
+    }
+
+    /// A block length that divides the rows evenly into a multiple of `parts` blocks.
+    pub(crate) fn block_rows(&self, n_rows: usize, parts: usize) -> usize {
+        let row_cells = self.schema.features.len() + self.schema.target.width();
+        let longest = (BLOCK_CELLS / row_cells).clamp(1, MAX_BLOCK_ROWS);
+        n_rows.div_ceil(n_rows.div_ceil(longest).max(1).next_multiple_of(parts)).max(1)
+    }
+
+    /// Builds the packed trees, unless that is done. Threads may race, but none ever waits for
+    /// another, which a forked child could not survive.
+    pub(crate) fn pack(&self, job: &Job) -> Result<()> {
+        if self.packed.get().is_none() {
+            let packed = Packed::new(self, job)?.map(Arc::new);
+            self.packed.get_or_init(|| packed);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+//! Grows a tree and cuts it back, as its settings ask.
+
+mod cost_complexity;
+mod error_based;
+mod reduced_error;
+mod weakest_link;
+
+pub use cost_complexity::CpRow;
+pub use weakest_link::pruning_path;
+
+use std::borrow::Cow;
+
+use crate::data::{Labelled, Sample, Training};
+use crate::error::{Result, collect};
+use crate::grow::Grower;
+use crate::grow::bins::bin_columns;
+use crate::settings::{Algorithm, Binning, Pruning};
+use crate::tree::Tree;
+
+/// Builds the finished tree of `grower.samples`, with its cost-complexity table if it has one.
+pub(crate) fn build_tree(
+    training: &Training<'_>,
+    grower: &mut Grower,
+    validation: Option<Labelled<'_>>,
+    seed: u64,
+) -> Result<(Tree, Vec<CpRow>)> {
+    let mut table = Vec::new();
+    let mut tree = match &training.settings.pruning {
+        None => grow(training, grower, seed)?,
+        Some(Pruning::ErrorBased { confidence, raising }) => {
+            let samples = copy(&grower.samples)?;
+            let grown = grow(training, grower, seed)?;
+            error_based::prune(grown, training, &mut grower.finder, samples, *confidence, *raising)?
+        }
+        Some(Pruning::ReducedError { fraction }) => {
+            reduced_error::grow_and_prune(training, grower, validation, *fraction, seed)?
+        }
+        Some(Pruning::CostComplexity { cp, folds, one_standard_error }) => {
+            let pruner = cost_complexity::Pruner { training, cp: *cp, seed };
+            pruner.grow_and_prune(grower, folds.as_ref(), *one_standard_error, &mut table)?
+        }
+    };
+    if training.settings.ccp_alpha > 0.0 {
+        tree = weakest_link::prune_by_impurity(tree, training.settings.ccp_alpha)?;
+    }
+    Ok((tree, table))
+}
+
+/// Grows the tree that pruning starts from.
+fn grow(training: &Training<'_>, grower: &mut Grower, seed: u64) -> Result<Tree> {
+    // MDL cuts depend on the classes, so they must not see rows that will judge the tree.
+    let columns = match training.settings.binning {
+        Some(binning @ Binning::Mdl(_)) => {
+            Cow::Owned(bin_columns(training, &grower.samples, binning)?)
+        }
+        _ => Cow::Borrowed(training.columns),
+    };
+    let tree = grower.grow(&Training { columns: &columns, ..*training }, seed)?;
+    match training.settings.algorithm {
+        Algorithm::C45 => error_based::collapse(tree),
+        _ => Ok(tree),
+    }
+}
+
+fn copy(samples: &[Sample]) -> Result<Vec<Sample>> {
+    collect(samples.iter().copied())
+}

@@ -1,0 +1,396 @@
+//! How a tree is grown. ID3, C4.5, CART, random forests and extra trees are all values of
+//! [`TreeSettings`].
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, require};
+use crate::schema::{Schema, Target};
+
+/// Whose rules settle ties, place thresholds and decide that a gain is too small.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Algorithm {
+    /// scikit-learn's: columns in random order, and a split may gain nothing.
+    #[default]
+    Standard,
+    /// Quinlan's ID3.
+    Id3,
+    /// C4.5 release 8, as Weka's J48 has it.
+    C45,
+    /// CART, as rpart has it.
+    Cart,
+}
+
+/// The impurity that splits reduce.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Criterion {
+    /// `1 - Σ p²`.
+    #[default]
+    Gini,
+    /// `-Σ p log2 p`.
+    Entropy,
+    /// Information gain over split information, among columns of at least average gain.
+    GainRatio,
+    /// `1 - max p`.
+    Misclassification,
+    /// The variance.
+    SquaredError,
+    /// The mean distance from the median.
+    AbsoluteError,
+    /// Half the Poisson deviance.
+    Poisson,
+}
+
+impl Criterion {
+    /// Whether this measures classes, and not numbers.
+    pub fn classifies(self) -> bool {
+        !matches!(self, Self::SquaredError | Self::AbsoluteError | Self::Poisson)
+    }
+}
+
+/// Which cuts of a column are tried.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Splitter {
+    /// All of them.
+    #[default]
+    Best,
+    /// One, at random.
+    Random,
+}
+
+/// How a categorical or binned column divides a node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Branching {
+    /// Into two groups of levels.
+    #[default]
+    Binary,
+    /// Into one branch per level.
+    Multiway,
+}
+
+/// How numbers are discretised, into at most the given number of bins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Binning {
+    /// Bins of equal weight.
+    Quantile(usize),
+    /// Bins of equal width.
+    Uniform(usize),
+    /// Fayyad and Irani's entropy cuts.
+    Mdl(Option<usize>),
+}
+
+/// How rows that lack a column count while its splits are scored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evaluate {
+    /// The known rows are scored as though they were the whole node.
+    Ignore,
+    /// They take the node's mean or mode.
+    Fill,
+    /// The gain shrinks by their share of the node.
+    Discount,
+    /// They take the value that a helper tree predicts.
+    Infer,
+}
+
+/// Where a training row goes when it lacks the tested column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Partition {
+    /// Nowhere.
+    Ignore,
+    /// With the node's mean or mode.
+    Fill,
+    /// Into one branch, drawn by the branches' shares.
+    Random,
+    /// Into every branch, by the branches' shares.
+    Fractional,
+    /// Into every branch, at full weight.
+    All,
+    /// Into a branch of its own.
+    Branch,
+    /// With the value that a helper tree predicts.
+    Infer,
+}
+
+/// What is predicted for a row that lacks the tested column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Predict {
+    /// It takes the branch made by [`Partition::Branch`].
+    Branch,
+    /// It follows the node's mean or mode.
+    Fill,
+    /// It follows the value that a helper tree predicts.
+    Infer,
+    /// The mean of the branches, by their shares.
+    Combine,
+    /// The node's own prediction.
+    Halt,
+}
+
+/// The missing-value policy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Missing {
+    /// Each split sends them to the branch that gains most.
+    #[default]
+    Learn,
+    /// They are refused, in training and in prediction.
+    Error,
+    /// CART's surrogate splits, at most this many per node.
+    Surrogate(usize),
+    /// One of Quinlan's options at each stage.
+    Staged(Evaluate, Partition, Predict),
+}
+
+impl Missing {
+    /// C4.5's policy.
+    pub const FRACTIONAL: Self =
+        Self::Staged(Evaluate::Discount, Partition::Fractional, Predict::Combine);
+    /// The node's mean or mode, at every stage.
+    pub const FILL: Self = Self::Staged(Evaluate::Fill, Partition::Fill, Predict::Fill);
+
+    /// How gaps are scored; `None` if they learn a side.
+    pub(crate) fn evaluate(self) -> Option<Evaluate> {
+        match self {
+            Self::Learn | Self::Error => None,
+            Self::Surrogate(_) => Some(Evaluate::Discount),
+            Self::Staged(evaluate, ..) => Some(evaluate),
+        }
+    }
+}
+
+/// The training and held-out rows of one cross-validation fold.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Fold {
+    /// Rows that the fold's tree grows on.
+    pub train: Vec<u32>,
+    /// Rows that score it.
+    pub test: Vec<u32>,
+}
+
+/// How cross-validation divides the rows.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Folds {
+    /// Row `i` is held out in fold `i mod count`.
+    Count(usize),
+    /// As listed.
+    Given(Vec<Fold>),
+}
+
+/// How a grown tree is cut back.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pruning {
+    /// C4.5's: by a pessimistic estimate of each leaf's errors.
+    ErrorBased {
+        /// Smaller prunes more. In `(0, 0.5]`.
+        confidence: f64,
+        /// Whether a node may be replaced by its heaviest subtree.
+        raising: bool,
+    },
+    /// By the loss on held-out rows.
+    ReducedError {
+        /// The share of rows held out, unless the data brings a validation set.
+        fraction: f64,
+    },
+    /// rpart's weakest-link pruning.
+    CostComplexity {
+        /// The share of the root's risk that each split must remove.
+        cp: f64,
+        /// Folds that choose among the subtrees, if any.
+        folds: Option<Folds>,
+        /// Whether to take the smallest subtree within one standard error of the best.
+        one_standard_error: bool,
+    },
+}
+
+/// Everything that shapes one tree. The default is scikit-learn's classification tree.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TreeSettings {
+    /// Whose tie and threshold rules apply.
+    pub algorithm: Algorithm,
+    /// The impurity that splits reduce.
+    pub criterion: Criterion,
+    /// Which cuts are tried.
+    pub splitter: Splitter,
+    /// How levels divide a node.
+    pub branching: Branching,
+    /// `None` gives exact splits.
+    pub binning: Option<Binning>,
+    /// Whether columns are ranked net of the gain that their levels reach by chance.
+    pub level_penalty: bool,
+    /// The missing-value policy.
+    pub missing: Missing,
+    /// How many columns each node draws; `None` for all.
+    pub max_features: Option<usize>,
+    /// The root has depth 0.
+    pub max_depth: Option<usize>,
+    /// If set, the tree grows best first, to at most this many leaves.
+    pub max_leaf_nodes: Option<usize>,
+    /// A node with fewer rows is a leaf.
+    pub min_samples_split: usize,
+    /// The fewest rows that a branch may get.
+    pub min_samples_leaf: usize,
+    /// The least share of the total weight that a branch may get.
+    pub min_weight_fraction_leaf: f64,
+    /// A node whose impurity is at or below this is a leaf.
+    pub min_impurity: f64,
+    /// The least gain of a split, times the node's share of the total weight.
+    pub min_impurity_decrease: f64,
+    /// Per column: 1 if the prediction may only rise with it, -1 if only fall, else 0. May be empty.
+    pub monotonic_cst: Vec<i8>,
+    /// How the grown tree is cut back.
+    pub pruning: Option<Pruning>,
+    /// scikit-learn's cost-complexity pruning, which runs last. 0 turns it off.
+    pub ccp_alpha: f64,
+}
+
+impl Default for TreeSettings {
+    fn default() -> Self {
+        Self {
+            algorithm: Algorithm::Standard,
+            criterion: Criterion::Gini,
+            splitter: Splitter::Best,
+            branching: Branching::Binary,
+            binning: None,
+            level_penalty: true,
+            missing: Missing::Learn,
+            max_features: None,
+            max_depth: None,
+            max_leaf_nodes: None,
+            min_samples_split: 2,
+            min_samples_leaf: 1,
+            min_weight_fraction_leaf: 0.0,
+            min_impurity: 0.0,
+            min_impurity_decrease: 0.0,
+            monotonic_cst: Vec::new(),
+            pruning: None,
+            ccp_alpha: 0.0,
+        }
+    }
+}
+
+impl TreeSettings {
+    pub(crate) fn is_monotonic(&self) -> bool {
+        self.monotonic_cst.iter().any(|&direction| direction != 0)
+    }
+
+    /// Refuses values out of range, and combinations that have no meaning.
+    pub(crate) fn check(&self, schema: &Schema) -> Result<()> {
+        self.check_ranges()?;
+        self.check_target(&schema.target)?;
+        self.check_monotonic(schema)?;
+        let multiway = self.branching == Branching::Multiway;
+        require(
+            !(multiway && matches!(self.missing, Missing::Surrogate(_))),
+            "missing",
+            "cannot be 'surrogate' with branching='multiway': a surrogate mimics a two-way split",
+        )?;
+        require(
+            !(multiway && self.criterion == Criterion::AbsoluteError),
+            "branching",
+            "must be 'binary' with criterion='absolute_error'",
+        )?;
+        require(
+            !matches!(self.missing, Missing::Staged(_, partition, Predict::Branch) if partition != Partition::Branch),
+            "missing",
+            "has predict='branch', but only partition='branch' makes that branch",
+        )
+    }
+
+    fn check_ranges(&self) -> Result<()> {
+        let at_least = |value: Option<usize>, least: usize, name| {
+            require(value.is_none_or(|n| n >= least), name, &format!("must be at least {least}"))
+        };
+        at_least(self.max_features, 1, "max_features")?;
+        at_least(self.max_depth, 1, "max_depth")?;
+        at_least(self.max_leaf_nodes, 2, "max_leaf_nodes")?;
+        at_least(Some(self.min_samples_split), 2, "min_samples_split")?;
+        at_least(Some(self.min_samples_leaf), 1, "min_samples_leaf")?;
+        let max_bins = self.binning.and_then(|binning| match binning {
+            Binning::Quantile(bins) | Binning::Uniform(bins) => Some(bins),
+            Binning::Mdl(bins) => bins,
+        });
+        let bins_in_range = max_bins.is_none_or(|bins| (2..=1 << 16).contains(&bins));
+        require(bins_in_range, "max_bins", "must be between 2 and 65536")?;
+        require(self.min_impurity >= 0.0, "min_impurity", "must be at least 0")?;
+        require(self.min_impurity_decrease >= 0.0, "min_impurity_decrease", "must be at least 0")?;
+        require(self.ccp_alpha >= 0.0, "ccp_alpha", "must be at least 0")?;
+        let fraction_in_range = (0.0..=0.5).contains(&self.min_weight_fraction_leaf);
+        require(fraction_in_range, "min_weight_fraction_leaf", "must be between 0 and 0.5")?;
+        match self.pruning {
+            Some(Pruning::ErrorBased { confidence, .. }) => {
+                require(confidence > 0.0 && confidence <= 0.5, "confidence", "must be in (0, 0.5]")
+            }
+            Some(Pruning::ReducedError { fraction }) => {
+                require(fraction > 0.0 && fraction < 1.0, "fraction", "must be between 0 and 1")
+            }
+            Some(Pruning::CostComplexity { cp, ref folds, .. }) => {
+                require(cp.is_finite(), "cp", "must be a finite number")?;
+                require(!matches!(folds, Some(Folds::Count(0 | 1))), "cv", "must be at least 2")
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn check_target(&self, target: &Target) -> Result<()> {
+        let (classifies, single) = (target.classifies(), target.n_outputs() == 1);
+        require(
+            self.criterion.classifies() == classifies,
+            "criterion",
+            if classifies { "must measure classes" } else { "must measure numbers" },
+        )?;
+        require(
+            single || self.criterion != Criterion::Misclassification,
+            "criterion",
+            "cannot be 'misclassification' with several outputs; use 'gini' or 'entropy'",
+        )?;
+        require(
+            (single && classifies) || !matches!(self.binning, Some(Binning::Mdl(_))),
+            "binning",
+            "can be 'mdl' only with one column of classes; use 'quantile' or 'uniform'",
+        )?;
+        require(
+            (single && classifies) || !matches!(self.pruning, Some(Pruning::ErrorBased { .. })),
+            "pruning",
+            "can be 'error_based' only with one column of classes; use 'cost_complexity'",
+        )
+    }
+
+    fn check_monotonic(&self, schema: &Schema) -> Result<()> {
+        let (directions, n_features) = (&self.monotonic_cst, schema.features.len());
+        let check = |valid, problem: &str| require(valid, "monotonic_cst", problem);
+        check(
+            directions.is_empty() || directions.len() == n_features,
+            &format!("has {} entries, but the table has {n_features} columns", directions.len()),
+        )?;
+        check(directions.iter().all(|d| (-1..=1).contains(d)), "must hold only -1, 0 or 1")?;
+        if !self.is_monotonic() {
+            return Ok(());
+        }
+        let target = &schema.target;
+        check(target.n_outputs() == 1, "is not supported with several outputs")?;
+        check(target.width() <= 2, "is not supported with more than two classes")?;
+        let ordered = |(feature, &direction): (&crate::Feature, &i8)| {
+            direction == 0 || feature.levels().is_none()
+        };
+        check(
+            schema.features.iter().zip(directions).all(ordered),
+            "must be 0 for a categorical column, whose levels have no order",
+        )?;
+        check(self.missing.evaluate().is_none(), "needs missing='learn' or 'error'")?;
+        check(self.branching == Branching::Binary, "needs branching='binary'")?;
+        check(
+            !matches!(self.pruning, Some(Pruning::ErrorBased { .. })),
+            "cannot hold under pruning='error_based', which recomputes the leaves",
+        )
+    }
+}

@@ -1,0 +1,163 @@
+//! One column's codes at one node.
+
+use crate::data::{Column, Sample, with_codes};
+use crate::error::{Result, room};
+use crate::kernels::prefetch;
+
+/// Codes, each with the position of its sample in the node.
+#[derive(Clone, Copy)]
+pub(super) struct Items<'a> {
+    pub codes: &'a [u32],
+    /// `None` if item `i` is sample `i`.
+    pub positions: Option<&'a [u32]>,
+}
+
+impl Items<'_> {
+    #[inline(always)]
+    pub fn position(&self, index: usize) -> usize {
+        self.positions.map_or(index, |positions| positions[index] as usize)
+    }
+
+    /// The lowest and the highest code.
+    #[inline(always)]
+    pub fn range(&self) -> (u32, u32) {
+        self.codes.iter().fold((u32::MAX, 0), |(low, high), &code| (low.min(code), high.max(code)))
+    }
+}
+
+/// Reads columns at the rows of the current node.
+#[derive(Default)]
+pub(crate) struct Gatherer {
+    rows: Vec<u32>,
+    /// For sparse columns. Entries of rows outside the node are stale, which `rows` reveals.
+    position_of_row: Vec<u32>,
+    codes: Vec<u32>,
+    positions: Vec<u32>,
+    len: usize,
+    has_positions: bool,
+    gaps: Vec<u32>,
+}
+
+impl Gatherer {
+    /// Moves to a node. `sparse_rows` is the table's length if it is sparse.
+    #[inline(always)]
+    pub fn enter(&mut self, samples: &[Sample], sparse_rows: Option<usize>) -> Result<()> {
+        self.rows.clear();
+        self.rows.try_reserve(samples.len())?;
+        self.rows.extend(samples.iter().map(|sample| sample.row));
+        room(&mut self.codes, samples.len() + 1)?;
+        if let Some(n_rows) = sparse_rows {
+            let position_of_row = room(&mut self.position_of_row, n_rows)?;
+            (0..).zip(&self.rows).for_each(|(at, &row)| position_of_row[row as usize] = at);
+        }
+        Ok(())
+    }
+
+    /// Starts loading a column, so that it arrives while the one before it is searched.
+    #[inline(always)]
+    pub fn prefetch(&self, column: &Column) {
+        with_codes!(&column.codes, codes => {
+            self.rows.iter().take(64).for_each(|&row| prefetch(codes, row as usize));
+        });
+    }
+
+    /// Reads the code of every sample.
+    #[inline(always)]
+    pub fn gather(&mut self, column: &Column) -> &mut [u32] {
+        (self.len, self.has_positions) = (self.rows.len(), false);
+        self.gaps.clear();
+        let out = &mut self.codes[..self.len];
+        match &column.stored_rows {
+            None => with_codes!(&column.codes, codes => {
+                let codes = &codes[..];
+                for (code, &row) in out.iter_mut().zip(&self.rows) {
+                    *code = codes[row as usize].into();
+                }
+            }),
+            Some(stored) if !is_cheaper_to_scan(stored, &self.rows) => {
+                out.iter_mut().zip(&self.rows).for_each(|(code, &row)| *code = column.code(row));
+            }
+            Some(stored) => {
+                out.fill(column.codes.get(stored.len()));
+                for (at, &row) in stored.iter().enumerate() {
+                    let position = self.position_of_row[row as usize] as usize;
+                    if self.rows.get(position) == Some(&row) {
+                        out[position] = column.codes.get(at);
+                    }
+                }
+            }
+        }
+        out
+    }
+
+    /// Reads only the stored cells of a sparse column, if that is quicker than [`Self::gather`].
+    /// Returns whether it did.
+    #[inline(always)]
+    pub(super) fn gather_stored(&mut self, column: &Column) -> Result<bool> {
+        let Some(stored) = column.stored_rows.as_deref() else { return Ok(false) };
+        if !is_cheaper_to_scan(stored, &self.rows) {
+            return Ok(false);
+        }
+        let positions = room(&mut self.positions, self.rows.len() + 1)?;
+        let mut len = 0;
+        with_codes!(&column.codes, codes => for (&row, &code) in stored.iter().zip(codes) {
+            let position = self.position_of_row[row as usize];
+            (self.codes[len], positions[len]) = (code.into(), position);
+            len += usize::from(self.rows[(position as usize).min(self.rows.len() - 1)] == row
+                && (position as usize) < self.rows.len());
+        });
+        (self.len, self.has_positions) = (len, true);
+        self.gaps.clear();
+        Ok(true)
+    }
+
+    /// Follows [`Self::gather_stored`]: adds the zeros, if there are any, as one item.
+    pub(super) fn push_lump(&mut self, column: &Column) {
+        if let Some(stored) = column.stored_rows.as_ref().filter(|_| self.len < self.rows.len()) {
+            self.codes[self.len] = column.codes.get(stored.len());
+            self.positions[self.len] = self.rows.len() as u32;
+            self.len += 1;
+        }
+    }
+
+    /// Moves the items whose code is `gap` to [`Self::gaps`].
+    #[inline(always)]
+    pub(super) fn set_gaps_aside(&mut self, gap: u32) -> Result<()> {
+        let positions = room(&mut self.positions, self.len)?;
+        let gaps = room(&mut self.gaps, self.len)?;
+        let (codes, mut n_known) = (&mut self.codes[..self.len], 0);
+        for index in 0..codes.len() {
+            let code = codes[index];
+            let position = if self.has_positions { positions[index] } else { index as u32 };
+            codes[n_known] = code;
+            (positions[n_known], gaps[index - n_known]) = (position, position);
+            n_known += usize::from(code != gap);
+        }
+        self.gaps.truncate(self.len - n_known);
+        (self.len, self.has_positions) = (n_known, true);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn items(&self) -> Items<'_> {
+        let positions = if self.has_positions { Some(&self.positions[..self.len]) } else { None };
+        Items { codes: &self.codes[..self.len], positions }
+    }
+
+    #[inline(always)]
+    pub(super) fn codes_mut(&mut self) -> &mut [u32] {
+        &mut self.codes[..self.len]
+    }
+
+    /// The items that were set aside. Their codes mean nothing.
+    #[inline(always)]
+    pub(super) fn gaps(&self) -> Items<'_> {
+        Items { codes: &self.gaps, positions: Some(&self.gaps) }
+    }
+}
+
+/// Whether to pass over a sparse column's stored rows, and not search it for each of a node's.
+#[inline(always)]
+fn is_cheaper_to_scan(stored: &[u32], node: &[u32]) -> bool {
+    stored.len() < 16 * node.len()
+}

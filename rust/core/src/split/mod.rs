@@ -1,0 +1,318 @@
+//! The best split of one node.
+//!
+//! [`Finder`] draws columns, `column` scores each under the missing-value policy, and `choose`
+//! picks the winner. Gains are weighted impurities: a node's impurity times its weight.
+
+mod bound;
+mod choose;
+mod column;
+mod items;
+mod levels;
+mod median;
+mod ordered;
+mod score;
+mod surrogate;
+mod tally;
+
+pub(crate) use choose::C45_EPSILON;
+pub(crate) use surrogate::find_surrogates;
+
+use crate::data::{Ranker, Sample, Scale, Training, midpoint};
+use crate::error::Result;
+use crate::kernels::{Quad, Simd, with_simd};
+use crate::random::{Purpose, Random};
+use crate::settings::{Algorithm, Criterion, TreeSettings};
+use crate::summary::Summary;
+use choose::Chooser;
+use column::{Outcome, Search};
+use items::Gatherer;
+use score::Scorer;
+use tally::Tally;
+
+/// How a column divides a node's known rows.
+pub(crate) enum Cut {
+    /// Codes up to this go left. The threshold lies between the neighbouring values, unless given.
+    Code(u32, Option<f64>),
+    /// Values up to this go left. It fell beside a substituted value, which has no code.
+    Value(f64),
+    /// `(level, goes right)` for each level present.
+    Subset(Vec<(u32, bool)>),
+    /// One branch per level or bin.
+    Apart,
+}
+
+/// The best split of one column.
+pub(crate) struct Candidate {
+    pub feature: u32,
+    pub cut: Cut,
+    /// The branch that gaps learnt, or else the heaviest.
+    pub unknown: u32,
+    pub gain: f64,
+    /// The gain, less the level penalty.
+    pub merit: f64,
+    /// Only computed for the gain ratio.
+    pub split_information: f64,
+}
+
+/// What distinguishes a node from others with the same samples.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub depth: usize,
+    /// Derived from the parent's, so that no draw depends on the order in which nodes grow.
+    pub seed: u64,
+    /// The range of predictions that monotonic constraints leave.
+    pub bounds: (f64, f64),
+}
+
+impl Place {
+    pub fn root(tree_seed: u64) -> Self {
+        let seed = Random::new(tree_seed, Purpose::Root).bits();
+        Self { depth: 0, seed, bounds: (f64::NEG_INFINITY, f64::INFINITY) }
+    }
+}
+
+/// Finds splits, reusing its buffers from node to node.
+#[derive(Default)]
+pub(crate) struct Finder {
+    tally: Tally,
+    scratch: Scratch,
+    /// The columns in order between calls. A node shuffles some, and undoes that with `swaps`.
+    features: Vec<u32>,
+    swaps: Vec<u32>,
+}
+
+#[derive(Default)]
+struct Scratch {
+    gatherer: Gatherer,
+    buckets: ordered::Buckets,
+    groups: levels::Groups,
+    medians: median::Medians,
+    ranker: Ranker,
+    gap_sum: Vec<Quad>,
+    known_sum: Vec<Quad>,
+}
+
+impl Finder {
+    /// Summarises a node, and returns whether it is pure.
+    #[inline(always)]
+    pub fn load<S: Simd>(
+        &mut self,
+        simd: S,
+        training: &Training<'_>,
+        samples: &[Sample],
+    ) -> Result<bool> {
+        let is_pure = self.tally.load(simd, training.targets, samples)?;
+        if !is_pure && training.targets.measure.criterion == Criterion::AbsoluteError {
+            self.scratch.medians.load(training.targets, samples, &mut self.tally.summary)?;
+        }
+        Ok(is_pure)
+    }
+
+    /// [`Finder::load`], for callers outside the hot loop.
+    pub fn summarise(&mut self, training: &Training<'_>, samples: &[Sample]) -> Result<&Summary> {
+        with_simd!(simd => self.load(simd, training, samples))?;
+        Ok(self.summary())
+    }
+
+    /// Returns to a node that was searched earlier, in order to split it.
+    pub fn resume(
+        &mut self,
+        training: &Training<'_>,
+        samples: &[Sample],
+        summary: Summary,
+    ) -> Result<()> {
+        self.tally.summary = summary;
+        self.enter(training, samples)
+    }
+
+    /// Misclassification often ties all cuts at no gain, and the first would peel off one row. Gini
+    /// then chooses among them.
+    pub fn break_stalemate(
+        &mut self,
+        training: &Training<'_>,
+        samples: &[Sample],
+        place: Place,
+        best: Option<Candidate>,
+    ) -> Result<Option<Candidate>> {
+        let summary = self.summary().clone();
+        if best.as_ref().is_none_or(|best| best.gain > 1e-11 * summary.weight * summary.impurity) {
+            return Ok(best);
+        }
+        let targets = training.targets.measured_by(Criterion::Gini);
+        let by_gini = &Training { targets: &targets, ..*training };
+        self.summarise(by_gini, samples)?;
+        let best = with_simd!(simd => self.best(simd, by_gini, samples, place))?;
+        self.tally.summary = summary;
+        Ok(best.map(|best| Candidate { gain: 0.0, ..best }))
+    }
+
+    /// The summary of the loaded node, in the engine's scale of weights and targets.
+    #[inline(always)]
+    pub fn summary(&self) -> &Summary {
+        &self.tally.summary
+    }
+
+    /// Makes `samples` the rows that [`Finder::codes`] reads. [`Finder::best`] does so too.
+    #[inline(always)]
+    pub fn enter(&mut self, training: &Training<'_>, samples: &[Sample]) -> Result<()> {
+        let sparse_rows = training.table.is_sparse().then_some(training.table.n_rows());
+        self.scratch.gatherer.enter(samples, sparse_rows)
+    }
+
+    /// One column's code for each sample.
+    #[inline(always)]
+    pub fn codes(&mut self, training: &Training<'_>, feature: u32) -> &[u32] {
+        self.scratch.gatherer.gather(&training.columns[feature as usize])
+    }
+
+    /// The best split of the loaded node, which must not be pure.
+    #[inline(always)]
+    pub fn best<S: Simd>(
+        &mut self,
+        simd: S,
+        training: &Training<'_>,
+        samples: &[Sample],
+        place: Place,
+    ) -> Result<Option<Candidate>> {
+        self.enter(training, samples)?;
+        match self.tally.n_quads {
+            1 => simd.enable(
+                #[inline(always)]
+                || self.draw::<S, 1>(simd, training, samples, place),
+            ),
+            2 => simd.enable(
+                #[inline(always)]
+                || self.draw::<S, 2>(simd, training, samples, place),
+            ),
+            _ => simd.enable(
+                #[inline(always)]
+                || self.draw::<S, 0>(simd, training, samples, place),
+            ),
+        }
+    }
+
+    /// Tries `max_features` columns, and more until one of them varies.
+    #[inline(always)]
+    fn draw<S: Simd, const Q: usize>(
+        &mut self,
+        simd: S,
+        training: &Training<'_>,
+        samples: &[Sample],
+        place: Place,
+    ) -> Result<Option<Candidate>> {
+        let (settings, n_features) = (training.settings, training.columns.len());
+        let wanted = settings.max_features.map_or(n_features, |wanted| wanted.min(n_features));
+        let in_order = settings.algorithm != Algorithm::Standard;
+        if self.features.len() != n_features {
+            self.features = (0..n_features as u32).collect();
+        }
+        let mut random = Random::new(place.seed, Purpose::Features);
+        let mut chooser = Chooser::new(training, &self.tally.summary);
+        let mut search =
+            Search::new(simd, training, samples, place, &mut self.tally, &mut self.scratch);
+        let (features, swaps) = (&mut self.features[..], &mut self.swaps);
+        let mut shuffle_up_to = |features: &mut [u32], count: usize| {
+            while swaps.len() < count.min(n_features) {
+                let (next, other) = (swaps.len(), random.below(n_features - swaps.len()));
+                features.swap(next, next + other);
+                swaps.push((next + other) as u32);
+            }
+        };
+        // The textbooks try their columns in order, so that the first wins a tie.
+        let mut sorted = Vec::new();
+        if in_order {
+            shuffle_up_to(features, wanted);
+            sorted.extend_from_slice(&features[..wanted]);
+            sorted.sort_unstable();
+        }
+        let (mut tried, mut any_varies, mut status) = (0, false, Ok(()));
+        while tried < n_features && (tried < wanted || !any_varies) && !chooser.is_settled() {
+            shuffle_up_to(features, tried + 2);
+            let feature = *sorted.get(tried).unwrap_or(&features[tried]);
+            tried += 1;
+            if tried < wanted {
+                search.prefetch(features[tried]);
+            }
+            match search.column::<Q>(feature, &chooser) {
+                Ok(Outcome::Constant) => continue,
+                Ok(Outcome::Beaten) => {}
+                Ok(Outcome::Found(candidate)) => chooser.offer(candidate),
+                Err(error) => {
+                    status = Err(error);
+                    break;
+                }
+            }
+            any_varies = true;
+        }
+        for (next, other) in swaps.drain(..).enumerate().rev() {
+            features.swap(next, other as usize);
+        }
+        status.map(|()| chooser.winner(training))
+    }
+}
+
+/// Sets the limits on a branch's size. C4.5 counts weight where the others count rows.
+#[inline(always)]
+fn limit_branches(scorer: &mut Scorer<'_>, settings: &TreeSettings, root_weight: f64) {
+    let least = settings.min_samples_leaf as f64 - C45_EPSILON;
+    scorer.min_weight = settings.min_weight_fraction_leaf * root_weight * (1.0 - 1e-12);
+    match settings.algorithm {
+        Algorithm::C45 => scorer.min_weight = scorer.min_weight.max(least),
+        _ => scorer.min_rows = least,
+    }
+}
+
+/// The rows on either side of a cut whose codes are nearest to it.
+pub(crate) struct Neighbours {
+    first_right: u32,
+    /// Keys order rows by how far their code is above the cut, wrapping around. So the least is the
+    /// nearest above, and the greatest is the nearest below.
+    above: u64,
+    below: u64,
+}
+
+impl Neighbours {
+    #[inline(always)]
+    pub fn of_cut(last_left: u32) -> Self {
+        Self { first_right: last_left + 1, above: u64::MAX, below: 0 }
+    }
+
+    #[inline(always)]
+    pub fn see(&mut self, code: u32, row: u32) {
+        let key = u64::from(code.wrapping_sub(self.first_right)) << 32 | u64::from(row);
+        (self.above, self.below) = (self.above.min(key), self.below.max(key));
+    }
+
+    /// The threshold between them: infinite if only gaps lie above.
+    #[inline(always)]
+    pub fn threshold(&self, training: &Training<'_>, feature: u32) -> f64 {
+        let column = &training.columns[feature as usize];
+        let code = |key: u64| ((key >> 32) as u32).wrapping_add(self.first_right);
+        let value = |key: u64| training.cell(key as u32, feature);
+        match &column.scale {
+            _ if code(self.above) >= column.gap || code(self.above) < self.first_right => {
+                f64::INFINITY
+            }
+            Scale::Bins(cuts) => cuts[(code(self.below) + code(self.above) - 1) as usize / 2],
+            _ => place_threshold(training, feature, value(self.below), value(self.above)),
+        }
+    }
+}
+
+/// The threshold of an `x <= threshold` test between two neighbouring values.
+#[inline(always)]
+fn place_threshold(training: &Training<'_>, feature: u32, below: f64, above: f64) -> f64 {
+    let middle = midpoint(below, above);
+    match training.settings.algorithm {
+        Algorithm::Standard | Algorithm::Id3 => middle,
+        // CART tests `x < middle`.
+        Algorithm::Cart => middle.next_down().max(below),
+        // C4.5 takes the largest training value that the midpoint reaches, give or take rounding.
+        Algorithm::C45 => {
+            let values = &training.columns[feature as usize].values;
+            let reached =
+                values.partition_point(|&x| x <= middle + middle.abs() * 4e-16 && x < above);
+            reached.checked_sub(1).map_or(below, |last| values[last].max(below))
+        }
+    }
+}

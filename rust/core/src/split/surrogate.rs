@@ -1,0 +1,147 @@
+//! CART's surrogate splits, by rpart's rules.
+//!
+//! A surrogate is the split that best predicts a row's side, so it comes from the ordinary search,
+//! with the side as the class and misclassification as the criterion.
+
+use super::ordered::{Leader, Span};
+use super::score::Scorer;
+use super::tally::{COUNT, FIRST_VALUE, lane};
+use super::{Finder, Neighbours, Scratch};
+use crate::data::{Sample, Scale, Targets, Training};
+use crate::error::Result;
+use crate::kernels::{Simd, with_simd};
+use crate::schema::{Classes, Label, Target};
+use crate::settings::Criterion;
+use crate::tree::{Surrogate, Test};
+
+/// The surrogates of a split on `feature` that beat going with the majority, best first.
+///
+/// `directed` holds the samples that the split directs, each with its branch as its target.
+/// `left` is the branch that rpart would draw on the left, which settles one tie.
+pub(crate) fn find_surrogates(
+    finder: &mut Finder,
+    training: &Training<'_>,
+    [samples, directed]: [&[Sample]; 2],
+    (feature, left): (u32, usize),
+    most: usize,
+) -> Result<Vec<Surrogate>> {
+    let sides = Target::Classes(vec![Classes::new([false, true].map(Label::Boolean))]);
+    let sides = Targets::new(sides, &[], Criterion::Misclassification)?;
+    if most == 0 || with_simd!(simd => finder.tally.load(simd, &sides, directed))? {
+        return Ok(Vec::new());
+    }
+    finder.enter(training, directed)?;
+    let weight = finder.tally.summary.weight;
+    let majority = finder.tally.summary.largest_share() * weight;
+    let mut rules = Vec::new();
+    for other in (0..training.columns.len() as u32).filter(|&other| other != feature) {
+        training.job.check()?;
+        let mimic = Mimic {
+            training,
+            sides: &sides,
+            feature: other,
+            left,
+            to_beat: majority * (1.0 + 1e-12),
+        };
+        rules.extend(with_simd!(simd => mimic.search(simd, finder, directed))?);
+    }
+    rules.sort_by(|a, b| b.agreeing.total_cmp(&a.agreeing));
+    rules.truncate(most);
+
+    // Thresholds lie between neighbours among all the node's rows, directed or not.
+    finder.enter(training, samples)?;
+    let finish = |Rule { feature, agreeing, form }| {
+        let (test, reversed) = match form {
+            Form::Levels(levels) => (Test::Subset(levels.into()), false),
+            Form::Cut { code, reversed } => {
+                let mut neighbours = Neighbours::of_cut(code);
+                let codes = finder.codes(training, feature).iter().zip(samples);
+                codes.for_each(|(&code, sample)| neighbours.see(code, sample.row));
+                (Test::AtMost(neighbours.threshold(training, feature)), reversed)
+            }
+        };
+        Surrogate { feature, test, reversed, agreement: agreeing / weight }
+    };
+    Ok(rules.into_iter().map(finish).collect())
+}
+
+struct Rule {
+    feature: u32,
+    agreeing: f64,
+    form: Form,
+}
+
+enum Form {
+    Cut { code: u32, reversed: bool },
+    Levels(Vec<(u32, bool)>),
+}
+
+struct Mimic<'a> {
+    training: &'a Training<'a>,
+    sides: &'a Targets,
+    feature: u32,
+    left: usize,
+    to_beat: f64,
+}
+
+impl Mimic<'_> {
+    #[inline(always)]
+    fn search<S: Simd>(
+        &self,
+        simd: S,
+        finder: &mut Finder,
+        directed: &[Sample],
+    ) -> Result<Option<Rule>> {
+        let (tally, Scratch { gatherer, buckets, groups, known_sum, .. }) =
+            (&finder.tally, &mut finder.scratch);
+        let column = &self.training.columns[self.feature as usize];
+        gatherer.gather(column);
+        known_sum.clone_from(&tally.total);
+        if column.has_gaps {
+            gatherer.set_gaps_aside(column.gap)?;
+            tally.sum(simd, gatherer.items(), known_sum);
+        }
+        let items = gatherer.items();
+        let range = items.range();
+        if range.0 >= range.1 {
+            return Ok(None);
+        }
+        let mut scorer = Scorer::new(tally, self.sides.measure, 0.0).over(simd, known_sum);
+        let weights = |sum| [0, 1].map(|side| lane(sum, FIRST_VALUE + side));
+        let known = weights(known_sum);
+
+        if let Scale::Levels = column.scale {
+            groups.load::<S, 1>(simd, &scorer, items, column.gap)?;
+            groups.order_by(|_, _, _| 0);
+            let if_even =
+                if known[self.left] > known[1 - self.left] { self.left } else { 1 - self.left };
+            let (mut levels, mut agreeing, mut agreeing_rows) = (Vec::new(), 0.0, 0.0);
+            for (level, sum) in groups.each(&scorer) {
+                let own = weights(sum);
+                let side = if own[0] == own[1] { if_even } else { usize::from(own[1] > own[0]) };
+                levels.push((level, side == 1));
+                agreeing += own[side];
+                agreeing_rows += lane(sum, COUNT) * own[side] / (own[0] + own[1]);
+            }
+            // rpart discards a rule that fewer than two rows disagree with, even a perfect one.
+            let is_kept = agreeing_rows.min(lane(known_sum, COUNT) - agreeing_rows) > 1.5;
+            let rule = Rule { feature: self.feature, agreeing, form: Form::Levels(levels) };
+            return Ok((is_kept && agreeing > self.to_beat).then_some(rule));
+        }
+
+        scorer.min_rows = 1.5;
+        let (to_beat, tolerance) = (self.to_beat - scorer.parent, 1e-12 * scorer.weight());
+        let mut leader = Leader { to_beat, tolerance, found: None, n_cuts: None };
+        buckets.search::<S, 1>(simd, &scorer, Span { items, range, base: None }, &mut leader)?;
+        let Some(found) = leader.found else { return Ok(None) };
+        // A bucket's edge may lie past the last directed row, but the lowest cut must win.
+        let (mut code, mut low_on_right) = (0, 0.0);
+        for (index, &own) in items.codes.iter().enumerate() {
+            let (sample, is_low) = (&directed[items.position(index)], own <= found.code);
+            code = code.max(own * u32::from(is_low));
+            low_on_right += sample.weight * sample.target * f64::from(is_low);
+        }
+        let form = Form::Cut { code, reversed: 2.0 * low_on_right > found.left_weight };
+        Ok(Some(Rule { feature: self.feature, agreeing: found.gain + scorer.parent, form }))
+    }
+}

@@ -1,0 +1,368 @@
+//! A node's targets, as rows of numbers whose sums score any cut.
+//!
+//! A *sum* is a few [`Quad`]s whose lanes are the row count, the weight, and then the *values*:
+//! the weight of each class present at the node, or the weighted target of each output.
+
+use super::items::Items;
+use crate::data::{Sample, Targets};
+use crate::error::{Result, room};
+use crate::kernels::{Lanes, Quad, Simd};
+use crate::settings::Criterion;
+use crate::summary::{Summary, half_poisson_deviance};
+
+pub(super) const COUNT: usize = 0;
+pub(super) const WEIGHT: usize = 1;
+pub(super) const FIRST_VALUE: usize = 2;
+
+/// One lane of a sum.
+#[inline(always)]
+pub(super) fn lane(sum: &[Quad], lane: usize) -> f64 {
+    sum[lane / 4].0[lane % 4]
+}
+
+#[inline(always)]
+fn lane_mut(sum: &mut [Quad], lane: usize) -> &mut f64 {
+    &mut sum[lane / 4].0[lane % 4]
+}
+
+/// The length of a sum: `Q`, which the compiler can unroll, or `n_quads` where `Q` is 0.
+#[inline(always)]
+pub(super) fn quads<const Q: usize>(n_quads: usize) -> usize {
+    if Q == 0 { n_quads } else { Q }
+}
+
+/// What the value lanes hold.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Values {
+    /// One target, less `centre`, with its absolute value in the spare lane. Gini on two classes is
+    /// twice the variance of a 0/1 target, so it comes here too.
+    Single {
+        centre: f64,
+        lowest: f64,
+        highest: f64,
+    },
+    #[default]
+    Classes,
+    Outputs,
+}
+
+/// A row of one class, where a full sum would be nearly all zeros.
+#[derive(Clone, Copy, Default)]
+struct OneHot {
+    weight: f64,
+    share: f32,
+    lane: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    /// In the engine's scale of weights and targets.
+    pub summary: Summary,
+    pub(super) values: Values,
+    pub(super) n_values: usize,
+    pub(super) n_quads: usize,
+    pub(super) total: Vec<Quad>,
+    /// The weighted squared deviation of the value lanes.
+    pub(super) squares: f64,
+    n_samples: usize,
+    /// One sum per sample, then one for the lump. Only the lump's, if `one_hot` is in use.
+    rows: Vec<Quad>,
+    one_hot: Vec<OneHot>,
+    uses_one_hot: bool,
+    /// By slot. The weights are all 0 between calls.
+    class_weights: Vec<f64>,
+    class_lanes: Vec<u32>,
+    present: Vec<u32>,
+}
+
+impl Tally {
+    /// Summarises a node and returns whether it is pure. If it is not, prepares its rows.
+    #[inline(always)]
+    pub fn load<S: Simd>(
+        &mut self,
+        simd: S,
+        targets: &Targets,
+        samples: &[Sample],
+    ) -> Result<bool> {
+        self.n_samples = samples.len();
+        self.uses_one_hot = false;
+        self.summary.value.clear();
+        self.summary.impurity = 0.0;
+        let (measure, single) = (targets.measure, targets.measure.n_outputs == 1);
+        if !measure.criterion.classifies() {
+            return match measure.criterion {
+                Criterion::SquaredError if single => self.load_number(simd, samples),
+                _ => self.load_outputs(targets, samples),
+            };
+        }
+        if single && targets.width <= 2 {
+            self.weigh_two_classes(samples);
+        } else {
+            self.weigh_classes(targets, samples)?;
+        }
+        if self.summary.value.len() == measure.n_outputs {
+            self.summary.value.iter_mut().for_each(|(_, share)| *share = 1.0);
+            return Ok(true);
+        }
+        self.summary.impurity = measure.of_classes(&self.summary.value);
+        match self.summary.value[..] {
+            [_, (second, share)] if measure.criterion == Criterion::Gini => {
+                let is_second = |sample: &Sample| f64::from(sample.target == f64::from(second));
+                self.fill_single(simd, samples, is_second, [share, 0.0, 1.0])?;
+            }
+            _ => self.fill_classes(targets, samples)?,
+        }
+        Ok(false)
+    }
+
+    #[inline(always)]
+    fn load_number<S: Simd>(&mut self, simd: S, samples: &[Sample]) -> Result<bool> {
+        let (mut rows, mut weight, mut sum) = (0.0, 0.0, 0.0);
+        let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
+        for sample in samples {
+            rows += f64::from(sample.share);
+            weight += sample.weight;
+            sum += sample.weight * sample.target;
+            low = if sample.target < low { sample.target } else { low };
+            high = if sample.target > high { sample.target } else { high };
+        }
+        (self.summary.rows, self.summary.weight) = (rows, weight);
+        if low == high {
+            self.summary.value.push((0, low));
+            return Ok(true);
+        }
+        let mean = (sum / weight).max(low).min(high);
+        self.fill_single(simd, samples, |sample| sample.target, [mean, low, high])?;
+        self.summary.value.push((0, mean));
+        self.summary.impurity = self.squares / weight;
+        Ok(false)
+    }
+
+    #[inline(always)]
+    fn fill_single<S: Simd>(
+        &mut self,
+        simd: S,
+        samples: &[Sample],
+        target: impl Fn(&Sample) -> f64,
+        [centre, low, high]: [f64; 3],
+    ) -> Result<()> {
+        let (mut total, mut squares) = (simd.splat(0.0), 0.0);
+        for (row, sample) in room(&mut self.rows, samples.len() + 1)?.iter_mut().zip(samples) {
+            let deviation = target(sample) - centre;
+            let moment = sample.weight * deviation;
+            let lanes = simd.set([sample.share.into(), sample.weight, moment, moment.abs()]);
+            (*row, total, squares) = (lanes.quad(), total + lanes, squares + moment * deviation);
+        }
+        let [_, weight, drift, _] = total.quad().0;
+        self.squares = (squares - drift * drift / weight).max(0.0);
+        self.values = Values::Single { centre, lowest: low - centre, highest: high - centre };
+        (self.n_values, self.n_quads) = (1, 1);
+        self.total.clear();
+        self.total.push(total.quad());
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn weigh_two_classes(&mut self, samples: &[Sample]) {
+        let (mut rows, mut weights) = (0.0, [0.0; 2]);
+        for sample in samples {
+            rows += f64::from(sample.share);
+            weights[0] += sample.weight * (1.0 - sample.target);
+            weights[1] += sample.weight * sample.target;
+        }
+        let weight = weights[0] + weights[1];
+        (self.summary.rows, self.summary.weight) = (rows, weight);
+        for (class, class_weight) in (0..).zip(weights).filter(|&(_, weight)| weight > 0.0) {
+            self.summary.value.push((class, class_weight / weight));
+        }
+    }
+
+    /// Takes time in proportion to the samples, however many classes there are.
+    fn weigh_classes(&mut self, targets: &Targets, samples: &[Sample]) -> Result<()> {
+        let weights = room(&mut self.class_weights, targets.width)?;
+        let present = room(&mut self.present, targets.width + 1)?;
+        let (mut n_present, mut rows, mut weight) = (0, 0.0, 0.0);
+        for sample in samples {
+            (rows, weight) = (rows + f64::from(sample.share), weight + sample.weight);
+            for_each_slot(targets, sample, |slot| {
+                present[n_present] = slot as u32;
+                n_present += usize::from(weights[slot].to_bits() == 0);
+                weights[slot] += sample.weight;
+            });
+        }
+        present[..n_present].sort_unstable();
+        let share = |&slot: &u32| (slot, std::mem::take(&mut weights[slot as usize]) / weight);
+        self.summary.value.extend(present[..n_present].iter().map(share));
+        (self.summary.rows, self.summary.weight) = (rows, weight);
+        Ok(())
+    }
+
+    fn fill_classes(&mut self, targets: &Targets, samples: &[Sample]) -> Result<()> {
+        let n_quads = self.start(Values::Classes, self.summary.value.len());
+        let lanes = room(&mut self.class_lanes, targets.width)?;
+        self.squares = 0.0;
+        for (lane, &(slot, share)) in (FIRST_VALUE as u32..).zip(&self.summary.value) {
+            lanes[slot as usize] = lane;
+            self.squares += self.summary.weight * share * (1.0 - share);
+        }
+        self.uses_one_hot = targets.measure.n_outputs == 1 && n_quads > 2;
+        if self.uses_one_hot {
+            room(&mut self.rows, n_quads)?;
+            for (row, sample) in room(&mut self.one_hot, samples.len())?.iter_mut().zip(samples) {
+                let lane = lanes[sample.target as u32 as usize];
+                *row = OneHot { weight: sample.weight, share: sample.share, lane };
+                *lane_mut(&mut self.total, lane as usize) += sample.weight;
+            }
+        } else {
+            let rows = room(&mut self.rows, (samples.len() + 1) * n_quads)?;
+            rows.fill(Quad::default());
+            for (row, sample) in rows.chunks_exact_mut(n_quads).zip(samples) {
+                (row[0].0[COUNT], row[0].0[WEIGHT]) = (sample.share.into(), sample.weight);
+                for_each_slot(targets, sample, |slot| {
+                    *lane_mut(row, lanes[slot] as usize) = sample.weight;
+                    *lane_mut(&mut self.total, lanes[slot] as usize) += sample.weight;
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn load_outputs(&mut self, targets: &Targets, samples: &[Sample]) -> Result<bool> {
+        let weight = crate::data::total_weight(samples);
+        self.summary.weight = weight;
+        self.summary.rows = samples.iter().map(|sample| f64::from(sample.share)).sum();
+        let first = targets.of_row(samples[0].row);
+        self.summary.value.extend((0..).zip(first.iter().copied()));
+        if samples[1..].iter().all(|sample| targets.of_row(sample.row) == first) {
+            return Ok(true);
+        }
+        let (n_outputs, poisson) = (first.len(), targets.measure.criterion == Criterion::Poisson);
+        let n_quads = self.start(Values::Outputs, n_outputs);
+        let rows = room(&mut self.rows, (samples.len() + 1) * n_quads)?;
+        for (row, sample) in rows.chunks_exact_mut(n_quads).zip(samples) {
+            row.fill(Quad::default());
+            (row[0].0[COUNT], row[0].0[WEIGHT]) = (sample.share.into(), sample.weight);
+        }
+        let mut deviance = 0.0;
+        self.squares = 0.0;
+        for (output, (_, mean)) in self.summary.value.iter_mut().enumerate() {
+            let y = |sample: &Sample| targets.of_row(sample.row)[output];
+            // An output that is constant here keeps its exact value.
+            if samples.iter().any(|sample| y(sample) != *mean) {
+                *mean =
+                    samples.iter().map(|sample| sample.weight * y(sample)).sum::<f64>() / weight;
+            }
+            let (mut sum, centre) = (0.0, if poisson { 0.0 } else { *mean });
+            for (row, sample) in rows.chunks_exact_mut(n_quads).zip(samples) {
+                let moment = sample.weight * (y(sample) - centre);
+                *lane_mut(row, FIRST_VALUE + output) = moment;
+                sum += moment;
+                self.squares += sample.weight * (y(sample) - *mean) * (y(sample) - *mean);
+                if poisson {
+                    deviance += sample.weight * half_poisson_deviance(y(sample), *mean);
+                }
+            }
+            *lane_mut(&mut self.total, FIRST_VALUE + output) = sum;
+        }
+        let loss = if poisson { deviance.max(0.0) } else { self.squares };
+        self.summary.impurity = loss / weight / n_outputs as f64;
+        Ok(false)
+    }
+
+    /// Lays out sums of `n_values` values, and starts the total. Returns a sum's length.
+    fn start(&mut self, values: Values, n_values: usize) -> usize {
+        (self.values, self.n_values) = (values, n_values);
+        self.n_quads = (FIRST_VALUE + n_values).div_ceil(4);
+        self.total.clear();
+        self.total.resize(self.n_quads, Quad::default());
+        self.total[0] = Quad([self.summary.rows, self.summary.weight, 0.0, 0.0]);
+        self.n_quads
+    }
+
+    /// The rows, where each is a single quad.
+    #[inline(always)]
+    pub(super) fn short_rows(&self) -> &[Quad] {
+        &self.rows
+    }
+
+    /// Adds each item's row to the sum numbered `bucket(index, code)`.
+    #[inline(always)]
+    pub(super) fn accumulate<S: Simd, const Q: usize>(
+        &self,
+        simd: S,
+        items: Items<'_>,
+        sums: &mut [Quad],
+        bucket: impl Fn(usize, u32) -> usize,
+    ) {
+        let n_quads = quads::<Q>(self.n_quads);
+        let codes = items.codes.iter().enumerate();
+        if Q == 0 && self.uses_one_hot {
+            for (index, &code) in codes {
+                let sum = &mut sums[bucket(index, code) * n_quads..][..n_quads];
+                match self.one_hot[..self.n_samples].get(items.position(index)) {
+                    Some(row) => {
+                        sum[0].0[COUNT] += f64::from(row.share);
+                        sum[0].0[WEIGHT] += row.weight;
+                        *lane_mut(sum, row.lane as usize) += row.weight;
+                    }
+                    None => add(simd, sum, &self.rows[..n_quads]),
+                }
+            }
+        } else if let Some(positions) = items.positions {
+            for ((index, &code), &position) in codes.zip(positions) {
+                let row = &self.rows[position as usize * n_quads..][..n_quads];
+                add(simd, &mut sums[bucket(index, code) * n_quads..][..n_quads], row);
+            }
+        } else {
+            for ((index, &code), row) in codes.zip(self.rows.chunks_exact(n_quads)) {
+                add(simd, &mut sums[bucket(index, code) * n_quads..][..n_quads], row);
+            }
+        }
+    }
+
+    /// Sets `sum` to the sum of the items' rows.
+    #[inline(always)]
+    pub(super) fn sum<S: Simd>(&self, simd: S, items: Items<'_>, sum: &mut Vec<Quad>) {
+        sum.clear();
+        sum.resize(self.n_quads, Quad::default());
+        self.accumulate::<S, 0>(simd, items, sum, |_, _| 0);
+    }
+
+    /// Makes the row after the last sample stand for all samples but `stored`: a sparse column's
+    /// zeros, which then cost one item however many they are.
+    #[inline(always)]
+    pub(super) fn set_lump<S: Simd>(&mut self, simd: S, stored: Items<'_>, sum: &mut Vec<Quad>) {
+        self.sum(simd, stored, sum);
+        let first = if self.uses_one_hot { 0 } else { self.n_samples * self.n_quads };
+        for ((lump, total), sum) in self.rows[first..].iter_mut().zip(&self.total).zip(sum) {
+            *lump = (simd.load(total) - simd.load(sum)).quad();
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn add<S: Simd>(simd: S, sum: &mut [Quad], term: &[Quad]) {
+    for (sum, term) in sum.iter_mut().zip(term) {
+        simd.add_to(sum, term);
+    }
+}
+
+/// Turns each sum of `sums` into the total of itself and those before it.
+#[inline(always)]
+pub(super) fn cumulate<S: Simd>(simd: S, sums: &mut [Quad], n_quads: usize) {
+    for quad in 0..n_quads {
+        let mut running = simd.splat(0.0);
+        for sum in sums.chunks_exact_mut(n_quads) {
+            running = running + simd.load(&sum[quad]);
+            sum[quad] = running.quad();
+        }
+    }
+}
+
+#[inline(always)]
+fn for_each_slot(targets: &Targets, sample: &Sample, mut visit: impl FnMut(usize)) {
+    visit(sample.target as u32 as usize);
+    for output in 1..targets.first_slots.len() {
+        visit(targets.first_slots[output] as usize + targets.of_row(sample.row)[output] as usize);
+    }
+}

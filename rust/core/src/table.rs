@@ -1,0 +1,192 @@
+//! A borrowed table of encoded cells: numbers, level positions, and NaN for gaps.
+
+use std::ops::Range;
+
+use crate::error::{Error, Result};
+
+/// The cells of a table, in either precision.
+#[derive(Clone, Copy, Debug)]
+pub enum Cells<'a> {
+    /// Single precision, which widens without loss.
+    F32(&'a [f32]),
+    /// Double precision.
+    F64(&'a [f64]),
+}
+
+impl Cells<'_> {
+    fn len(self) -> usize {
+        match self {
+            Self::F32(cells) => cells.len(),
+            Self::F64(cells) => cells.len(),
+        }
+    }
+
+    #[inline]
+    fn get(self, index: usize) -> f64 {
+        match self {
+            Self::F32(cells) => cells[index].into(),
+            Self::F64(cells) => cells[index],
+        }
+    }
+}
+
+/// Whether rows or columns lie together in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// C order, or CSR.
+    Rows,
+    /// Fortran order, or CSC.
+    Columns,
+}
+
+/// A dense or sparse table. It borrows its cells.
+#[derive(Clone, Copy, Debug)]
+pub struct Table<'a> {
+    cells: Cells<'a>,
+    n_rows: usize,
+    n_columns: usize,
+    order: Order,
+    sparse: Option<Compressed<'a>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Compressed<'a> {
+    starts: &'a [u64],
+    indices: &'a [u32],
+}
+
+impl Compressed<'_> {
+    fn line(self, line: usize) -> Range<usize> {
+        self.starts[line] as usize..self.starts[line + 1] as usize
+    }
+}
+
+impl<'a> Table<'a> {
+    /// A dense table of `n_columns` columns.
+    pub fn dense(cells: Cells<'a>, n_columns: usize, order: Order) -> Result<Self> {
+        if n_columns == 0 || !cells.len().is_multiple_of(n_columns) {
+            let n_cells = cells.len();
+            return Err(Error::Input(format!("{n_cells} cells do not make {n_columns} columns")));
+        }
+        Ok(Self { cells, n_rows: cells.len() / n_columns, n_columns, order, sparse: None })
+    }
+
+    /// A compressed sparse table, whose other cells are 0. Row or column `i` has the `cells` and
+    /// ascending `indices` at `starts[i]..starts[i + 1]`. Training needs [`Order::Columns`].
+    pub fn sparse(
+        cells: Cells<'a>,
+        indices: &'a [u32],
+        starts: &'a [u64],
+        (n_rows, n_columns): (usize, usize),
+        order: Order,
+    ) -> Result<Self> {
+        let sparse = Compressed { starts, indices };
+        let (n_lines, line_length) = match order {
+            Order::Rows => (n_rows, n_columns),
+            Order::Columns => (n_columns, n_rows),
+        };
+        let well_formed = |line| {
+            indices.get(sparse.line(line)).is_some_and(|indices| {
+                indices.is_sorted_by(|a, b| a < b)
+                    && indices.last().is_none_or(|&last| (last as usize) < line_length)
+            })
+        };
+        if starts.len() != n_lines + 1
+            || cells.len() != indices.len()
+            || !(0..n_lines).all(well_formed)
+        {
+            return Err(Error::Input(
+                "The sparse table's indices are out of order or range".into(),
+            ));
+        }
+        Ok(Self { cells, n_rows, n_columns, order, sparse: Some(sparse) })
+    }
+
+    /// The number of rows.
+    pub fn n_rows(&self) -> usize {
+        self.n_rows
+    }
+
+    /// The number of columns.
+    pub fn n_columns(&self) -> usize {
+        self.n_columns
+    }
+
+    /// Whether only the non-zero cells are stored.
+    pub fn is_sparse(&self) -> bool {
+        self.sparse.is_some()
+    }
+
+    /// One cell.
+    #[inline]
+    pub fn get(&self, row: usize, column: usize) -> f64 {
+        let (line, index, length) = match self.order {
+            Order::Rows => (row, column, self.n_columns),
+            Order::Columns => (column, row, self.n_rows),
+        };
+        let Some(sparse) = self.sparse else {
+            return self.cells.get(line * length + index);
+        };
+        let stored = sparse.line(line);
+        let found = sparse.indices[stored.clone()].binary_search(&(index as u32));
+        found.map_or(0.0, |offset| self.cells.get(stored.start + offset))
+    }
+
+    pub(crate) fn order(&self) -> Order {
+        self.order
+    }
+
+    /// The indices and cells of one stored row or column. Nothing, for a dense table.
+    pub(crate) fn stored(&self, line: usize) -> impl ExactSizeIterator<Item = (u32, f64)> {
+        let (indices, range) = self.sparse.map_or((&[][..], 0..0), |s| (s.indices, s.line(line)));
+        let cells = self.cells;
+        range.map(move |at| (indices[at], cells.get(at)))
+    }
+
+    /// Copies a block of a dense table to `out` in the given order, with `pitch` cells from one
+    /// row or column to the next.
+    #[inline(always)]
+    pub(crate) fn copy_block(
+        &self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        order: Order,
+        pitch: usize,
+        out: &mut [f64],
+    ) {
+        let block = match self.order {
+            Order::Rows => Block { lines: rows, within: columns, length: self.n_columns },
+            Order::Columns => Block { lines: columns, within: rows, length: self.n_rows },
+        };
+        match self.cells {
+            Cells::F32(cells) => block.copy(cells, order != self.order, pitch, out),
+            Cells::F64(cells) => block.copy(cells, order != self.order, pitch, out),
+        }
+    }
+}
+
+struct Block {
+    lines: Range<usize>,
+    within: Range<usize>,
+    length: usize,
+}
+
+impl Block {
+    #[inline(always)]
+    fn copy<T: Copy + Into<f64>>(
+        self,
+        cells: &[T],
+        transpose: bool,
+        pitch: usize,
+        out: &mut [f64],
+    ) {
+        for (at, line) in self.lines.enumerate() {
+            let source = &cells[line * self.length..][self.within.clone()];
+            if transpose {
+                source.iter().enumerate().for_each(|(i, &cell)| out[i * pitch + at] = cell.into());
+            } else {
+                out[at * pitch..].iter_mut().zip(source).for_each(|(to, &cell)| *to = cell.into());
+            }
+        }
+    }
+}
