@@ -90,7 +90,8 @@ class Forest(Estimator):
         bootstrap = flag("bootstrap", self.bootstrap)
         if not bootstrap and self._needs_out_of_bag():
             raise ValueError(
-                "Out of bag estimation only available if bootstrap=True. Set it, or drop oob_score and tree_weights='oob'."
+                "Out of bag estimation only available if bootstrap=True. Set it, or drop "
+                "oob_score and tree_weights='oob'."
             )
         if not bootstrap and self.max_samples is not None:
             raise ValueError(
@@ -101,7 +102,8 @@ class Forest(Estimator):
             class_weight = getattr(self._tree(), "class_weight", None)
         if isinstance(class_weight, str) and self.warm_start:
             warnings.warn(
-                "With warm_start, balanced class weights follow each fit's own y. Give a dict to fix them.",
+                "With warm_start, balanced class weights follow each fit's own y. "
+                "Give a dict to fix them.",
                 stacklevel=4,
             )
         balances_draws = isinstance(class_weight, str) and class_weight == "balanced_subsample"
@@ -165,7 +167,8 @@ class Forest(Estimator):
         old: list[int] = self._draws().seeds if self._is_growing() else []
         if n_trees < len(old):
             raise ValueError(
-                f"n_estimators={n_trees} must be larger or equal to len(estimators_)={len(old)} when warm_start==True"
+                f"n_estimators={n_trees} must be larger or equal to "
+                f"len(estimators_)={len(old)} when warm_start==True"
             )
         if n_trees == len(old):
             warnings.warn(
@@ -228,7 +231,7 @@ class Forest(Estimator):
         self._model()
         if not hasattr(self, "_draws_"):
             raise AttributeError(
-                "This forest was put together from other trees, so their rows are not known."
+                "This forest was put together from other trees, so their rows are unknown."
             )
         draws: Draws = self._draws_
         return draws

@@ -77,7 +77,8 @@ def listed_columns(categorical_features: Any, source: Source) -> set[int]:
     if entries and all(isinstance(entry, bool | np.bool_) for entry in entries):
         if len(entries) != n_columns:
             raise ValueError(
-                f"Parameter 'categorical_features' is a mask of {len(entries)}, but X has {n_columns} columns."
+                f"Parameter 'categorical_features' is a mask of {len(entries)}, "
+                f"but X has {n_columns} columns."
             )
         return {at for at, flag in enumerate(entries) if flag}
     by_name = {name: at for at, name in enumerate(source.names or [])}

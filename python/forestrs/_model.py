@@ -43,7 +43,7 @@ class Model:
 
     @property
     def feature_kinds(self) -> dict[str, str]:
-        """For each column: number, boolean, date, datetime, zoned_datetime, duration or categorical."""
+        """By column: number, boolean, date, datetime, zoned_datetime, duration or categorical."""
         return dict(zip(self._schema.names, self._schema.kinds, strict=True))
 
     @property
@@ -159,7 +159,7 @@ class Model:
 
     def __repr__(self) -> str:
         task = "classifier" if self._classes else "regressor"
-        return f"<Model: {task}, {self.n_trees} trees, {self.n_nodes} nodes, {self.n_features_in_} columns>"
+        return f"<Model: {task}, {self.n_trees} trees, {self.n_nodes} nodes>"
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -19,7 +19,8 @@ class Nodes:
     The two dicts hold the rarer splits, as the core's `Test` and `Unknown` serialise:
 
     - tests: `{"Subset": [(level, takes_branch_1), ...]}`, `{"EachLevel": n}`, `{"Intervals": cuts}`
-    - unknowns: `"Halt"`, `{"Combine": shares}`, `{"Infer": branch}`, `{"Surrogates": (rules, branch)}`
+    - unknowns: `"Halt"`, `{"Combine": shares}`, `{"Infer": branch}`,
+      `{"Surrogates": (rules, branch)}`
     """
 
     criterion: str

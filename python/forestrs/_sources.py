@@ -29,7 +29,7 @@ def open_table(X: Any, wanted: Sequence[str] | None = None) -> Source:
     """If `X` has names, and `wanted` is given, the source has exactly those columns."""
     if is_sparse(X):
         _check_dimensions(X.shape)
-        return Source(*X.shape, None, _refuse_sparse_columns, X)
+        return Source(X.shape[0], X.shape[1], None, _refuse_sparse_columns, X)
     if isinstance(X, list) and X and isinstance(X[0], Mapping):
         names = _pick(list(X[0]), wanted)
         X = {name: [record[name] for record in X if name in record] for name in names}
@@ -89,8 +89,9 @@ def _adopt(values: Any) -> Any:
 
 
 def as_array(values: Any) -> Array:
-    if np.ma.isMaskedArray(values) if "numpy.ma" in sys.modules else False:
-        return np.where(values.mask, np.nan if values.dtype.kind == "f" else None, values.data)  # type: ignore[arg-type]
+    if type(values).__name__ == "MaskedArray":
+        gap: Any = np.nan if values.dtype.kind == "f" else None
+        return np.where(values.mask, gap, values.data)
     try:
         array = np.asarray(values)
     except ValueError as error:
