@@ -275,7 +275,7 @@ class Forest(Estimator):
         return model.apply(X, self.n_jobs).reshape(-1, model.n_trees)
 
     def decision_path(self, X: Any) -> tuple[Any, Indices]:
-        """A sparse matrix of the nodes that each row visits, and where each tree's columns start."""
+        """A sparse matrix of the nodes that each row visits, and the first column of each tree."""
         model = self._model()
         sizes = [model._core.tree_size(tree)[0] for tree in range(model.n_trees)]
         return decision_path(model, X, threads(self.n_jobs)), np.cumsum([0, *sizes])

@@ -91,7 +91,7 @@ def _adopt(values: Any) -> Any:
 def as_array(values: Any) -> Array:
     if type(values).__name__ == "MaskedArray":
         gap: Any = np.nan if values.dtype.kind == "f" else None
-        return np.where(values.mask, gap, values.data)
+        return np.asarray(np.where(values.mask, gap, values.data))
     try:
         array = np.asarray(values)
     except ValueError as error:
