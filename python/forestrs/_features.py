@@ -95,21 +95,27 @@ def listed_columns(categorical_features: Any, source: Source) -> set[int]:
     return positions
 
 
-def refuse_ambiguous_text(values: list[Any], name: str) -> None:
+def refuse_ambiguous_text(values: list[str], name: str) -> None:
     """As categories, numbers and dates would lose their order, and new ones would be unknown."""
-    if len(values) <= _FEW_VALUES or all(value.isdigit() for value in values):
-        return
+    if len(values) > _FEW_VALUES and (examples := ambiguous_examples(values)):
+        raise ValueError(
+            f"Column {name!r} is text, but looks like numbers or dates "
+            f"({', '.join(map(repr, examples))}). Convert it to numbers or dates, or list it in "
+            "categorical_features if its values are labels."
+        )
+
+
+def ambiguous_examples(values: list[str]) -> list[str]:
+    """If nearly all these distinct texts are measurements or dates: two, and one that is not."""
+    if all(value.isdigit() for value in values):
+        return []
     sample = values[:: len(values) // 1000 + 1]
     alike = [value for value in sample if _MEASUREMENT.fullmatch(value)]
     # Leading zeros mark codes.
     n_codes = sum(value.isdigit() and value[0] == "0" and value != "0" for value in alike)
-    if len(alike) >= 0.85 * len(sample) and n_codes <= 0.05 * len(sample):
-        odd = [value for value in values if not _MEASUREMENT.fullmatch(value)][:1]
-        examples = ", ".join(map(repr, alike[:2] + odd))
-        raise ValueError(
-            f"Column {name!r} is text, but looks like numbers or dates ({examples}). Convert it "
-            "to numbers or dates, or list it in categorical_features if its values are labels."
-        )
+    if len(alike) < 0.85 * len(sample) or n_codes > 0.05 * len(sample):
+        return []
+    return alike[:2] + [value for value in values if not _MEASUREMENT.fullmatch(value)][:1]
 
 
 def _has_long_integers(values: Any) -> bool:

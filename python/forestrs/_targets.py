@@ -1,6 +1,7 @@
 """Reads targets and weights."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,7 +71,7 @@ def _open_targets(y: Any) -> tuple[list[Column], np.dtype[Any] | None, str | Non
         dtype = getattr(y, "dtype", None)
         return [open_column(y, "y")], dtype if isinstance(dtype, np.dtype) else None, name
     dtype = None
-    if wrapped is None:
+    if wrapped is None and not isinstance(y, Mapping):
         y = as_array(y)
         y, dtype = y.reshape(-1, 1) if y.ndim == 1 else y, y.dtype
         if y.ndim != 2:
