@@ -162,6 +162,19 @@ class Model:
         return f"<Model: {task}, {self.n_trees} trees, {self.n_nodes} nodes>"
 
 
+def as_model(fitted: Any) -> Model:
+    """The model of a fitted estimator, or a `Model` itself."""
+    if isinstance(fitted, Model):
+        return fitted
+    if not hasattr(fitted, "_model"):
+        raise TypeError(
+            f"Expected a fitted forestrs estimator or Model, not a {type(fitted).__name__}. "
+            "Convert a scikit-learn tree or forest with forestrs.from_sklearn."
+        )
+    model: Model = fitted._model()
+    return model
+
+
 def load(path: str | os.PathLike[str]) -> Model:
     """Reads a file written by `save`. It runs no code, and raises ValueError if the file is bad."""
     return _from_bytes(Path(path).read_bytes())
