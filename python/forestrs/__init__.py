@@ -8,12 +8,14 @@ from ._model import Model, load
 from ._policies import CostComplexity, ErrorBased, MissingPolicy, ReducedError
 
 if TYPE_CHECKING:
+    from ._explanation import Explanation as Explanation
     from ._forests import ExtraTreesClassifier as ExtraTreesClassifier
     from ._forests import ExtraTreesRegressor as ExtraTreesRegressor
     from ._forests import ForestClassifier as ForestClassifier
     from ._forests import ForestRegressor as ForestRegressor
     from ._forests import RandomForestClassifier as RandomForestClassifier
     from ._forests import RandomForestRegressor as RandomForestRegressor
+    from ._from_sklearn import from_sklearn as from_sklearn
     from ._measures import entropy as entropy
     from ._measures import gain_ratio as gain_ratio
     from ._measures import gini as gini
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 
 # These are imported on first use, so that a service that only loads and predicts needs only numpy.
 _LAZY = {
+    "_explanation": ["Explanation"],
     "_forests": [
         "ExtraTreesClassifier",
         "ExtraTreesRegressor",
@@ -37,6 +40,7 @@ _LAZY = {
         "RandomForestClassifier",
         "RandomForestRegressor",
     ],
+    "_from_sklearn": ["from_sklearn"],
     "_measures": ["entropy", "gain_ratio", "gini", "information_gain"],
     "_trees": [
         "C45Classifier",
@@ -64,6 +68,8 @@ __all__ += _MODULE_OF
 
 
 def __getattr__(name: str) -> Any:
+    if name == "dask":
+        return import_module(".dask", __name__)
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'forestrs' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
