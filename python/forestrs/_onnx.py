@@ -1,0 +1,238 @@
+"""Exports a model to ONNX.
+
+The `TreeEnsemble` only finds each tree's leaf, and ordinary operators look up and add the votes.
+Its own leaves hold one number each, and onnxruntime merges neighbouring set tests wrongly where
+those numbers are equal.
+"""
+
+import json
+from itertools import chain
+from typing import Any, Literal
+
+import numpy as np
+
+from . import _core
+from ._binary import BinaryTree, as_model, binary_trees, describe, portable, tree_weights
+from ._checks import choice
+from ._extras import require
+from ._model import Model
+from ._types import Array
+
+_ML = "ai.onnx.ml"
+_IR_VERSION, _OPSETS = 10, {"": 21, _ML: 5}
+_AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's modes
+_SUM = 1
+_MAX_BYTES = 2**31 - 1  # protobuf's limit
+
+
+def to_onnx(model: Any, *, inputs: Literal["auto", "matrix", "columns"] = "auto") -> Any:
+    """An `onnx.ModelProto` that predicts as a fitted estimator or `Model` does.
+
+    A classifier's outputs are `label` and `probabilities`, and a regressor's is `prediction`.
+    A missing-value policy that ONNX cannot express raises ValueError.
+
+    Parameters
+    ----------
+    inputs
+        `"matrix"` takes one float64 matrix `X`, in which a categorical cell is the position of its
+        level in `Model.levels`. `"columns"` takes one vector per column, under the column's name,
+        with levels as they are. `"auto"` takes columns if any is categorical.
+    """
+    model = as_model(model)
+    layout = choice("inputs", inputs, ("auto", "matrix", "columns"))
+    graph = _Graph()
+    if layout == "columns" or (layout == "auto" and model.levels):
+        cells = _read_columns(graph, model)
+    else:
+        cells = graph.input("X", np.float64, [model.n_features_in_])
+    slots = _vote(graph, model, cells)
+    if model.is_classifier:
+        _write_classes(graph, model, slots)
+    else:
+        graph.output("prediction", slots, np.float64, [model.n_outputs_])
+    return graph.finish({f"forestrs.{key}": json.dumps(v) for key, v in describe(model).items()})
+
+
+def _read_columns(graph: "_Graph", model: Model) -> str:
+    keys = {name: _label_array(levels, f"column {name!r}") for name, levels in model.levels.items()}
+    for name, levels in keys.items():
+        # A double can also be NaN, for a gap.
+        if levels.dtype != object and levels.astype(np.float64).tolist() == levels.tolist():
+            keys[name] = levels.astype(np.float64)
+    # Every input comes before any other value, so that the columns keep their names.
+    columns = {
+        name: graph.input(name, keys[name].dtype if name in keys else np.float64, [])
+        for name in model.feature_names
+    }
+    for name, levels in keys.items():
+        columns[name] = graph.add(
+            "LabelEncoder",
+            columns[name],
+            domain=_ML,
+            # The operator needs a key, even for a column that held nothing but gaps.
+            keys_tensor=levels if len(levels) else np.array([""], object),
+            values_tensor=np.arange(max(len(levels), 1), dtype=np.float64),
+            default_tensor=np.array([np.nan]),
+        )
+    axis = graph.constant(np.array([1]))
+    return graph.add("Concat", *(graph.add("Unsqueeze", c, axis) for c in columns.values()), axis=1)
+
+
+def _label_array(labels: list[Any], owner: str) -> Array:
+    values = portable(labels)
+    if all(isinstance(value, str) for value in values):
+        return np.array(values, object)
+    array = np.array(values)
+    if array.dtype.kind not in "bif" or array.tolist() != values:
+        raise ValueError(
+            f"ONNX cannot express the values of {owner}: they fit neither int64 nor float64. "
+            "Convert them to text."
+        )
+    return array
+
+
+def _vote(graph: "_Graph", model: Model, cells: str) -> str:
+    """Rows by slots. The trees are added in order, as forestrs adds them, to get the same bits."""
+    weights = tree_weights(model)
+    parts: list[dict[str, Array]] = []
+    votes, n_tests, n_leaves = [], 0, 0
+    for index, tree in enumerate(binary_trees(model, "ONNX")):
+        parts.append(_tree_attributes(tree, index, n_tests, n_leaves))
+        votes.append(weights[index] * tree.votes)
+        n_tests, n_leaves = n_tests + len(parts[-1]["nodes_modes"]), n_leaves + len(tree.votes)
+    attributes: dict[str, Any] = {}
+    for name in parts[0]:
+        values = np.concatenate([part[name] for part in parts])
+        is_tensor = values.dtype in (np.float64, np.uint8)
+        if len(values):
+            attributes[name] = values if is_tensor else values.astype(np.int64).tolist()
+    leaves = graph.add(
+        "TreeEnsemble",
+        cells,
+        domain=_ML,
+        n_targets=model.n_trees,
+        aggregate_function=_SUM,
+        **attributes,
+    )
+    leaves = graph.add("Cast", graph.add("Transpose", leaves), to=graph.type_of(np.int64))
+    by_tree = graph.add("Gather", graph.constant(np.concatenate(votes)), leaves)
+    running = graph.add("CumSum", by_tree, graph.constant(np.array(0)))
+    total = graph.add("Gather", running, graph.constant(np.array(-1)))
+    return graph.add("Div", total, graph.constant(np.array(np.cumsum(weights)[-1])))
+
+
+def _tree_attributes(
+    tree: BinaryTree, index: int, first_test: int, first_leaf: int
+) -> dict[str, Array]:
+    """One tree's part of the `TreeEnsemble`, which numbers its tests and its leaves apart."""
+    is_leaf = tree.feature < 0
+    numbers = np.where(is_leaf, first_leaf + is_leaf.cumsum(), first_test + (~is_leaf).cumsum()) - 1
+    # A root must be a test, so a lone leaf gets one that leads to it both ways.
+    tests = np.flatnonzero(~is_leaf) if len(is_leaf) > 1 else np.array([0])
+    left, right = np.maximum(tree.left[tests], 0), np.maximum(tree.right[tests], 0)
+    is_set = np.isin(tests, list(tree.members))
+    sets = chain.from_iterable((*members, np.nan) for members in tree.members.values())
+    return {
+        "tree_roots": np.array([first_test]),
+        "nodes_featureids": np.maximum(tree.feature[tests], 0),
+        "nodes_modes": np.where(is_set, _MEMBER, _AT_MOST).astype(np.uint8),
+        "nodes_splits": np.where(np.isnan(tree.threshold), 0.0, tree.threshold)[tests],
+        "nodes_missing_value_tracks_true": tree.gap_left[tests],
+        "nodes_truenodeids": numbers[left],
+        "nodes_trueleafs": is_leaf[left],
+        "nodes_falsenodeids": numbers[right],
+        "nodes_falseleafs": is_leaf[right],
+        "membership_values": np.fromiter(sets, np.float64),
+        "leaf_targetids": np.full(len(tree.votes), index),
+        "leaf_weights": numbers[is_leaf].astype(np.float64),
+    }
+
+
+def _write_classes(graph: "_Graph", model: Model, slots: str) -> None:
+    first = 0
+    for output, (labels, ranks, *_) in enumerate(model._schema.classes):
+        suffix = f"_{output}" if model.n_outputs_ > 1 else ""
+        # ArgMax gives a tie to the first column, and forestrs to the class declared first.
+        order = np.argsort(ranks, kind="stable")
+        declared = graph.add("Gather", slots, graph.constant(first + order), axis=1)
+        classes = _label_array(labels, "the target")[order]
+        winners = graph.add("ArgMax", declared, axis=1, keepdims=0)
+        label = graph.add("Gather", graph.constant(classes), winners)
+        graph.output(f"label{suffix}", label, classes.dtype, [])
+        own = graph.add("Gather", slots, graph.constant(first + np.arange(len(labels))), axis=1)
+        graph.output(f"probabilities{suffix}", own, np.float64, [len(labels)])
+        first += len(labels)
+
+
+class _Graph:
+    """Builds a model whose values have rows first. Each method returns the name of its value."""
+
+    def __init__(self) -> None:
+        self._onnx = require("onnx", "onnx")
+        helper = self._onnx.helper
+        self._model = helper.make_model(
+            helper.make_graph([], "forestrs", [], []),
+            ir_version=_IR_VERSION,
+            opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
+            producer_name="forestrs",
+            producer_version=_core.VERSION,
+        )
+        self._graph = self._model.graph
+        self._names = {""}
+        self._n_bytes = 0
+
+    def type_of(self, dtype: Any) -> int:
+        return int(self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def input(self, name: str, dtype: Any, row_shape: list[int]) -> str:
+        name = self._unique(name)
+        self._graph.input.append(self._declare(name, dtype, row_shape))
+        return name
+
+    def output(self, name: str, value: str, dtype: Any, row_shape: list[int]) -> None:
+        name = self._unique(name)
+        self._graph.node.append(self._onnx.helper.make_node("Identity", [value], [name]))
+        self._graph.output.append(self._declare(name, dtype, row_shape))
+
+    def constant(self, values: Array) -> str:
+        name = self._unique(f"constant_{len(self._names)}")
+        self._graph.initializer.append(self._tensor(values, name))
+        return name
+
+    def add(self, operator: str, *inputs: str, domain: str = "", **attributes: Any) -> str:
+        name = self._unique(f"{operator}_{len(self._names)}")
+        node = self._graph.node.add(op_type=operator, input=inputs, output=[name], domain=domain)
+        for key, value in attributes.items():
+            if isinstance(value, list):
+                # make_attribute would look at the type of each of millions of items.
+                self._count_bytes(len(value) * (2 + max(value).bit_length() // 7))
+                node.attribute.add(name=key, ints=value, type=self._onnx.AttributeProto.INTS)
+            else:
+                stored = self._tensor(value, key) if isinstance(value, np.ndarray) else value
+                node.attribute.append(self._onnx.helper.make_attribute(key, stored))
+        return name
+
+    def finish(self, metadata: dict[str, str]) -> Any:
+        self._onnx.helper.set_model_props(self._model, metadata)
+        return self._model
+
+    def _declare(self, name: str, dtype: Any, row_shape: list[int]) -> Any:
+        shape = ["rows", *row_shape]
+        return self._onnx.helper.make_tensor_value_info(name, self.type_of(dtype), shape)
+
+    def _tensor(self, values: Array, name: str) -> Any:
+        self._count_bytes(values.nbytes)
+        return self._onnx.numpy_helper.from_array(values, name)
+
+    def _count_bytes(self, n_bytes: int) -> None:
+        self._n_bytes += n_bytes
+        if self._n_bytes > _MAX_BYTES:
+            raise ValueError(
+                "ONNX cannot express a model of over 2 GB. Use fewer or smaller trees, or save."
+            )
+
+    def _unique(self, name: str) -> str:
+        while name in self._names:
+            name += "_"
+        self._names.add(name)
+        return name
