@@ -8,7 +8,14 @@ from ._model import Model, load
 from ._policies import CostComplexity, ErrorBased, MissingPolicy, ReducedError
 
 if TYPE_CHECKING:
+    from ._evaluation import cross_validate as cross_validate
+    from ._evaluation import evaluate as evaluate
+    from ._evaluation import evaluate_out_of_bag as evaluate_out_of_bag
     from ._explanation import Explanation as Explanation
+    from ._export import export_graphviz as export_graphviz
+    from ._export import export_rules as export_rules
+    from ._export import export_svg as export_svg
+    from ._export import export_text as export_text
     from ._forests import ExtraTreesClassifier as ExtraTreesClassifier
     from ._forests import ExtraTreesRegressor as ExtraTreesRegressor
     from ._forests import ForestClassifier as ForestClassifier
@@ -20,6 +27,14 @@ if TYPE_CHECKING:
     from ._measures import gain_ratio as gain_ratio
     from ._measures import gini as gini
     from ._measures import information_gain as information_gain
+    from ._onnx import to_onnx as to_onnx
+    from ._plots import plot_explanation as plot_explanation
+    from ._plots import plot_importances as plot_importances
+    from ._plots import plot_oob_error as plot_oob_error
+    from ._plots import plot_pruning as plot_pruning
+    from ._plots import plot_tree as plot_tree
+    from ._report import Report as Report
+    from ._treelite import to_treelite as to_treelite
     from ._trees import C45Classifier as C45Classifier
     from ._trees import CARTClassifier as CARTClassifier
     from ._trees import CARTRegressor as CARTRegressor
@@ -31,7 +46,9 @@ if TYPE_CHECKING:
 
 # These are imported on first use, so that a service that only loads and predicts needs only numpy.
 _LAZY = {
+    "_evaluation": ["cross_validate", "evaluate", "evaluate_out_of_bag"],
     "_explanation": ["Explanation"],
+    "_export": ["export_graphviz", "export_rules", "export_svg", "export_text"],
     "_forests": [
         "ExtraTreesClassifier",
         "ExtraTreesRegressor",
@@ -42,6 +59,16 @@ _LAZY = {
     ],
     "_from_sklearn": ["from_sklearn"],
     "_measures": ["entropy", "gain_ratio", "gini", "information_gain"],
+    "_onnx": ["to_onnx"],
+    "_plots": [
+        "plot_explanation",
+        "plot_importances",
+        "plot_oob_error",
+        "plot_pruning",
+        "plot_tree",
+    ],
+    "_report": ["Report"],
+    "_treelite": ["to_treelite"],
     "_trees": [
         "C45Classifier",
         "CARTClassifier",

@@ -1,0 +1,151 @@
+"""The commands' options."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .._core import VERSION
+from . import fitting, using
+from .tables import MISSING
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"forestrs: error: {message}. See '{self.prog} --help'.\n")
+
+
+def parser() -> argparse.ArgumentParser:
+    root = _Parser(prog="forestrs", description="Decision trees and random forests on raw tables.")
+    root.add_argument("--version", action="version", version=f"forestrs {VERSION}")
+    commands = root.add_subparsers(required=True, metavar="COMMAND")
+    for run, add_options, summary in (
+        (fitting.fit, _add_fit, "fit a model to a table, and report how well it predicts"),
+        (using.predict, _add_predict, "write a prediction for each row of a table, as CSV"),
+        (using.evaluate, _add_evaluate, "report how well a model predicts a labelled table"),
+        (using.show, _add_show, "print a model's columns, and a tree as text or a picture"),
+    ):
+        command = commands.add_parser(run.__name__, help=summary, description=summary)
+        command.set_defaults(run=run)
+        add_options(command)
+    return root
+
+
+def _add_fit(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("-t", "--target", required=True, metavar="COLUMN", help="the column to predict")
+    add("-o", "--output", type=_writable, metavar="MODEL", help="where to save the model")
+    add("--task", choices=["classification", "regression"], help="default: chosen from the target")
+    add("--algorithm", choices=list(fitting.ESTIMATORS), default="forest", help="default: forest")
+    _add_columns(command, "--ignore", "leave a column out, such as an identifier")
+    _add_columns(
+        command, "--categorical", "read a column as labels, even if they look like numbers"
+    )
+    add(
+        "--cv", type=int, metavar="FOLDS", help="cross-validate (default for one tree: 10; 0: skip)"
+    )
+    _add_report(command)
+    add = command.add_argument_group("settings").add_argument
+    add("--trees", dest="n_estimators", type=int, metavar="N", help="default: 100")
+    add("--max-depth", type=int, metavar="N", help="the most splits on a path")
+    add("--min-samples-leaf", type=int, metavar="N", help="the fewest rows in a leaf")
+    add("--max-features", type=_value, metavar="N", help="a count, a share, sqrt or log2")
+    add("--criterion", metavar="NAME", help="such as gini, entropy or absolute_error")
+    add("--class-weight", choices=["balanced"], help="weigh rare classes up")
+    add("--seed", dest="random_state", type=int, default=0, metavar="N", help="default: 0")
+    add("--jobs", dest="n_jobs", type=int, metavar="N", help="threads (default: all cores)")
+    add(
+        "--set",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="any other parameter of the estimator, such as missing=surrogate; repeatable",
+    )
+    _add_table(command)
+
+
+def _add_predict(command: argparse.ArgumentParser) -> None:
+    _add_model(command)
+    add = command.add_argument
+    add("--proba", action="store_true", help="add each class's probability")
+    _add_columns(command, "--keep", "copy a column to the output, such as an identifier")
+    add("--verbatim", action="store_true", help="put no ' before text that looks like a formula")
+    _add_table(command)
+
+
+def _add_evaluate(command: argparse.ArgumentParser) -> None:
+    _add_model(command)
+    command.add_argument("-t", "--target", metavar="COLUMN", help="default: the model's target")
+    _add_report(command)
+    _add_table(command)
+
+
+def _add_show(command: argparse.ArgumentParser) -> None:
+    _add_model(command)
+    add = command.add_argument
+    add("--format", choices=list(using.FORMATS), help="print only the tree, in this form")
+    add("--tree", type=int, default=0, metavar="N", help="which tree of a forest (default: 0)")
+    add("--max-depth", type=int, metavar="N", help="cut the tree off below this depth")
+    add("--exact", action="store_true", help="print every digit of each threshold")
+
+
+def _add_model(command: argparse.ArgumentParser) -> None:
+    command.add_argument("model", type=Path, metavar="MODEL", help="a saved model")
+
+
+def _add_report(command: argparse.ArgumentParser) -> None:
+    summary = "also save the report, with its plots, as one HTML file"
+    command.add_argument("--report", type=_writable, metavar="FILE", help=summary)
+
+
+def _add_columns(command: argparse.ArgumentParser, flag: str, summary: str) -> None:
+    command.add_argument(
+        flag, action="append", default=[], metavar="COLUMN", help=f"{summary}; repeatable"
+    )
+
+
+def _add_table(command: argparse.ArgumentParser) -> None:
+    summary = "a CSV, TSV or Parquet file, or - for CSV on standard input"
+    command.add_argument("table", type=Path, metavar="TABLE", help=summary)
+    add = command.add_argument_group("reading CSV and TSV").add_argument
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . (default) or ,")
+    add("--thousands", metavar="MARK", help="the mark between thousands (default: none)")
+    add(
+        "--date-format",
+        action="append",
+        default=[],
+        metavar="FORMAT",
+        help="how dates other than 2024-12-31 are written, such as %%d/%%m/%%Y; repeatable",
+    )
+    add(
+        "--missing",
+        action="append",
+        metavar="TEXT",
+        help=f"how a missing cell is written; repeatable (default: {' '.join(MISSING)})",
+    )
+    add("--delimiter", metavar="MARK", help="default: detected")
+    add("--skip", type=int, metavar="LINES", help="lines above the header (default: detected)")
+    add("--encoding", choices=["utf-8", "utf-16", "latin-1"], help="default: utf-8")
+
+
+def _writable(text: str) -> Path:
+    """Fails now, and not after a long fit."""
+    path = Path(text)
+    if path.is_dir() or not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a file in an existing folder")
+    return path
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads(text.lower().replace("none", "null") if text.isalpha() else text)
+    except ValueError:
+        return text
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name, _value(value)

@@ -1,0 +1,193 @@
+"""Reads a file into columns. DuckDB finds the dialect and the numbers."""
+
+import datetime as dt
+import glob
+import re
+import shutil
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._extras import require
+from .._types import Array
+from .._wording import count
+
+Table: TypeAlias = dict[str, Array]
+
+# An empty cell is always missing. "None" and "-" are not here, since they are often real levels.
+MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "?")
+
+_LAYOUT_ADVICE = (
+    "If lines stand above the header, give their number with --skip. "
+    "Every line below it must have as many cells as the header."
+)
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
+def read_table(options: Namespace, types: Mapping[str, str], levels: Iterable[Any] = ()) -> Table:
+    """The columns of `options.table`, with gaps masked, and without empty rows.
+
+    `types` fixes the SQL types of some columns of a text file. No text among `levels` is missing.
+    """
+    duckdb = require("duckdb", "cli")
+    reader = "read_parquet" if is_parquet(options.table) else "read_csv"
+    settings = {} if is_parquet(options.table) else _csv_settings(options, types, levels)
+    # Only our own option names are in the statement. All that the user gave is bound to it.
+    named = "".join(f", {name} = ${name}" for name in settings)
+    statement = f"FROM {reader}($path, hive_partitioning = false{named})"
+    config = {"autoinstall_known_extensions": False}
+    with _as_file(options.table) as path, duckdb.connect(config=config) as connection:
+        try:
+            connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            result = connection.execute(statement, {"path": glob.escape(str(path)), **settings})
+            kinds = {name: str(kind) for name, kind, *_ in result.description}
+            arrays = result.fetchnumpy()
+        except duckdb.Error as error:
+            raise ValueError(f"Cannot read {options.table}: {_cause(str(error))}") from None
+    table = {name: _typed(arrays[name], kind) for name, kind in kinds.items()}
+    # In a table of one column, an empty line is a row with a gap.
+    if is_parquet(options.table) or len(table) == 1:
+        return table
+    is_empty = np.all([gaps(column) for column in table.values()], axis=0)
+    return without_rows(table, is_empty, "with nothing in any column")
+
+
+def _csv_settings(
+    options: Namespace, types: Mapping[str, str], levels: Iterable[Any]
+) -> dict[str, Any]:
+    settings = {
+        "header": True,
+        "comment": "",
+        "sample_size": -1,
+        "nullstr": ["", *filter(None, options.missing or set(MISSING).difference(levels))],
+        # DuckDB would turn yes and no into true and false, and guess what 01/02/03 means.
+        "auto_type_candidates": ["BIGINT", "DOUBLE", "TIME"],
+        "types": dict(types) or None,
+        "decimal_separator": options.decimal,
+        "thousands": options.thousands,
+        "delim": options.delimiter,
+        "skip": options.skip,
+        "encoding": options.encoding,
+    }
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+@contextmanager
+def _as_file(path: Path) -> Iterator[Path]:
+    """A regular local file, since DuckDB reads a table twice, and would fetch a URL."""
+    if str(path) != "-" and path.is_file():
+        yield path.absolute()
+        return
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, "table")
+        source = sys.stdin.buffer if str(path) == "-" else path.open("rb")
+        with source, copy.open("wb") as destination:
+            shutil.copyfileobj(source, destination)
+        yield copy
+
+
+def _cause(message: str) -> str:
+    """DuckDB's many lines of advice on SQL, as one line about the file."""
+    if found := re.search(r"Columns with names: (.*) do not exist", message):
+        return f"found no column {found[1]}. {_LAYOUT_ADVICE}"
+    if "Invalid unicode" in message:
+        return "it is not UTF-8 text. Save it as UTF-8 CSV, or give --encoding."
+    if "Error when sniffing" in message:
+        return (
+            "its lines do not form one table. Look for a line with too many or too few cells, "
+            "an unclosed quote, or mixed line endings."
+        )
+    if found := re.search(r"Line: (\d+).*converting column (.*?)\n", message, re.DOTALL):
+        return f"line {found[1]}, column {found[2]}. See --decimal, --thousands and --missing."
+    return " ".join(message.split("\n\n")[0].splitlines()[:3])
+
+
+def _typed(column: Array, kind: str) -> Array:
+    """Restores what numpy's types lose."""
+    if kind == "DATE":
+        return column.astype("datetime64[D]")
+    if kind == "TIMESTAMP WITH TIME ZONE":
+        return map_values(column.astype(object), lambda moment: moment.replace(tzinfo=dt.UTC))
+    if kind == "TIME":
+        return map_values(
+            column, lambda time: dt.datetime.combine(dt.date.min, time) - dt.datetime.min
+        )
+    return map_values(column, str) if kind == "UUID" else column
+
+
+def gaps(column: Array) -> Array:
+    masked = np.ma.getmaskarray(column)
+    return masked | np.isnan(np.ma.getdata(column)) if column.dtype.kind == "f" else masked
+
+
+def distinct(column: Array) -> list[Any]:
+    """The known values, in order of appearance."""
+    return list(dict.fromkeys(np.ma.getdata(column)[~gaps(column)].tolist()))
+
+
+def texts(column: Array) -> list[str]:
+    """The distinct values of a text column, and none of any other."""
+    first = column[~gaps(column)][:1].tolist() if column.dtype == object else []
+    return distinct(column) if first and isinstance(first[0], str) else []
+
+
+def map_values(column: Array, convert: Any) -> Array:
+    """Calls `convert` once for each distinct value."""
+    converted = {value: convert(value) for value in distinct(column)}
+    cells = np.fromiter(map(converted.get, column.tolist()), object, len(column))
+    return np.ma.masked_array(cells, gaps(column))
+
+
+def without_rows(table: Table, is_dropped: Array, reason: str) -> Table:
+    if not is_dropped.any():
+        return table
+    warnings.warn(f"Left out {count(is_dropped.sum(), 'row')} {reason}.", stacklevel=1)
+    return {name: column[~is_dropped] for name, column in table.items()}
+
+
+def labelled_rows(table: Table, target: str) -> Table:
+    table = without_rows(table, gaps(table[target]), f"with no value for {target!r}")
+    if not len(table[target]):
+        raise ValueError(f"The table has no row with a value for {target!r}.")
+    return table
+
+
+def require_columns(table: Table, names: Iterable[str], path: Path) -> None:
+    if lacking := [name for name in names if name not in table]:
+        found = ", ".join(map(repr, list(table)[:12])) + (", ..." if len(table) > 12 else "")
+        advice = "" if is_parquet(path) else f" {_LAYOUT_ADVICE}"
+        raise ValueError(f"{path} has no column {lacking[0]!r}. Its header reads {found}.{advice}")
+
+
+def as_booleans(column: Array) -> Array:
+    """Booleans if the text is all true and false, in any case; otherwise the column itself."""
+    if {text.lower() for text in texts(column)} <= {"true", "false"}:
+        return map_values(column, lambda text: text.lower() == "true")
+    return column
+
+
+def parse_time(text: str, formats: list[str]) -> dt.date:
+    """A date or moment, in one of `formats` or in ISO 8601. No other spelling is guessed at."""
+    text = text.strip()
+    for spelling in formats:
+        try:
+            moment = dt.datetime.strptime(text, spelling)
+        except ValueError:
+            continue
+        return moment if re.search("%[HIXc]", spelling) else moment.date()
+    if not re.match(r"\d{4}-\d\d-\d\d", text):
+        raise ValueError(f"{text!r} is not a date such as 2024-12-31")
+    try:
+        return (dt.date if len(text) == 10 else dt.datetime).fromisoformat(text)
+    except ValueError as error:
+        raise ValueError(f"{text!r} is not a date ({error})") from None

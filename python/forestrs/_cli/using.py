@@ -1,0 +1,176 @@
+"""The commands that read a saved model. Only `evaluate` imports scikit-learn."""
+
+import csv
+import datetime as dt
+import re
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._export import export_graphviz, export_rules, export_svg, export_text
+from .._model import Model, load
+from .._types import Array
+from .._wording import aligned, count, label, percent, printable, spell
+from . import tables
+from .tables import Table
+
+FORMATS: dict[str, Callable[..., str]] = {
+    "text": export_text,
+    "rules": export_rules,
+    "dot": export_graphviz,
+    "svg": export_svg,
+}
+# By kind of column. Dates are read as text, and parsed by the formats that the user gives.
+_SQL_TYPES = {"number": "DOUBLE", "integer": "BIGINT", "boolean": "BOOLEAN", "duration": "INTERVAL"}
+_DATE_KINDS = ("date", "datetime", "zoned_datetime")
+# What a spreadsheet would run. A plain number or a lone sign is harmless.
+_FORMULA = re.compile(r"\s*(?:[=@]|[-+](?!\d*\.?\d*\Z))")
+
+
+def predict(options: Namespace) -> None:
+    model = load(options.model)
+    if options.proba and not model.is_classifier:
+        raise ValueError("A regression model has no probabilities. Leave out --proba.")
+    table = _read(model, options, dict.fromkeys(options.keep, "text"))
+    columns = [(name, table[name]) for name in options.keep]
+    n_rows, names = len(table[model.feature_names[0]]), _output_names(model)
+    predictions = model.predict(table).reshape(n_rows, len(names))
+    columns += zip(names, predictions.T, strict=True)
+    if options.proba:
+        probabilities = model.predict_proba(table)
+        outputs = probabilities if isinstance(probabilities, list) else [probabilities]
+        for name, labels, shares in zip(names, model._labels, outputs, strict=True):
+            prefix = f"{name}_" if len(names) > 1 else ""
+            headings = (f"{prefix}probability_{spell(own)}" for own in labels)
+            columns += zip(headings, shares.T, strict=True)
+    _write_csv(columns, verbatim=options.verbatim)
+
+
+def _output_names(model: Model) -> list[str]:
+    if model.n_outputs_ == 1:
+        return [model.target_name or "prediction"]
+    return [f"prediction_{at}" for at in range(model.n_outputs_)]
+
+
+def _write_csv(columns: list[tuple[str, Array]], *, verbatim: bool) -> None:
+    def cell(value: Any) -> str:
+        text = "" if value is None else spell(value)
+        is_risky = isinstance(value, str | bytes) and not verbatim and _FORMULA.match(text)
+        return f"'{text}" if is_risky else text
+
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(cell(name) for name, _ in columns)
+    writer.writerows(zip(*(map(cell, column.tolist()) for _, column in columns), strict=True))
+
+
+def evaluate(options: Namespace) -> None:
+    from .._evaluation import evaluate
+
+    refuse_overwriting([options.model, options.table], [options.report])
+    model = load(options.model)
+    if model.n_outputs_ > 1:
+        raise ValueError("The model has several outputs. Use forestrs.evaluate in Python.")
+    if (target := options.target or model.target_name) is None:
+        raise ValueError("The model does not know the name of its target. Give --target.")
+    kind = _kind_of_levels(model._labels[0]) if model.is_classifier else "number"
+    table = tables.labelled_rows(_read(model, options, {target: kind}), target)
+    publish(evaluate(model, table, {target: table[target]}), options.report)
+
+
+def publish(report: Any, path: Path | None) -> None:
+    print(report)
+    if path:
+        report.save(path)
+
+
+def refuse_overwriting(read: list[Path], written: list[Path | None]) -> None:
+    taken = {path.resolve() for path in read}
+    for path in filter(None, written):
+        if path.resolve() in taken:
+            raise ValueError(f"Writing {path} would replace another file of this command.")
+        taken.add(path.resolve())
+
+
+def _read(model: Model, options: Namespace, other_kinds: dict[str, str]) -> Table:
+    """Reads the model's columns as it was fitted on them, whatever this file's values look like."""
+    levels = model.levels
+    kinds = other_kinds | model.feature_kinds
+    kinds |= {name: _kind_of_levels(own) for name, own in levels.items()}
+    types = {name: _SQL_TYPES.get(kind, "VARCHAR") for name, kind in kinds.items()}
+    known = [level for own in (*levels.values(), *model._labels) for level in own]
+    table = tables.read_table(options, types, known)
+    tables.require_columns(table, kinds, options.table)
+    for name, kind in kinds.items():
+        table[name] = _parse(table[name], name, kind, options.date_format)
+    for name, own in levels.items():
+        _warn_of_new_levels(table[name], name, own)
+    return table
+
+
+def _kind_of_levels(levels: list[Any]) -> str:
+    match levels:
+        case [bool(), *_]:
+            return "boolean"
+        case [int() | float(), *_]:
+            return "integer" if max(map(abs, levels)) > 2**53 else "number"
+        case [dt.date(), *_]:
+            return "datetime"
+        case [dt.timedelta(), *_]:
+            return "duration"
+    return "text"
+
+
+def _parse(column: Array, name: str, kind: str, date_formats: list[str]) -> Array:
+    """Turns text into the dates or booleans that the model expects."""
+    if not tables.texts(column):
+        return column
+    if kind not in _DATE_KINDS:
+        return tables.as_booleans(column) if kind == "boolean" else column
+    try:
+        return tables.map_values(column, lambda text: tables.parse_time(text, date_formats))
+    except ValueError as error:
+        raise ValueError(f"In column {name!r}, {error}. See --date-format and --missing.") from None
+
+
+def _warn_of_new_levels(column: Array, name: str, levels: list[Any]) -> None:
+    known = set(map(spell, levels))
+    if new := [value for value in tables.distinct(column) if spell(value) not in known]:
+        warnings.warn(
+            f"Column {name!r} has {count(len(new), 'level')} that the model has not seen, such as "
+            f"{new[0]!r}. New levels count as missing.",
+            stacklevel=1,
+        )
+
+
+def show(options: Namespace) -> None:
+    model = load(options.model)
+    settings = {"tree": options.tree, "exact": options.exact}
+    if options.max_depth is not None:
+        settings["max_depth"] = options.max_depth
+    if options.format:
+        print(FORMATS[options.format](model, **settings))
+        return
+    # A forest's trees are huge, and one of them is only a taste of it.
+    depth: dict[str, Any] = {"max_depth": "auto" if model.n_trees > 1 else None}
+    print(*_summary(model), "", export_text(model, **depth | settings), sep="\n")
+
+
+def _summary(model: Model) -> list[str]:
+    task = "Classifies" if model.is_classifier else "Predicts"
+    target = printable(model.target_name or "its target")
+    lines = [
+        f"{task} {target} with {count(model.n_trees, 'tree')} ({count(model.n_nodes, 'node')})."
+    ]
+    lines += [f"Classes: {', '.join(map(label, labels))}" for labels in model._labels]
+    levels, kinds, shares = model.levels, model.feature_kinds, model.feature_importances_
+    rows = [["column", "kind", "importance"]]
+    for at in np.argsort(-shares, kind="stable"):
+        name = model.feature_names[at]
+        kind = count(len(levels[name]), "level") if name in levels else kinds[name]
+        rows.append([printable(name), kind, percent(shares[at])])
+    return [*lines, "", *aligned(rows, n_left=2)]

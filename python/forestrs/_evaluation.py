@@ -1,0 +1,253 @@
+"""Measures a model on rows that it did not learn from."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import binomtest
+from sklearn import metrics
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import KFold, StratifiedKFold, check_cv
+from sklearn.utils import _safe_indexing
+
+from ._checks import invalid, is_whole, whole
+from ._model import Model
+from ._report import ClassReport, NumberReport, Report
+from ._sources import open_table
+from ._targets import learn_targets
+from ._types import Array, Floats, Indices
+from ._values import plain
+from ._wording import count
+
+
+def evaluate(model: Any, X: Any, y: Any, *, output: int | None = None) -> Report:
+    """Reports how well a fitted estimator or `Model` predicts `y` from `X`.
+
+    Give rows that it was not fitted on. `output` picks one of several target columns.
+    """
+    truth = _Truth(y, model, output)
+    truth.check_length(X)
+    return truth.report([truth.predict(model, X, np.arange(truth.n_rows))], "Evaluation")
+
+
+def cross_validate(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    cv: Any = 10,
+    *,
+    groups: Any = None,
+    random_state: Any = 0,
+    output: int | None = None,
+) -> Report:
+    """Fits a copy of `estimator` for each fold, and reports on all the held-out predictions.
+
+    Parameters
+    ----------
+    cv
+        A number of shuffled folds, which are stratified for classes; or a scikit-learn splitter.
+    groups
+        One label per row, for a splitter such as `GroupKFold`.
+    random_state
+        Seeds the shuffle, if `cv` is a number.
+    output
+        Which of several target columns to report on.
+    """
+    if isinstance(estimator, Model):
+        raise TypeError("A Model cannot be fitted again. Pass an estimator, or use evaluate.")
+    truth = _Truth(y, estimator, output)
+    truth.check_length(X)
+    if is_whole(cv):
+        if groups is not None:
+            raise ValueError("A number of folds would ignore groups. Pass cv=GroupKFold(...).")
+        folds = StratifiedKFold if truth.classifies else KFold
+        cv = folds(whole("cv", cv, 2), shuffle=True, random_state=random_state)
+    parts = []
+    for train, test in check_cv(cv).split(truth.values, truth.values, groups):
+        fitted = clone(estimator).fit(_take(X, train), _take(y, train))
+        parts.append(truth.predict(fitted, _take(X, test), np.arange(truth.n_rows)[test]))
+    return truth.report(parts, f"{len(parts)}-fold cross-validation")
+
+
+def evaluate_out_of_bag(forest: Any, y: Any) -> Report:
+    """Reports on each training row as predicted by the trees that did not draw it.
+
+    The forest must have been fitted with `oob_score=True`, on this `y` of one column.
+    """
+    if not hasattr(forest, "oob_score_"):
+        raise ValueError("Out-of-bag predictions need a forest fitted with oob_score=True.")
+    if forest.n_outputs_ > 1:
+        raise ValueError("An out-of-bag report covers one target column. Use cross_validate.")
+    truth = _Truth(y, forest, None)
+    slots = forest.oob_decision_function_ if truth.classifies else forest.oob_prediction_[:, None]
+    truth.check_length(slots)
+    rows = np.flatnonzero(~np.isnan(slots[:, 0]))
+    if truth.classifies:
+        classes = truth.positions(forest.classes_)
+        guesses = classes[forest.model_._core.winners(slots[rows])[:, 0]]
+        part = _Predictions(rows, guesses, classes, slots[rows])
+    else:
+        part = _Predictions(rows, slots[rows, 0])
+    return truth.report([part], "Out-of-bag evaluation")
+
+
+def _take(table: Any, rows: Indices) -> Any:
+    if isinstance(table, Mapping):
+        return {name: _safe_indexing(column, rows) for name, column in table.items()}
+    return _safe_indexing(table.tocsr() if hasattr(table, "tocsr") else table, rows)
+
+
+@dataclass(frozen=True)
+class _Predictions:
+    rows: Indices
+    guesses: Array  # numbers, or positions among all the classes
+    classes: Indices | None = None  # the position of each column of probabilities
+    probabilities: Floats | None = None
+
+
+class _Truth:
+    """One target column. Its classes grow to include those that only the model knows."""
+
+    def __init__(self, y: Any, model: Any, output: int | None) -> None:
+        self.classifies = model.is_classifier if isinstance(model, Model) else is_classifier(model)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The number of unique classes")  # advice for fitting
+            targets = learn_targets(y, classifies=self.classifies)
+        self.n_rows, self._n_outputs = targets.values.shape
+        if output is None and self._n_outputs > 1:
+            raise ValueError(f"y has {self._n_outputs} columns. Choose one, as in output=0.")
+        self._output = 0 if output is None else whole("output", output, 0)
+        if self._output >= self._n_outputs:
+            raise invalid("output", output, f"below {self._n_outputs}")
+        self._name, self.values = targets.name, targets.values[:, self._output]
+        self._classes: list[Any] = []
+        if not isinstance(targets.described, int):
+            self._classes = list(targets.described[self._output][0])
+            self.values = self.values.astype(np.intp)
+        elif len(gaps := np.flatnonzero(~np.isfinite(self.values))):
+            raise ValueError(f"y is missing or infinite at row {gaps[0]}. Drop such rows.")
+
+    def check_length(self, X: Any) -> None:
+        if (n_rows := open_table(X).n_rows) != self.n_rows:
+            raise ValueError(f"X has {n_rows} rows, but y has {self.n_rows}. Give one per row.")
+        if not n_rows:
+            raise ValueError("There are no rows to evaluate.")
+
+    def positions(self, classes: Array) -> Indices:
+        """Where each of a model's classes is among these."""
+        known = {plain(label, "y"): at for at, label in enumerate(self._classes)}
+        if isinstance(self._classes[0], str) != isinstance(plain(classes[0], "y"), str):
+            raise ValueError(
+                f"y holds classes such as {self._classes[0]!r}, but the model's are such as "
+                f"{classes.tolist()[0]!r}. Convert y to their type."
+            )
+        for label in classes:
+            if known.setdefault(plain(label, "y"), len(known)) == len(self._classes):
+                self._classes.append(label)
+        return np.array([known[plain(label, "y")] for label in classes])
+
+    def predict(self, model: Any, X: Any, rows: Indices) -> _Predictions:
+        guesses = np.asarray(model.predict(X)).reshape(len(rows), -1)
+        if guesses.shape[1] != self._n_outputs:
+            raise ValueError(f"y has {self._n_outputs} outputs, and the model {guesses.shape[1]}.")
+        guesses = guesses[:, self._output]
+        if not self.classifies:
+            return _Predictions(rows, guesses)
+        labels, probabilities = model.classes_, model.predict_proba(X)
+        if self._n_outputs > 1:
+            labels, probabilities = labels[self._output], probabilities[self._output]
+        classes = self.positions(labels)
+        distinct, codes = np.unique(guesses, return_inverse=True)
+        return _Predictions(rows, self.positions(distinct)[codes], classes, probabilities)
+
+    def report(self, parts: list[_Predictions], method: str) -> Report:
+        rows = np.concatenate([part.rows for part in parts])
+        if not len(rows):
+            raise ValueError("No row was held out. Use more trees or more rows.")
+        # A repeated splitter predicts a row several times, which is no further evidence.
+        n_rows = len(np.unique(rows))
+        of_target = f" of {self._name}" if self._name else ""
+        title = f"{method}{of_target} on {count(n_rows, 'row')}"
+        truths, guesses = self.values[rows], np.concatenate([part.guesses for part in parts])
+        if not self.classifies:
+            mean = np.full(len(rows), truths.mean())
+            own, baseline = _number_metrics(truths, guesses), _number_metrics(truths, mean)
+            return NumberReport(title, n_rows, own, baseline, truths, guesses)
+        blocks = [np.zeros((len(part.rows), len(self._classes))) for part in parts]
+        for block, part in zip(blocks, parts, strict=True):
+            block[:, part.classes] = part.probabilities
+        order = sorted(range(len(self._classes)), key=lambda at: plain(self._classes[at], "y"))  # type: ignore[arg-type, return-value]
+        places = np.argsort(order)
+        return _class_report(
+            title,
+            n_rows,
+            [self._classes[at] for at in order],
+            places[truths],
+            places[guesses],
+            np.concatenate(blocks)[:, order],
+        )
+
+
+def _class_report(
+    title: str,
+    n_rows: int,
+    classes: list[Any],
+    truths: Indices,
+    guesses: Indices,
+    probabilities: Floats,
+) -> ClassReport:
+    every = np.arange(len(classes))
+    shares = np.bincount(truths, minlength=len(classes)) / len(truths)
+    commonest = np.full(len(truths), shares.argmax())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "A single label was found")  # despite `labels`
+        confusion = metrics.confusion_matrix(truths, guesses, labels=every)
+    precision, recall, _, _ = metrics.precision_recall_fscore_support(
+        truths, guesses, labels=every, zero_division=np.nan
+    )
+    return ClassReport(
+        title,
+        n_rows,
+        _class_metrics(truths, guesses, probabilities, n_rows),
+        _class_metrics(truths, commonest, np.tile(shares, (len(truths), 1)), n_rows),
+        classes,
+        confusion,
+        precision,
+        recall,
+        truths,
+        probabilities,
+    )
+
+
+def _class_metrics(
+    truths: Indices, guesses: Indices, probabilities: Floats, n_rows: int
+) -> dict[str, float]:
+    error_rate = float(metrics.zero_one_loss(truths, guesses))
+    low, high = binomtest(round(error_rate * n_rows), n_rows).proportion_ci(method="wilson")
+    present, n_classes = np.unique(truths), probabilities.shape[1]
+    areas = (metrics.roc_auc_score(truths == at, probabilities[:, at]) for at in present)
+    # Sums of shares can pass 1 by a rounding error, which scikit-learn refuses.
+    clipped = probabilities.clip(0, 1)
+    return {
+        "error_rate": error_rate,
+        "error_rate_low": float(low),
+        "error_rate_high": float(high),
+        "accuracy": 1 - error_rate,
+        "auc": float(sum(areas) / len(present)) if len(present) > 1 else math.nan,
+        "log_loss": (
+            float(metrics.log_loss(truths, clipped, labels=range(n_classes)))
+            if n_classes > 1
+            else 0.0
+        ),
+    }
+
+
+def _number_metrics(truths: Floats, guesses: Floats) -> dict[str, float]:
+    return {
+        "rmse": float(metrics.root_mean_squared_error(truths, guesses)),
+        "mae": float(metrics.mean_absolute_error(truths, guesses)),
+        "r2": float(metrics.r2_score(truths, guesses)) if np.ptp(truths) else math.nan,
+    }
