@@ -1,0 +1,61 @@
+//! Any bytes either fail to load, or give a model that can do all that a fitted one does.
+
+#![no_main]
+
+use forestrs_core::{Cells, Feature, Label, Model, Order, Runner, Table, Value, pruning_path};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let runner = &mut Runner::with_threads(1);
+    // As they are, the bytes try the header. Sealed, they get past it.
+    drop(Model::from_bytes(bytes, runner));
+    if let Some(Ok(model)) = seal(bytes).map(|sealed| Model::from_bytes(&sealed, runner)) {
+        exercise(&model, runner);
+    }
+});
+
+/// The file with the checksum and the length that its body calls for.
+fn seal(file: &[u8]) -> Option<Vec<u8>> {
+    let (header, body) = file.split_at_checked(24)?;
+    let (checksum, length) = (crc32fast::hash(body), body.len() as u64);
+    Some([&header[..12], &checksum.to_le_bytes(), &length.to_le_bytes(), body].concat())
+}
+
+fn exercise(model: &Model, runner: &mut Runner<'_>) {
+    let features = &model.schema().features;
+    let cell = |row: usize, (column, feature): (usize, &Feature)| {
+        let turn = row * (column + 1) + column;
+        let known = match feature.levels() {
+            Some([]) => f64::NAN,
+            Some(levels) => (turn % levels.len()) as f64,
+            None => [0.0, -1.0, 1.0, f64::MAX, f64::MIN][turn % 5],
+        };
+        if model.allows_gaps() && (row == 0 || turn.is_multiple_of(3)) { f64::NAN } else { known }
+    };
+    let cells: Vec<f64> =
+        (0..6).flat_map(|row| features.iter().enumerate().map(move |at| cell(row, at))).collect();
+    let table = Table::dense(Cells::F64(&cells), features.len(), Order::Rows).unwrap();
+
+    let predict = |model: &Model, runner: &mut Runner<'_>| {
+        let slots = model.predict(table, runner).ok()?;
+        Some(slots.into_iter().map(f64::to_bits).collect::<Vec<_>>())
+    };
+    let predicted = predict(model, runner);
+    drop(model.predict_record(&features.iter().map(first_value).collect::<Vec<_>>()));
+    drop(model.apply(table, runner));
+    drop(model.decision_path(table, runner));
+    drop(model.feature_importances(runner));
+    for tree in model.trees() {
+        assert_eq!(tree.summaries().unwrap().len(), tree.public_ids().len());
+        assert!(tree.depth() < tree.n_leaves());
+        drop(pruning_path(tree));
+    }
+
+    let saved = model.to_bytes(runner).unwrap();
+    let again = Model::from_bytes(&saved, runner).expect("what was saved must load");
+    assert_eq!(predict(&again, runner), predicted);
+}
+
+fn first_value(feature: &Feature) -> (&str, Value<'_>) {
+    let level = feature.levels().and_then(<[_]>::first);
+    (&feature.name, level.map_or(Value::Missing, Label::value))
+}
