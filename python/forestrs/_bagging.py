@@ -19,7 +19,7 @@ from ._nodes import decision_path
 from ._settings import TreeParameters
 from ._training import Data, Training
 from ._trees import Tree
-from ._types import Array, Floats, Indices
+from ._types import Array, Cells, Floats, Indices
 
 MAX_TREES = 1_000_000
 
@@ -32,11 +32,35 @@ class Draws:
     n_rows: int
     bootstrap: dict[str, Any] | None
     weights: Floats | None
+    # Those of X and y. None unless every tree was drawn from that table in this way.
+    fingerprints: tuple[int, int] | None = None
 
     def sampler(self) -> _core.Sampler:
         if self.bootstrap is None:
             raise ValueError("Out-of-bag rows exist only with bootstrap=True.")
         return _core.Sampler(self.bootstrap, self.n_rows, self.weights)
+
+    def is_like(self, other: "Draws") -> bool:
+        """Whether the two draw from the same table in the same way."""
+        return (
+            self.fingerprints == other.fingerprints
+            and self.bootstrap == other.bootstrap
+            and np.array_equal(np.asarray(self.weights), np.asarray(other.weights))
+        )
+
+    def require_training_rows(self, n_threads: int | None, *tables: Cells) -> None:
+        """Refuses an encoded X, and y if it follows, that the trees did not grow on."""
+        if self.fingerprints is None:
+            raise ValueError(
+                "A warm start changed the rows, their weights or max_samples, so the trees have "
+                "no out-of-bag rows in common. Fit the forest afresh."
+            )
+        for name, table, expected in zip("Xy", tables, self.fingerprints, strict=False):
+            if _core.fingerprint(table, n_threads) != expected:
+                raise ValueError(
+                    f"{name} is not what the forest was fitted on. Out-of-bag results need the "
+                    f"{self.n_rows} training rows, unchanged and in the same order."
+                )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -72,19 +96,44 @@ class Forest(Estimator):
         training = self._bagged_training(data)
         voting = choice("voting", getattr(self, "voting", "soft"), ("soft", "hard"))
         tree_weights = self._given_tree_weights()
-        old_seeds, new_seeds = self._seeds(len(data.targets))
+        old_seeds, new_seeds = self._seeds()
+        keeps_targets = flag("quantiles", getattr(self, "quantiles", False))
+        draws = self._plan_draws(training, old_seeds + new_seeds)
         parts = [self._model()._core] if old_seeds else []
         if new_seeds:
             parts.append(grow(training, new_seeds)[0])
+        parts = [
+            self._with_quantiles(part, data) if keeps_targets else part.without_quantiles()
+            for part in parts
+        ]
         core = _core.Model.merge(parts).with_voting(voting, tree_weights)
-        weights = training.data.weights if training.bootstrap else None
-        draws = Draws(old_seeds + new_seeds, len(data.targets), training.bootstrap, weights)
         fitted = (
             self._score_out_of_bag(core, data, draws)
             if self._needs_out_of_bag()
             else {"model_": Model(core)}
         )
         return fitted | {"_draws_": draws, "estimator_": clone(self._tree())}
+
+    def _plan_draws(self, training: Training, seeds: list[int]) -> Draws:
+        data, n_threads = training.data, threads(self.n_jobs)
+        if training.bootstrap is None:
+            return Draws(seeds, len(data.targets), None, None)
+        of_X, of_y = (_core.fingerprint(table, n_threads) for table in (data.cells, data.targets))
+        draws = Draws(seeds, len(data.targets), training.bootstrap, data.weights, (of_X, of_y))
+        if not self._is_growing() or draws.is_like(self._draws()):
+            return draws
+        if self._needs_out_of_bag():
+            raise ValueError(
+                "With warm_start, an out-of-bag score needs the same rows, weights and "
+                "max_samples in every fit."
+            )
+        return replace(draws, fingerprints=None)
+
+    def _with_quantiles(self, core: _core.Model, data: Data) -> _core.Model:
+        if core.has_quantiles:
+            return core
+        rows = (by_rows(data.cells), data.targets.ravel())
+        return core.with_quantiles(rows, data.weights, threads(self.n_jobs))
 
     def _bagged_training(self, data: Data) -> Training:
         bootstrap = flag("bootstrap", self.bootstrap)
@@ -159,7 +208,7 @@ class Forest(Estimator):
             )
         return [float(weight) for weight in array]
 
-    def _seeds(self, n_rows: int) -> tuple[list[int], list[int]]:
+    def _seeds(self) -> tuple[list[int], list[int]]:
         """The seeds of the trees that a warm start keeps, and of those to grow."""
         n_trees = whole("n_estimators", self.n_estimators, 1)
         if n_trees > MAX_TREES:
@@ -174,10 +223,6 @@ class Forest(Estimator):
             warnings.warn(
                 "Warm-start fitting without increasing n_estimators does not fit new trees.",
                 stacklevel=4,
-            )
-        if old and self._needs_out_of_bag() and self._draws().n_rows != n_rows:
-            raise ValueError(
-                "With warm_start, an out-of-bag score needs the same rows in every fit."
             )
         return old, _core.tree_seeds(self._seed(), n_trees)[len(old) :]
 

@@ -3,6 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from . import _core
+from ._checks import choice, threads
+from ._columns import Numbers
+from ._model import Model, as_model
+from ._sources import Source, as_narwhals, is_sparse, open_table
 from ._types import Array, Floats
 
 
@@ -33,9 +40,9 @@ class Explanation:
 
     def plot(self, *args: Any, **options: Any) -> Any:
         """Draws the explanation with matplotlib. It takes `plot_explanation`'s options."""
-        from importlib import import_module
+        from ._plots import plot_explanation
 
-        return import_module("forestrs._plots").plot_explanation(self, *args, **options)
+        return plot_explanation(self, *args, **options)
 
     def to_shap(self) -> Any:
         """The same numbers as a `shap.Explanation`, for shap's own plots."""
@@ -54,3 +61,66 @@ class Explanation:
     def __repr__(self) -> str:
         n_rows, n_columns = self.data.shape
         return f"<Explanation: {n_rows} rows, {n_columns} columns, of {self.output_names}>"
+
+
+def explain(model: Any, X: Any, method: str = "shap", *, n_jobs: int | None = None) -> Explanation:
+    """Divides the prediction for each row of `X` among its columns.
+
+    Parameters
+    ----------
+    model
+        A fitted estimator or a `Model`. A classifier's probabilities are explained.
+    X
+        Any table that `predict` takes.
+    method
+        `"shap"` gives exact path-dependent SHAP values. `"path"` credits each split on the row's
+        path with the change in value that it makes, which is quicker but favours deep splits.
+    n_jobs
+        The number of threads. The default is the estimator's, or else all cores.
+    """
+    n_threads = threads(getattr(model, "n_jobs", None) if n_jobs is None else n_jobs)
+    method, model = choice("method", method, ("shap", "path")), as_model(model)
+    cells = model._encode(X)
+    if method not in model._explainers:
+        model._explainers[method] = _core.Explainer(model._core, method, n_threads)
+    explainer = model._explainers[method]
+    credits, base = explainer.explain(cells, n_threads), explainer.base_values
+    slots = base.shape if model.is_classifier or len(base) > 1 else ()
+    values = credits.reshape(-1, model.n_features_in_, *slots)
+    base_values = np.full((len(values), *slots), base)
+    return Explanation(
+        values, base_values, model.feature_names, _raw_values(model, X), _output_names(model)
+    )
+
+
+def _output_names(model: Model) -> list[str]:
+    if model.n_outputs_ == 1:
+        names = model._labels[0] if model.is_classifier else [model.target_name or "y"]
+        return list(map(str, names))
+    if not model.is_classifier:
+        return [f"y{output}" for output in range(model.n_outputs_)]
+    return [f"y{at}={label}" for at, labels in enumerate(model._labels) for label in labels]
+
+
+def _raw_values(model: Model, X: Any) -> Array:
+    names = model.feature_names
+    source = open_table(X, names if model._schema.named else None)
+    are_numbers = set(model._schema.kinds) == {"number"}
+    if are_numbers and (matrix := source.matrix) is not None:
+        return np.array(matrix.toarray() if is_sparse(matrix) else matrix, dtype=np.float64)
+    data = np.empty((source.n_rows, len(names)), np.float64 if are_numbers else object)
+    for at, name in enumerate(names):
+        data[:, at] = _raw_column(X, source, at, name)
+    return data
+
+
+def _raw_column(X: Any, source: Source, at: int, name: str) -> Array:
+    column = source.read(at, name)
+    kind, coded = column.kind if isinstance(column, Numbers) else None, column.coded()
+    values = [value.date() for value in coded.values] if kind == "date" else coded.values
+    raw = np.array([*values, None], dtype=object)[coded.codes]
+    # A column is read in UTC, so only the frame still knows its time zone.
+    if kind == "zoned_datetime" and source.names and (frame := as_narwhals(X)) is not None:
+        given = np.array(frame.get_column(source.names[at]).to_list(), dtype=object)
+        np.copyto(raw, given, where=coded.codes >= 0)
+    return raw

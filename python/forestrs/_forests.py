@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
-from ._bagging import Forest
 from ._checks import invalid
 from ._estimator import Classifier, Regressor
+from ._insights import InsightfulForest, RegressionForest
 from ._settings import TreeParameters
 from ._trees import (
     DecisionTreeClassifier,
@@ -17,12 +17,12 @@ from ._trees import (
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Voting(Classifier, Forest):
+class _Voting(Classifier, InsightfulForest):
     voting: str = "soft"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Preset(TreeParameters, Forest):
+class _Preset(TreeParameters, InsightfulForest):
     """A forest that takes its trees' parameters itself, as scikit-learn's do."""
 
     _tree_class: ClassVar[type[Tree]]
@@ -44,7 +44,7 @@ class RandomForestClassifier(_Voting, _Preset):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class RandomForestRegressor(Regressor, _Preset):
+class RandomForestRegressor(RegressionForest, _Preset):
     """A random forest for numbers, with scikit-learn's parameters and defaults, on raw tables."""
 
     criterion: str = "squared_error"
@@ -64,7 +64,7 @@ class ExtraTreesClassifier(_Voting, _Preset):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ExtraTreesRegressor(Regressor, _Preset):
+class ExtraTreesRegressor(RegressionForest, _Preset):
     """A forest for numbers whose trees try one random cut of each drawn column."""
 
     criterion: str = "squared_error"
@@ -102,7 +102,7 @@ class ForestClassifier(_Voting, _HasTree):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ForestRegressor(Regressor, Forest, _HasTree):
+class ForestRegressor(RegressionForest, _HasTree):
     """Bags any regression tree: `ForestRegressor(CARTRegressor(pruning=None))`.
 
     The default tree is `DecisionTreeRegressor()`, which gives plain bagging. The tree's own

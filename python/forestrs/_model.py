@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _core
-from ._checks import threads
+from ._checks import invalid, threads
 from ._features import Encoder
 from ._types import Array, Floats, Indices
 
@@ -23,12 +23,13 @@ class Model:
     is all the available cores, and small batches use none but the caller's.
     """
 
-    __slots__ = ("_classes", "_core", "_encode", "_is_single", "_labels", "_schema")
+    __slots__ = ("_classes", "_core", "_encode", "_explainers", "_is_single", "_labels", "_schema")
 
     def __init__(self, core: _core.Model) -> None:
         self._core = core
         self._schema = core.schema
         self._encode = Encoder(self._schema)
+        self._explainers: dict[str, _core.Explainer] = {}  # by method, built on first use
         self._is_single = self._schema.n_outputs == 1
         self._classes = class_arrays(self._schema)
         self._labels: list[list[Any]] = [
@@ -111,6 +112,31 @@ class Model:
         nodes = self._core.apply(self._encode(X), threads(n_jobs))
         return nodes.ravel() if self.n_trees == 1 else nodes
 
+    def predict_quantiles(self, X: Any, q: Any, n_jobs: int | None = None) -> Floats:
+        """Quantiles of each row's target, for a regression forest fitted with `quantiles=True`.
+
+        `q` is a list of levels from 0 to 1, and the result is rows by levels. Several outputs
+        give rows by outputs by levels. A single number for `q` drops the last axis.
+        """
+        levels = np.asarray(q)
+        if levels.ndim > 1 or levels.dtype.kind not in "iuf":
+            raise invalid("q", q, "one or more numbers from 0 to 1")
+        values = self._core.predict_quantiles(
+            self._encode(X), levels.ravel().tolist(), threads(n_jobs)
+        )
+        outputs = () if self._is_single else (self.n_outputs_,)
+        return values.reshape(-1, *outputs, *levels.shape)
+
+    def proximity(self, X: Any, Y: Any = None, n_jobs: int | None = None) -> Any:
+        """A sparse matrix of the share of the trees in which two rows end in the same leaf.
+
+        It has a row for each row of `X`, and a column for each row of `Y`, which is `X` by default.
+        """
+        rows = self._encode(X)
+        others = rows if Y is None else self._encode(Y)
+        n_others = others[3][0] if isinstance(others, tuple) else len(others)
+        return proximity_matrix(self._core.proximity(rows, others, threads(n_jobs)), n_others)
+
     def predict_one(self, record: Record) -> Any:
         """The class or number of one record, as a plain value; a list for several outputs.
 
@@ -187,6 +213,12 @@ def _from_bytes(data: bytes) -> Model:
         return Model(core)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"Cannot read the model: its classes are corrupt ({error}).") from None
+
+
+def proximity_matrix(parts: tuple[Floats, Array, Array], n_columns: int) -> Any:
+    from scipy.sparse import csr_array
+
+    return csr_array(parts, shape=(len(parts[2]) - 1, n_columns))
 
 
 def class_arrays(schema: _core.Schema) -> list[Array]:

@@ -8,10 +8,11 @@ use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pythonize::depythonize;
 
+use crate::explain::{PyProximity, sparse_parts};
 use crate::model::Model;
 use crate::run::{run, run_with_progress, to_exception};
 use crate::schema::Schema;
-use crate::table::{PyLabelled, matrix, optional_slice};
+use crate::table::{PyLabelled, PyTable, matrix, optional_slice};
 
 type CpTable = Vec<(f64, usize, f64, f64, f64)>;
 
@@ -83,6 +84,37 @@ impl Sampler {
         })?;
         let predictions = matrix(py, scored.predictions, model.schema().target.width())?;
         Ok((predictions, PyArray1::from_vec(py, scored.error_curve), scored.tree_weights))
+    }
+
+    /// Trees by columns.
+    #[pyo3(signature = (model, rows, seeds, *, seed, threads))]
+    fn permutation_importances<'py>(
+        &self,
+        model: &Bound<'py, Model>,
+        rows: PyLabelled<'py>,
+        seeds: Vec<u32>,
+        seed: u64,
+        threads: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (py, model, rows) = (model.py(), &model.get().inner, rows.labelled()?);
+        let rises = run(py, threads, |runner| {
+            model.permutation_importances(rows, &self.0.bags(&seeds, runner)?, seed, runner)
+        })?;
+        matrix(py, rises, rows.table.n_columns())
+    }
+
+    fn proximity<'py>(
+        &self,
+        model: &Bound<'py, Model>,
+        table: PyTable<'py>,
+        seeds: Vec<u32>,
+        threads: Option<usize>,
+    ) -> PyResult<PyProximity<'py>> {
+        let (py, model, table) = (model.py(), &model.get().inner, table.table()?);
+        let proximity = run(py, threads, |runner| {
+            model.out_of_bag_proximity(table, &self.0.bags(&seeds, runner)?, runner)
+        })?;
+        Ok(sparse_parts(py, proximity))
     }
 }
 

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod explain;
 mod fit;
 mod model;
 mod run;
@@ -12,6 +13,8 @@ mod values;
 
 #[pyo3::pymodule]
 mod _core {
+    #[pymodule_export]
+    use super::explain::{Explainer, fingerprint};
     #[pymodule_export]
     use super::fit::{Sampler, default_threads, entropy, fit, tree_seeds};
     #[pymodule_export]

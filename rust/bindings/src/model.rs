@@ -4,15 +4,16 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use forestrs_core as core;
-use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::{PyIndexError, PyKeyError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyMapping, PyString};
 use pythonize::{depythonize, pythonize};
 
+use crate::explain::{PyProximity, sparse_parts};
 use crate::run::{run, to_exception};
 use crate::schema::{Schema, encode};
-use crate::table::{PyTable, matrix};
+use crate::table::{PyLabelled, PyTable, matrix, optional_slice};
 
 #[pyclass(frozen, module = "forestrs._core")]
 pub struct Model {
@@ -58,6 +59,12 @@ impl Model {
     #[getter]
     fn tree_shares<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
         PyArray1::from_vec(py, self.inner.tree_shares())
+    }
+
+    /// Each tree's weight beside the heaviest.
+    #[getter]
+    fn tree_weights<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        PyArray1::from_iter(py, (0..self.n_trees()).map(|tree| self.inner.tree_weight(tree)))
     }
 
     /// The slots of each row's prediction.
@@ -130,6 +137,51 @@ impl Model {
             py,
             run(py, threads, |runner| self.inner.feature_importances(runner))?,
         ))
+    }
+
+    fn proximity<'py>(
+        &self,
+        py: Python<'py>,
+        rows: PyTable<'py>,
+        others: PyTable<'py>,
+        threads: Option<usize>,
+    ) -> PyResult<PyProximity<'py>> {
+        let (rows, others) = (rows.table()?, others.table()?);
+        Ok(sparse_parts(py, run(py, threads, |runner| self.inner.proximity(rows, others, runner))?))
+    }
+
+    #[getter]
+    fn has_quantiles(&self) -> bool {
+        self.inner.has_quantiles()
+    }
+
+    fn with_quantiles(
+        &self,
+        py: Python<'_>,
+        rows: PyLabelled<'_>,
+        weights: Option<PyReadonlyArray1<'_, f64>>,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let (rows, weights) = (rows.labelled()?, optional_slice(&weights)?);
+        run(py, threads, |runner| self.inner.with_quantiles(rows, weights, runner)).map(Self::from)
+    }
+
+    fn without_quantiles(&self) -> Self {
+        self.inner.without_quantiles().into()
+    }
+
+    /// Each output's quantiles, row by row.
+    fn predict_quantiles<'py>(
+        &self,
+        py: Python<'py>,
+        table: PyTable<'py>,
+        levels: Vec<f64>,
+        threads: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let table = table.table()?;
+        let values =
+            run(py, threads, |runner| self.inner.predict_quantiles(table, &levels, runner))?;
+        matrix(py, values, levels.len())
     }
 
     fn tree(&self, index: usize) -> PyResult<Self> {

@@ -27,6 +27,7 @@
 
 mod data;
 mod error;
+mod explain;
 mod forest;
 mod format;
 mod grow;
@@ -48,6 +49,7 @@ mod walk;
 
 pub use data::{Dataset, Labelled, MAX_ROWS};
 pub use error::{Error, Result};
+pub use explain::{Attribution, Explainer, Proximity};
 pub use forest::{Bags, Bootstrap, Fitted, ForestSettings, OutOfBag, Sampler, fit};
 pub use format::FORMAT_VERSION;
 pub use import::BinaryNodes;

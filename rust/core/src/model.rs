@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
+use crate::explain::LeafTargets;
 use crate::parallel::Runner;
 use crate::predict::Packed;
 use crate::schema::Schema;
@@ -33,6 +34,8 @@ pub struct Model {
     pub(crate) gaps_allowed: bool,
     pub(crate) voting: Voting,
     pub(crate) tree_weights: Option<Vec<f64>>,
+    /// Only for quantiles.
+    pub(crate) leaf_targets: Option<LeafTargets>,
     /// Built by the first prediction. `None` inside if some tree needs the general walker.
     pub(crate) packed: OnceLock<Option<Arc<Packed>>>,
 }
@@ -56,6 +59,7 @@ impl Model {
             gaps_allowed,
             voting,
             tree_weights: None,
+            leaf_targets: None,
             packed,
         }
     }
@@ -91,8 +95,9 @@ impl Model {
         (0..self.trees.len()).map(|tree| self.tree_weight(tree) / total).collect()
     }
 
+    /// A tree's weight beside the heaviest, exactly as predictions use it.
     #[inline]
-    pub(crate) fn tree_weight(&self, tree: usize) -> f64 {
+    pub fn tree_weight(&self, tree: usize) -> f64 {
         self.tree_weights.as_ref().map_or(1.0, |weights| weights[tree])
     }
 
@@ -126,15 +131,22 @@ impl Model {
     /// One tree as a model of its own.
     pub fn tree(&self, index: usize) -> Option<Self> {
         let trees = vec![Arc::clone(self.trees.get(index)?)];
-        Some(Self::new(Arc::clone(&self.schema), trees, self.helpers.clone(), self.gaps_allowed))
+        let model =
+            Self::new(Arc::clone(&self.schema), trees, self.helpers.clone(), self.gaps_allowed);
+        Some(Self {
+            leaf_targets: self.leaf_targets.as_ref().map(|all| all.of_tree(index)),
+            ..model
+        })
     }
 
-    /// One forest of all the trees of `parts`, in order, with equal weights and soft voting.
+    /// One forest of all the trees of `parts`, in order, with equal weights and soft voting. It
+    /// predicts quantiles if they all do.
     pub fn merge<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
         let mut parts = parts.into_iter().peekable();
         let first =
             *parts.peek().ok_or_else(|| Error::Input("There are no trees to merge".into()))?;
         let mut merged = Self::new(Arc::clone(&first.schema), Vec::new(), Helpers::default(), true);
+        merged.leaf_targets = Some(LeafTargets::default());
         for part in parts {
             if part.schema != first.schema {
                 let problem =
@@ -143,6 +155,10 @@ impl Model {
             }
             merged.trees.extend_from_slice(&part.trees);
             merged.gaps_allowed &= part.gaps_allowed;
+            match (&mut merged.leaf_targets, &part.leaf_targets) {
+                (Some(all), Some(own)) => all.append(own),
+                (all, _) => *all = None,
+            }
             for (feature, helper) in &part.helpers.0 {
                 merged.helpers.0.entry(*feature).or_insert_with(|| Arc::clone(helper));
             }

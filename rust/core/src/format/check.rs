@@ -28,7 +28,7 @@ pub(crate) fn check_model(model: &Model) -> Result<()> {
     Ok(())
 }
 
-fn ensure(holds: bool, problem: &str) -> Result<()> {
+pub(super) fn ensure(holds: bool, problem: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(damaged(problem)) }
 }
 

@@ -1,6 +1,7 @@
 //! The model file. `docs/model-file.md` describes the bytes.
 
 mod check;
+mod leaf_targets;
 mod nodes;
 
 pub(crate) use check::check_model;
@@ -73,6 +74,9 @@ impl Model {
         let mut bytes = postcard::to_extend(&contents, vec![0; HEADER_LENGTH])?;
         bytes.try_reserve_exact(trees.iter().map(Vec::len).sum())?;
         trees.iter().for_each(|tree| bytes.extend_from_slice(tree));
+        if let Some(leaf_targets) = &self.leaf_targets {
+            bytes = leaf_targets::write(leaf_targets, bytes)?;
+        }
         let (header, body) = bytes.split_at_mut(HEADER_LENGTH);
         let (checksum, length) =
             (crc32fast::hash(body).to_le_bytes(), (body.len() as u64).to_le_bytes());
@@ -90,21 +94,23 @@ impl Model {
             let part = rest.split_off(..usize::try_from(length).unwrap_or(usize::MAX));
             parts.push(part.ok_or_else(|| damaged("a tree runs past the end"))?);
         }
-        let n_own =
-            parts.len().checked_sub(contents.helper_features.len()).filter(|_| rest.is_empty());
+        let n_own = parts.len().checked_sub(contents.helper_features.len());
         let n_own = n_own.ok_or_else(|| damaged("the trees are not as listed"))?;
         let mut trees = runner.run(3.0 * bytes.len() as f64, |job| {
             job.map(parts, |(): &mut (), part| nodes::read(part).map(Arc::new))
         })?;
         let helpers =
             Helpers(contents.helper_features.into_iter().zip(trees.drain(n_own..)).collect());
-        let model = Self::new(
+        let mut model = Self::new(
             Arc::new(contents.schema.into_schema()?),
             trees,
             helpers,
             contents.gaps_allowed,
         );
         check_model(&model)?;
+        if !rest.is_empty() {
+            model.leaf_targets = Some(leaf_targets::read(&model, rest)?);
+        }
         model.with_voting(contents.voting, contents.tree_weights.as_deref()).map_err(damaged)
     }
 

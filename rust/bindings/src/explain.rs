@@ -1,0 +1,59 @@
+//! Explanations, and the parts of proximities and fingerprints.
+
+use forestrs_core as core;
+use numpy::{PyArray1, PyArray2};
+use pyo3::prelude::*;
+use pythonize::depythonize;
+
+use crate::model::Model;
+use crate::run::run;
+use crate::table::{PyTable, matrix};
+
+#[pyclass(frozen, module = "forestrs._core")]
+pub struct Explainer(core::Explainer);
+
+#[pymethods]
+impl Explainer {
+    #[new]
+    fn new(model: &Model, method: &Bound<'_, PyAny>, threads: Option<usize>) -> PyResult<Self> {
+        let attribution = depythonize(method)?;
+        run(method.py(), threads, |runner| core::Explainer::new(&model.inner, attribution, runner))
+            .map(Self)
+    }
+
+    #[getter]
+    fn base_values<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        PyArray1::from_slice(py, self.0.base_values())
+    }
+
+    /// The slots of each cell's credit, row by row.
+    fn explain<'py>(
+        &self,
+        py: Python<'py>,
+        table: PyTable<'py>,
+        threads: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let table = table.table()?;
+        let credits = run(py, threads, |runner| self.0.explain(table, runner))?;
+        matrix(py, credits, self.0.base_values().len())
+    }
+}
+
+/// The values, indices and starts of a sparse matrix.
+pub type PyProximity<'py> =
+    (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<u64>>);
+
+pub fn sparse_parts(py: Python<'_>, proximity: core::Proximity) -> PyProximity<'_> {
+    let core::Proximity { values, indices, starts } = proximity;
+    (
+        PyArray1::from_vec(py, values),
+        PyArray1::from_vec(py, indices),
+        PyArray1::from_vec(py, starts),
+    )
+}
+
+#[pyfunction]
+pub fn fingerprint(py: Python<'_>, table: PyTable<'_>, threads: Option<usize>) -> PyResult<u64> {
+    let table = table.table()?;
+    run(py, threads, |runner| table.fingerprint(runner))
+}

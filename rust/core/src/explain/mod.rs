@@ -1,0 +1,196 @@
+//! Why a model predicts what it does, and what its leaves say about the training rows.
+
+mod fingerprint;
+mod members;
+mod path;
+mod permutation;
+mod proximity;
+mod quantiles;
+mod shap;
+
+pub(crate) use members::Members;
+pub use proximity::Proximity;
+pub(crate) use quantiles::{LeafTargets, TargetSet};
+
+use serde::Deserialize;
+
+use crate::error::{Error, Result, filled, require};
+use crate::forest::Bags;
+use crate::model::{Model, Voting};
+use crate::parallel::{Job, Runner};
+use crate::predict::Block;
+use crate::summary::Slots;
+use crate::table::Table;
+use crate::tree::{Tree, Unknown};
+use crate::walk::Visit;
+
+/// How a prediction is divided among the columns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Attribution {
+    /// Exact Shapley values, where an absent column's splits are averaged by training weight.
+    Shap,
+    /// Each split on the row's path gets its child's value minus its own.
+    Path,
+}
+
+/// A model that is prepared to explain its predictions.
+///
+/// ```
+/// use forestrs_core::*;
+///
+/// let schema = Schema::unnamed([Kind::Number, Kind::Number], Target::Numbers(1));
+/// let table = Table::dense(Cells::F64(&[0.0, 7.0, 1.0, 7.0]), 2, Order::Rows)?;
+/// let (data, runner) = (Dataset::new(schema, table, &[10.0, 30.0]), &mut Runner::default());
+/// let model = fit(&data, &TreeSettings::default(), &ForestSettings::single_tree(0), runner)?.model;
+///
+/// let explainer = Explainer::new(&model, Attribution::Shap, runner)?;
+/// assert_eq!(explainer.base_values(), [20.0]);
+/// assert_eq!(explainer.explain(table, runner)?, [-10.0, 0.0, 10.0, 0.0]);
+/// # Ok::<(), Error>(())
+/// ```
+pub struct Explainer {
+    model: Model,
+    prepared: Prepared,
+    base_values: Vec<f64>,
+    /// The trees that vote for one class even when a gap has divided the row among their leaves.
+    nonlinear_trees: Vec<usize>,
+}
+
+enum Prepared {
+    Shap(shap::Plans),
+    Path(Vec<path::Steps>),
+}
+
+impl Explainer {
+    /// Does the work that all rows share.
+    pub fn new(model: &Model, attribution: Attribution, runner: &mut Runner<'_>) -> Result<Self> {
+        let prepared = runner.run(50.0 * model.n_nodes() as f64, |job| match attribution {
+            Attribution::Shap => shap::Plans::new(model, job).map(Prepared::Shap),
+            Attribution::Path => job
+                .map(&model.trees, |(): &mut (), tree| path::Steps::new(model, tree))
+                .map(Prepared::Path),
+        })?;
+        let mut base_values = vec![0.0; model.schema.target.width()];
+        for (tree, share) in model.tree_shares().into_iter().enumerate() {
+            let base = match &prepared {
+                Prepared::Shap(plans) => plans.base_values(tree),
+                Prepared::Path(trees) => trees[tree].base_values(),
+            };
+            base.iter().for_each(|&(slot, value)| base_values[slot as usize] += share * value);
+        }
+        let is_nonlinear =
+            |&tree: &usize| model.voting == Voting::Hard && divides_rows(&model.trees[tree]);
+        let nonlinear_trees = (0..model.trees.len()).filter(is_nonlinear).collect();
+        Ok(Self { model: model.clone(), prepared, base_values, nonlinear_trees })
+    }
+
+    /// The prediction's slots when no column is known.
+    pub fn base_values(&self) -> &[f64] {
+        &self.base_values
+    }
+
+    /// Row by row and column by column, what the column adds to each slot of the base values.
+    pub fn explain(&self, table: Table<'_>, runner: &mut Runner<'_>) -> Result<Vec<f64>> {
+        let model = &self.model;
+        let width = model.schema.features.len().saturating_mul(model.schema.target.width());
+        match &self.prepared {
+            Prepared::Shap(plans) => {
+                let pace = Pace { row_cost: 3.0 * model.n_nodes() as f64, block_rows: shap::ROWS };
+                model.map_rows(table, width, pace, runner, |scratch, block, out, job| {
+                    self.check_votes(block)?;
+                    plans.explain(model, scratch, block, out, job)
+                })
+            }
+            Prepared::Path(trees) => {
+                let pace = Pace::of_walks(model, table, 300.0);
+                model.map_rows(table, width, pace, runner, |(): &mut (), block, out, job| {
+                    self.check_votes(block)?;
+                    for (steps, share) in trees.iter().zip(model.tree_shares()) {
+                        job.check()?;
+                        steps.credit(model, share, block, out);
+                    }
+                    Ok(())
+                })
+            }
+        }
+    }
+
+    /// The winner of a blend of leaves is no sum over those leaves, so no credits add up to it.
+    fn check_votes(&self, block: &Block) -> Result<()> {
+        let mut is_whole = true;
+        for tree in self.nonlinear_trees.iter().map(|&tree| &self.model.trees[tree]) {
+            for cells in (0..block.n_rows()).map(|row| block.row(row)) {
+                let check = |visit: Visit| is_whole &= visit.share == 1.0;
+                tree.walk(&|at| cells[at as usize], &self.model.helpers, |_| false, check);
+            }
+        }
+        let problem = "is 'hard', so a row that missing='fractional' (predict='combine') divides \
+                       among branches cannot be explained. Use voting='soft', or fill the gaps";
+        require(is_whole, "voting", problem)
+    }
+}
+
+fn divides_rows(tree: &Tree) -> bool {
+    let mut splits = (0..tree.n_nodes() as u32).filter_map(|node| tree.split(node));
+    splits.any(|split| matches!(split.unknown, Unknown::Combine(_)))
+}
+
+/// How to share out work that costs much more than a prediction.
+#[derive(Clone, Copy)]
+struct Pace {
+    /// About how many nanoseconds a row takes.
+    row_cost: f64,
+    /// The most rows that are worth handling together.
+    block_rows: usize,
+}
+
+impl Pace {
+    fn of_walks(model: &Model, table: Table<'_>, tree_cost: f64) -> Self {
+        let row_cost = tree_cost * model.trees.len() as f64;
+        Self { row_cost, block_rows: model.block_rows(table.n_rows(), 1) }
+    }
+}
+
+impl Model {
+    /// Like [`Model::map_blocks`], but at the caller's pace, and with scratch space for each thread.
+    fn map_rows<Scratch: Default + Send>(
+        &self,
+        table: Table<'_>,
+        width: usize,
+        pace: Pace,
+        runner: &mut Runner<'_>,
+        work: impl Fn(&mut Scratch, &mut Block, &mut [f64], &Job) -> Result<()> + Sync,
+    ) -> Result<Vec<f64>> {
+        self.schema.check_columns(table.n_columns())?;
+        let mut out = filled(0.0, table.n_rows().saturating_mul(width))?;
+        runner.run(pace.row_cost * table.n_rows() as f64, |job| {
+            let block_rows = table.n_rows().div_ceil(job.threads).clamp(1, pace.block_rows);
+            let blocks = out.chunks_mut(block_rows.saturating_mul(width));
+            let blocks = blocks.zip((0..).step_by(block_rows));
+            job.map(blocks, |(scratch, block): &mut (Scratch, Block), (out, first)| {
+                block.load(self, table, first..first + out.len() / width)?;
+                work(scratch, block, out, job)
+            })
+        })?;
+        Ok(out)
+    }
+
+    pub(crate) fn check_bags(&self, bags: &Bags, table: Table<'_>) -> Result<()> {
+        match bags.shape() == (self.trees.len(), table.n_rows()) {
+            true => Ok(()),
+            false => Err(Error::Input("The bags belong to another forest or table".into())),
+        }
+    }
+
+    /// What a tree contributes to the forest when it predicts `value`.
+    fn vote(&self, value: &Slots) -> Slots {
+        if self.voting == Voting::Soft {
+            return value.clone();
+        }
+        let mut dense = vec![0.0; self.schema.target.width()];
+        value.iter().for_each(|&(slot, share)| dense[slot as usize] = share);
+        self.schema.target.harden(&mut dense);
+        (0..).zip(dense).filter(|&(_, vote)| vote > 0.0).collect()
+    }
+}

@@ -1,0 +1,218 @@
+//! Quantile regression forests (Meinshausen, 2006).
+//!
+//! Every training row goes down every tree, whether the tree drew it or not. A new row then weighs
+//! the training rows by how often it shares their leaf, and how few others do.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Members, Pace};
+use crate::data::{Labelled, Weights};
+use crate::error::{Error, Result, collect, require, room};
+use crate::model::Model;
+use crate::parallel::Runner;
+use crate::table::Table;
+use crate::walk::Visit;
+
+/// A sum of weights that falls short of a level by this share, or less, has only been rounded.
+const ROUNDING: f64 = 1e-12;
+
+/// The training targets in each leaf of a forest.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct LeafTargets {
+    /// There are several if the trees grew on different tables.
+    pub sets: Vec<Arc<TargetSet>>,
+    /// Each tree's set, and where the set's rows are in it.
+    pub trees: Vec<(usize, Arc<Members>)>,
+}
+
+/// The rows of positive weight in one training table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TargetSet {
+    /// Row by row, each output.
+    pub values: Vec<f64>,
+    /// Empty if all rows weigh the same.
+    pub weights: Vec<f64>,
+}
+
+impl TargetSet {
+    fn weight(&self, row: u32) -> f64 {
+        self.weights.get(row as usize).copied().unwrap_or(1.0)
+    }
+}
+
+impl LeafTargets {
+    pub fn of_tree(&self, tree: usize) -> Self {
+        let (set, members) = &self.trees[tree];
+        Self { sets: vec![Arc::clone(&self.sets[*set])], trees: vec![(0, Arc::clone(members))] }
+    }
+
+    /// Adds the trees of another forest. Equal sets are kept once.
+    pub fn append(&mut self, other: &Self) {
+        let mut places = Vec::new();
+        for set in &other.sets {
+            let known = self.sets.iter().position(|own| Arc::ptr_eq(own, set) || own == set);
+            places.push(known.unwrap_or(self.sets.len()));
+            self.sets.extend(known.is_none().then(|| Arc::clone(set)));
+        }
+        let trees = other.trees.iter().map(|(set, members)| (places[*set], Arc::clone(members)));
+        self.trees.extend(trees);
+    }
+}
+
+impl Model {
+    /// The same regression model, able to [predict quantiles](Model::predict_quantiles) of `rows`.
+    pub fn with_quantiles(
+        &self,
+        rows: Labelled<'_>,
+        weights: Option<&[f64]>,
+        runner: &mut Runner<'_>,
+    ) -> Result<Self> {
+        require(!self.schema.target.classifies(), "quantiles", "needs a numeric target")?;
+        rows.check(&self.schema)?;
+        let (n_outputs, n_trees) = (self.schema.target.n_outputs(), self.trees.len());
+        let weights = Weights::new(weights, rows.table.n_rows())?;
+        let mut kept = collect(0..rows.table.n_rows())?;
+        kept.retain(|&row| weights.get(row) > 0.0);
+        let target = |at: usize| rows.targets[kept[at / n_outputs] * n_outputs + at % n_outputs];
+        let is_even = kept.iter().all(|&row| weights.get(row) == weights.get(kept[0]));
+        let weighed = if is_even { &[][..] } else { &kept };
+        let set = TargetSet {
+            values: collect((0..kept.len() * n_outputs).map(target))?,
+            weights: collect(weighed.iter().map(|&row| weights.get(row)))?,
+        };
+        let nodes = self.apply(rows.table, runner)?;
+        let trees = runner.run(20.0 * nodes.len() as f64, |job| {
+            job.map(self.trees.iter().enumerate(), |(): &mut (), (at, tree)| {
+                let homes = collect(kept.iter().map(|row| nodes[row * n_trees + at]))?;
+                Ok((0, Arc::new(Members::new(tree, (0..).zip(homes.iter().copied()))?)))
+            })
+        })?;
+        let leaf_targets = Some(LeafTargets { sets: vec![Arc::new(set)], trees });
+        Ok(Self { leaf_targets, ..self.clone() })
+    }
+
+    /// The same model, without the training targets that quantiles need.
+    pub fn without_quantiles(&self) -> Self {
+        Self { leaf_targets: None, ..self.clone() }
+    }
+
+    /// Whether the model can predict quantiles.
+    pub fn has_quantiles(&self) -> bool {
+        self.leaf_targets.is_some()
+    }
+
+    /// Row by row and output by output, the least training target at which the row's weights reach
+    /// each of `levels`.
+    pub fn predict_quantiles(
+        &self,
+        table: Table<'_>,
+        levels: &[f64],
+        runner: &mut Runner<'_>,
+    ) -> Result<Vec<f64>> {
+        let leaf_targets = self.leaf_targets.as_ref().ok_or_else(|| {
+            Error::Input("Quantiles need a regression forest fitted with quantiles=True".into())
+        })?;
+        let are_levels = !levels.is_empty() && levels.iter().all(|q| (0.0..=1.0).contains(q));
+        require(are_levels, "q", "must be one or more numbers from 0 to 1")?;
+        let (n_trees, shares) = (self.trees.len(), self.tree_shares());
+        let width = self.schema.target.n_outputs() * levels.len();
+        let n_members: usize = leaf_targets.trees.iter().map(|tree| tree.1.around(0).len()).sum();
+        let pace = Pace::of_walks(self, table, 100.0 + 20.0 * (n_members / self.n_nodes()) as f64);
+        runner.run(self.packing_cost(), |job| self.pack(job))?;
+        self.map_rows(table, width, pace, runner, |scratch, block, out, job| {
+            let (nodes, neighbours): &mut (Vec<u32>, Neighbours) = scratch;
+            let nodes = room(nodes, block.n_rows() * n_trees)?;
+            block.apply(self, nodes, job)?;
+            for (row, (out, nodes)) in out.chunks_mut(width).zip(nodes.chunks(n_trees)).enumerate()
+            {
+                job.check()?;
+                for (at, tree) in self.trees.iter().enumerate() {
+                    let mut add = |node, share| neighbours.add(leaf_targets, at, node, share);
+                    if tree.children(nodes[at]).is_empty() {
+                        add(nodes[at], shares[at]);
+                        continue;
+                    }
+                    let cell = |at: u32| block.row(row)[at as usize];
+                    tree.walk(
+                        &cell,
+                        &self.helpers,
+                        |_| false,
+                        |Visit { node, share, is_end }| {
+                            if is_end {
+                                add(node, shares[at] * share);
+                            }
+                        },
+                    );
+                }
+                neighbours.take_quantiles(leaf_targets, levels, out)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn packing_cost(&self) -> f64 {
+        if self.packed.get().is_some() { 0.0 } else { 10.0 * self.n_nodes() as f64 }
+    }
+}
+
+/// The training rows that share a leaf with one row.
+#[derive(Default)]
+struct Neighbours {
+    /// Set by set, each row's weight.
+    weights: Vec<Vec<f64>>,
+    /// The set and row of each positive weight.
+    found: Vec<(usize, usize)>,
+    /// One output's targets in order, each with the weight up to and including it.
+    sorted: Vec<(f64, f64)>,
+}
+
+impl Neighbours {
+    /// Divides `share` among the training rows at a node.
+    fn add(&mut self, leaf_targets: &LeafTargets, tree: usize, node: u32, share: f64) {
+        let (set, ref members) = leaf_targets.trees[tree];
+        self.weights.resize(leaf_targets.sets.len(), Vec::new());
+        if self.weights[set].is_empty() {
+            self.weights[set] = vec![0.0; members.around(0).len()];
+        }
+        let (targets, rows) = (&leaf_targets.sets[set], members.around(node));
+        let total: f64 = rows.iter().map(|&row| targets.weight(row)).sum();
+        for &row in rows {
+            let sum = &mut self.weights[set][row as usize];
+            let weight = share * (targets.weight(row) / total);
+            if *sum == 0.0 && weight > 0.0 {
+                self.found.push((set, row as usize));
+            }
+            *sum += weight;
+        }
+    }
+
+    /// Fills `out`, which holds outputs by levels, and forgets the rows.
+    fn take_quantiles(
+        &mut self,
+        leaf_targets: &LeafTargets,
+        levels: &[f64],
+        out: &mut [f64],
+    ) -> Result<()> {
+        let (n_outputs, sorted) =
+            (out.len() / levels.len(), room(&mut self.sorted, self.found.len())?);
+        for (output, out) in out.chunks_exact_mut(levels.len()).enumerate() {
+            for (entry, &(set, row)) in sorted.iter_mut().zip(&self.found) {
+                let target = leaf_targets.sets[set].values[row * n_outputs + output];
+                *entry = (target, self.weights[set][row]);
+            }
+            sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+            let total = sorted.iter_mut().fold(0.0, |sum, entry| {
+                entry.1 += sum;
+                entry.1
+            });
+            for (quantile, &level) in out.iter_mut().zip(levels) {
+                let needed = level * total * (1.0 - ROUNDING);
+                *quantile = sorted[sorted.partition_point(|entry| entry.1 < needed)].0;
+            }
+        }
+        self.found.drain(..).for_each(|(set, row)| self.weights[set][row] = 0.0);
+        Ok(())
+    }
+}

@@ -1,0 +1,290 @@
+//! Takes a few rows through the plans, one row in each SIMD lane.
+//!
+//! Every row visits every fork, so nothing branches on a row, and no lane affects another.
+
+use std::cell::Cell;
+
+use super::Plans;
+use super::plan::{Blend, Expected, Fork, Plan, Routing};
+use super::quadrature::Point;
+use crate::error::{Result, room};
+use crate::kernels::{Lanes, Quad, Simd, with_simd};
+use crate::model::Model;
+use crate::parallel::Job;
+use crate::predict::Block;
+use crate::tree::Tree;
+use crate::walk::Route;
+
+pub(super) const LANES: usize = 4;
+/// Cancellation is checked after this many forks.
+const FORKS_PER_CHECK: usize = 1024;
+
+/// One number for each row, in `N` registers.
+#[derive(Clone, Copy)]
+struct Rows<const N: usize>([Quad; N]);
+
+impl<const N: usize> Default for Rows<N> {
+    fn default() -> Self {
+        Self([Quad::default(); N])
+    }
+}
+
+impl<const N: usize> Rows<N> {
+    #[inline(always)]
+    fn lane(&mut self, row: usize) -> &mut f64 {
+        &mut self.0[row / LANES].0[row % LANES]
+    }
+}
+
+/// An open fork. The letters are those of the [module above](super).
+#[derive(Clone, Default)]
+struct Level<const N: usize> {
+    feature: usize,
+    /// `o` beyond its left and right edges.
+    passing: [Rows<N>; 2],
+    /// `a - r`.
+    surprise: Rows<N>,
+}
+
+/// An open fork at one quadrature point.
+#[derive(Clone, Default)]
+struct Chances<const N: usize> {
+    /// It includes the weights of the point and of the tree.
+    reach: Rows<N>,
+    /// `m`.
+    left: Rows<N>,
+    /// `reach o z / f²`.
+    influence: Rows<N>,
+}
+
+#[derive(Default)]
+pub(super) struct Pass<const N: usize> {
+    columns: Vec<Rows<N>>,
+    /// Column by column, each slot's credit.
+    credits: Vec<Rows<N>>,
+    levels: Vec<Level<N>>,
+    /// Level by level, each point. Those of a parent for the root come first.
+    chances: Vec<Chances<N>>,
+    /// Buffer by buffer, `S` at each point.
+    buffers: Vec<Rows<N>>,
+}
+
+/// What stays fixed during one tree.
+struct Context<'a> {
+    model: &'a Model,
+    tree: &'a Tree,
+    points: &'a [Point],
+    block: &'a Block,
+    /// The block's row that is in the first lane.
+    first: usize,
+    width: usize,
+}
+
+impl<const N: usize> Pass<N> {
+    /// Fills `out` for the block's rows from `first` on.
+    pub fn run(
+        &mut self,
+        model: &Model,
+        plans: &Plans,
+        block: &Block,
+        first: usize,
+        out: &mut [f64],
+        job: &Job,
+    ) -> Result<()> {
+        let (n_columns, width) = (model.schema.features.len(), model.schema.target.width());
+        room(&mut self.credits, n_columns * width)?.fill(Rows::default());
+        let columns = room(&mut self.columns, n_columns)?;
+        for (lane, row) in (first..block.n_rows()).take(N * LANES).enumerate() {
+            columns.iter_mut().zip(block.row(row)).for_each(|(to, &cell)| *to.lane(lane) = cell);
+        }
+        for ((tree, plan), share) in model.trees.iter().zip(&plans.trees).zip(model.tree_shares()) {
+            let points = &plans.rules[&plan.n_points];
+            self.add_tree(&Context { model, tree, points, block, first, width }, plan, share, job)?;
+        }
+        for (lane, out) in out.chunks_exact_mut(n_columns * width).enumerate() {
+            out.iter_mut().zip(&mut self.credits).for_each(|(to, credit)| *to = *credit.lane(lane));
+        }
+        Ok(())
+    }
+
+    fn add_tree(&mut self, context: &Context, plan: &Plan, share: f64, job: &Job) -> Result<()> {
+        room(&mut self.levels, plan.n_levels)?;
+        room(&mut self.buffers, plan.n_buffers * plan.n_points)?;
+        let chances = room(&mut self.chances, (plan.n_levels + 1) * plan.n_points)?;
+        for (above_root, point) in chances.iter_mut().zip(context.points) {
+            above_root.reach = Rows([Quad([share * point.weight; LANES]); N]);
+            above_root.left = Rows([Quad([1.0; LANES]); N]);
+        }
+        let mut blends = plan.blends.iter();
+        for forks in plan.forks.chunks(FORKS_PER_CHECK) {
+            job.check()?;
+            with_simd!(simd => for fork in forks {
+                self.enter(simd, context, fork);
+                for blend in blends.by_ref().take(fork.n_blends as usize) {
+                    self.leave(simd, context, blend);
+                }
+            });
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn enter<S: Simd>(&mut self, simd: S, context: &Context, fork: &Fork) {
+        let (one, r) = (simd.splat(1.0), simd.splat(fork.left_share));
+        let (above, level) = self.levels.split_at_mut(fork.level as usize);
+        let (level, everyone) = (&mut level[0], Rows([Quad([1.0; LANES]); N]));
+        let o = match fork.earlier_edge {
+            Some(edge) => &above[edge as usize / 2].passing[edge as usize % 2],
+            None => &everyone,
+        };
+        level.feature = fork.feature as usize;
+        let a = context.route(simd, fork, &self.columns[level.feature], o);
+        for i in 0..N {
+            let (o, a) = (simd.load(&o.0[i]), simd.load(&a.0[i]));
+            level.passing[0].0[i] = (o * a).quad();
+            level.passing[1].0[i] = (o * (one - a)).quad();
+            level.surprise.0[i] = (a - r).quad();
+        }
+
+        let n_points = context.points.len();
+        let (parent, own) = self.chances[fork.level as usize * n_points..].split_at_mut(n_points);
+        // This makes the parent's `m` into `1 - m` on its right, with no branch in the loop.
+        let side = simd.splat(fork.is_right.into());
+        let (sign, z) = (one - side - side, simd.splat(fork.passed));
+        for ((parent, own), point) in parent.iter().zip(own).zip(context.points) {
+            let t = simd.splat(point.t);
+            // A branch that neither the row nor any weight takes must not divide by zero.
+            let uz = (simd.splat(point.u) * z).max(simd.splat(f64::MIN_POSITIVE));
+            for i in 0..N {
+                let turn = side + sign * simd.load(&parent.left.0[i]);
+                let reach = simd.load(&parent.reach.0[i]) * turn;
+                let (mut known, mut influence) = (t, reach);
+                if fork.earlier_edge.is_some() {
+                    let o = simd.load(&o.0[i]);
+                    let inverse = one / (t * o + uz);
+                    (known, influence) = (t * (o * inverse), reach * (o * inverse) * (z * inverse));
+                }
+                own.reach.0[i] = reach.quad();
+                own.left.0[i] = (r + known * simd.load(&level.surprise.0[i])).quad();
+                own.influence.0[i] = influence.quad();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn leave<S: Simd>(&mut self, simd: S, context: &Context, blend: &Blend) {
+        let (n_points, level) = (context.points.len(), &self.levels[blend.level as usize]);
+        let chances = &self.chances[(blend.level as usize + 1) * n_points..][..n_points];
+        // The result usually overwrites one of the sides.
+        let buffers = Cell::from_mut(&mut self.buffers[..]).as_slice_of_cells();
+        let buffer = |buffer: u32| &buffers[buffer as usize * n_points..][..n_points];
+        let out = buffer(blend.buffer);
+        let sums = match blend.sides {
+            [Expected::Constant(left), Expected::Constant(right)] => {
+                join(simd, chances, left, right, out)
+            }
+            [Expected::Constant(left), Expected::Buffer(right)] => {
+                join(simd, chances, left, buffer(right), out)
+            }
+            [Expected::Buffer(left), Expected::Constant(right)] => {
+                join(simd, chances, buffer(left), right, out)
+            }
+            [Expected::Buffer(left), Expected::Buffer(right)] => {
+                join(simd, chances, buffer(left), buffer(right), out)
+            }
+        };
+        let credit = &mut self.credits[level.feature * context.width + blend.slot as usize];
+        for ((credit, surprise), sum) in credit.0.iter_mut().zip(&level.surprise.0).zip(sums) {
+            *credit = (simd.load(credit) + simd.load(surprise) * sum).quad();
+        }
+    }
+}
+
+/// `S` of one side of a fork.
+trait Side<const N: usize>: Copy {
+    fn at(self, point: usize, register: usize) -> Quad;
+}
+
+impl<const N: usize> Side<N> for f64 {
+    #[inline(always)]
+    fn at(self, _: usize, _: usize) -> Quad {
+        Quad([self; LANES])
+    }
+}
+
+impl<const N: usize> Side<N> for &[Cell<Rows<N>>] {
+    #[inline(always)]
+    fn at(self, point: usize, register: usize) -> Quad {
+        self[point].get().0[register]
+    }
+}
+
+/// Sets `out` to the fork's `S`, and returns its credit but for the factor `a - r`.
+#[inline(always)]
+fn join<S: Simd, const N: usize>(
+    simd: S,
+    chances: &[Chances<N>],
+    left: impl Side<N>,
+    right: impl Side<N>,
+    out: &[Cell<Rows<N>>],
+) -> [S::V; N] {
+    let mut sums = [simd.splat(0.0); N];
+    for (point, (chances, out)) in chances.iter().zip(out).enumerate() {
+        let mut expected = Rows::default();
+        for (i, sum) in sums.iter_mut().enumerate() {
+            let right = simd.load(&right.at(point, i));
+            let difference = simd.load(&left.at(point, i)) - right;
+            *sum = *sum + simd.load(&chances.influence.0[i]) * difference;
+            expected.0[i] = (right + simd.load(&chances.left.0[i]) * difference).quad();
+        }
+        out.set(expected);
+    }
+    sums
+}
+
+impl Context<'_> {
+    /// `a`: the share of each row that goes left. It does not matter where `passing` is 0.
+    #[inline(always)]
+    fn route<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        fork: &Fork,
+        cells: &Rows<N>,
+        passing: &Rows<N>,
+    ) -> Rows<N> {
+        let mut shares = Rows::default();
+        match fork.routing {
+            Routing::Threshold { at_most, unknown_right } => {
+                let (at_most, unknown) = (simd.splat(at_most), simd.splat((!unknown_right).into()));
+                for (share, cells) in shares.0.iter_mut().zip(&cells.0) {
+                    let cells = simd.load(cells);
+                    let known = cells.at_most(at_most).and(simd.splat(1.0));
+                    *share = cells.at_most(cells).select(known, unknown).quad();
+                }
+            }
+            Routing::Branches { node, start, middle, end } => {
+                let passing = passing.0.iter().flat_map(|quad| quad.0);
+                let rows = passing.zip(self.first..self.block.n_rows()).enumerate();
+                for (lane, (_, row)) in rows.filter(|(_, (passing, _))| *passing > 0.0) {
+                    *shares.lane(lane) = self.left_share(row, node, [start, middle, end]);
+                }
+            }
+        }
+        shares
+    }
+
+    fn left_share(&self, row: usize, node: u32, [start, middle, end]: [u32; 3]) -> f64 {
+        let (cells, split) = (self.block.row(row), self.tree.split(node));
+        let cell = |at: u32| cells[at as usize];
+        match split.as_ref().map(|split| split.route(&cell, &self.model.helpers)) {
+            Some(Route::Branch(branch)) => (branch < middle).into(),
+            Some(Route::Combine(shares)) => {
+                let up_to =
+                    |end| shares.iter().take(end as usize).skip(start as usize).sum::<f64>();
+                up_to(middle) / up_to(end).max(f64::MIN_POSITIVE)
+            }
+            // The branch for rows that halt is the last.
+            Some(Route::Halt) | None => 0.0,
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! Turns a tree into a list of steps that is the same for every row.
+//!
+//! A multiway split becomes a balanced nest of forks. A split at which rows can halt gets one more
+//! branch, of no weight, that ends in the split's own value.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::error::{Result, room};
+use crate::model::Model;
+use crate::summary::Slots;
+use crate::tree::{Split, Test, Tree, Unknown};
+
+#[derive(Default)]
+pub(super) struct Plan {
+    /// In preorder.
+    pub forks: Vec<Fork>,
+    /// In the order in which their forks are finished.
+    pub blends: Vec<Blend>,
+    pub n_levels: usize,
+    pub n_buffers: usize,
+    pub n_points: usize,
+    pub base_values: Slots,
+}
+
+/// A step down, into a two-way choice.
+pub(super) struct Fork {
+    pub routing: Routing,
+    pub feature: u32,
+    /// The number of forks above it.
+    pub level: u32,
+    /// Whether it is on its parent's right.
+    pub is_right: bool,
+    /// The last edge above it that tests its column: twice that fork's level, plus 1 for the right.
+    pub earlier_edge: Option<u32>,
+    /// The share of the weight that passes the earlier forks on its column.
+    pub passed: f64,
+    /// The share of its own weight that goes left.
+    pub left_share: f64,
+    /// How many blends follow it before the next fork.
+    pub n_blends: u32,
+}
+
+pub(super) enum Routing {
+    Threshold {
+        at_most: f64,
+        unknown_right: bool,
+    },
+    /// A node's branches `start..middle` go left, and `middle..end` right.
+    Branches {
+        node: u32,
+        start: u32,
+        middle: u32,
+        end: u32,
+    },
+}
+
+/// A step up: joins the two sides of the fork at `level` for one slot, and credits its column.
+/// Most forks are near the leaves, where few classes are left, so each slot has its own blends.
+pub(super) struct Blend {
+    pub sides: [Expected; 2],
+    pub level: u32,
+    pub slot: u32,
+    /// The buffer that receives the result.
+    pub buffer: u32,
+}
+
+/// Where a subtree's expected value is found.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Expected {
+    Constant(f64),
+    Buffer(u32),
+}
+
+/// A subtree's expected value for each slot in which it is not simply 0, in slot order.
+type Subtree = SmallVec<[(u32, Expected); 2]>;
+
+enum Task {
+    /// Plans some branches of a node, or all. `reach` is their share of the root's weight.
+    Enter { node: u32, branches: Option<Range<u32>>, reach: f64, edge: Option<Edge> },
+    /// Blends the last two subtrees, and gives the fork's column the edge that it had before.
+    Leave { feature: u32, earlier: Option<Edge> },
+}
+
+#[derive(Clone, Copy)]
+struct Edge {
+    feature: u32,
+    /// As in [`Fork::earlier_edge`].
+    id: u32,
+    /// The share of the weight that passes this edge and the earlier ones on its column.
+    passed: f64,
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    weights: Vec<f64>,
+    last_edges: Vec<Option<Edge>>,
+}
+
+struct Planner<'a> {
+    model: &'a Model,
+    tree: &'a Tree,
+    /// Each node's training weight.
+    weights: &'a [f64],
+    /// For each column, the last edge on the current path that tests it.
+    last_edges: &'a mut [Option<Edge>],
+    /// The first class of each output, which follows from the others.
+    skipped_slots: Vec<u32>,
+    n_distinct: usize,
+    level: u32,
+    tasks: Vec<Task>,
+    finished: Vec<Subtree>,
+    free_buffers: Vec<u32>,
+    base_values: Vec<f64>,
+    plan: Plan,
+}
+
+impl Plan {
+    pub fn new(model: &Model, tree: &Tree, scratch: &mut Scratch) -> Result<Self> {
+        let weights = room(&mut scratch.weights, tree.n_nodes())?;
+        for node in (0..tree.n_nodes() as u32).rev() {
+            weights[node as usize] = match tree.summary(node) {
+                Some(summary) => summary.weight,
+                None => tree.children(node).map(|child| weights[child as usize]).sum(),
+            };
+        }
+        let last_edges = room(&mut scratch.last_edges, model.schema.features.len())?;
+        last_edges.fill(None);
+        let mut planner = Planner {
+            model,
+            tree,
+            weights,
+            last_edges,
+            skipped_slots: model.schema.target.classes().map(|(first, _)| first as u32).collect(),
+            n_distinct: 0,
+            level: 0,
+            tasks: vec![Task::Enter { node: 0, branches: None, reach: 1.0, edge: None }],
+            finished: Vec::new(),
+            free_buffers: Vec::new(),
+            base_values: vec![0.0; model.schema.target.width()],
+            plan: Self::default(),
+        };
+        planner.plan.forks.try_reserve_exact(tree.n_nodes() / 2)?;
+        planner.plan.blends.try_reserve_exact(tree.n_nodes() / 2)?;
+        while let Some(task) = planner.tasks.pop() {
+            match task {
+                Task::Enter { node, branches, reach, edge } => {
+                    planner.enter(node, branches, reach, edge)?
+                }
+                Task::Leave { feature, earlier } => planner.leave(feature, earlier)?,
+            }
+        }
+        let base_values = (0..).zip(planner.base_values).filter(|slot| slot.1 != 0.0).collect();
+        planner.plan.blends.shrink_to_fit();
+        Ok(Self { base_values, ..planner.plan })
+    }
+}
+
+impl Planner<'_> {
+    fn enter(
+        &mut self,
+        mut node: u32,
+        mut branches: Option<Range<u32>>,
+        reach: f64,
+        edge: Option<Edge>,
+    ) -> Result<()> {
+        let tree = self.tree;
+        if let Some(edge) = edge {
+            self.last_edges[edge.feature as usize] = Some(edge);
+        }
+        if let Some(only) = branches.take_if(|branches| branches.len() == 1) {
+            match tree.children(node).nth(only.start as usize) {
+                Some(child) => node = child,
+                None => return self.end_at(node, reach),
+            }
+        }
+        let Some(split) = tree.split(node) else { return self.end_at(node, reach) };
+        let can_halt = matches!(split.unknown, Unknown::Halt | Unknown::Surrogates(_, None));
+        let Range { start, end } =
+            branches.unwrap_or(0..split.children.len() as u32 + u32::from(can_halt));
+        let middle = start.midpoint(end);
+        let shares = self.shares(&split, [start..middle, middle..end]);
+        let routing = match (&split.test, &split.unknown, split.children.len()) {
+            (&Test::AtMost(at_most), &Unknown::Branch(branch), 2) => {
+                Routing::Threshold { at_most, unknown_right: branch == 1 }
+            }
+            _ => Routing::Branches { node, start, middle, end },
+        };
+        let (feature, level) = (split.feature, self.level);
+        let earlier = self.last_edges[feature as usize];
+        let passed = earlier.map_or(1.0, |edge| edge.passed);
+        self.plan.forks.try_reserve(1)?;
+        self.plan.forks.push(Fork {
+            routing,
+            feature,
+            level,
+            is_right: edge.is_some_and(|edge| edge.id % 2 == 1),
+            earlier_edge: earlier.map(|edge| edge.id),
+            passed,
+            left_share: shares[0],
+            n_blends: 0,
+        });
+        self.level += 1;
+        self.n_distinct += usize::from(earlier.is_none());
+        self.plan.n_levels = self.plan.n_levels.max(self.level as usize);
+        self.plan.n_points = self.plan.n_points.max(self.n_distinct.div_ceil(2));
+        self.tasks.push(Task::Leave { feature, earlier });
+        for (side, branches) in [(1, middle..end), (0, start..middle)] {
+            let share = shares[side as usize];
+            let edge = Some(Edge { feature, id: 2 * level + side, passed: passed * share });
+            let (branches, reach) = (Some(branches), reach * share);
+            self.tasks.push(Task::Enter { node, branches, reach, edge });
+        }
+        Ok(())
+    }
+
+    /// How the training weight divides between two groups of branches. Some policies drop or copy
+    /// rows, so the children are compared with each other and not with their parent.
+    fn shares(&self, split: &Split, sides: [Range<u32>; 2]) -> [f64; 2] {
+        let children = &self.weights[split.children.start as usize..split.children.end as usize];
+        let [left, right]: [f64; 2] = sides
+            .map(|side| children.iter().take(side.end as usize).skip(side.start as usize).sum());
+        let total = left + right;
+        if total > 0.0 { [left / total, right / total] } else { [1.0, 0.0] }
+    }
+
+    fn end_at(&mut self, node: u32, reach: f64) -> Result<()> {
+        let vote = self.tree.summary(node).map(|summary| self.model.vote(&summary.value));
+        let mut subtree = Subtree::new();
+        for &(slot, value) in vote.iter().flatten() {
+            self.base_values[slot as usize] += reach * value;
+            if self.skipped_slots.binary_search(&slot).is_err() {
+                subtree.push((slot, Expected::Constant(value)));
+            }
+        }
+        self.finished.try_reserve(1)?;
+        self.finished.push(subtree);
+        Ok(())
+    }
+
+    fn leave(&mut self, feature: u32, earlier: Option<Edge>) -> Result<()> {
+        self.level -= 1;
+        self.n_distinct -= usize::from(earlier.is_none());
+        self.last_edges[feature as usize] = earlier;
+        let [right, left] = [(); 2].map(|()| self.finished.pop().unwrap_or_default());
+        self.plan.blends.try_reserve(left.len() + right.len())?;
+        let (mut rests, mut joined) = ([&left[..], &right[..]], Subtree::new());
+        while let Some(slot) = rests.iter().filter_map(|rest| Some(rest.first()?.0)).min() {
+            let sides = rests.each_mut().map(|rest| match **rest {
+                [(own, expected), ..] if own == slot => {
+                    *rest = &rest[1..];
+                    expected
+                }
+                _ => Expected::Constant(0.0),
+            });
+            joined.push((
+                slot,
+                if sides[0] == sides[1] { sides[0] } else { self.blend(slot, sides) },
+            ));
+        }
+        self.finished.push(joined);
+        Ok(())
+    }
+
+    fn blend(&mut self, slot: u32, sides: [Expected; 2]) -> Expected {
+        for side in sides {
+            if let Expected::Buffer(buffer) = side {
+                self.free_buffers.push(buffer);
+            }
+        }
+        let buffer = self.free_buffers.pop().unwrap_or(self.plan.n_buffers as u32);
+        self.plan.n_buffers = self.plan.n_buffers.max(buffer as usize + 1);
+        self.plan.blends.push(Blend { sides, level: self.level, slot, buffer });
+        if let Some(fork) = self.plan.forks.last_mut() {
+            fork.n_blends += 1;
+        }
+        Expected::Buffer(buffer)
+    }
+}

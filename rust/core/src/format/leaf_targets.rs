@@ -1,0 +1,51 @@
+//! The optional last part of the file: the training targets that quantiles need.
+
+use std::sync::Arc;
+
+use super::check::ensure;
+use super::damaged;
+use crate::data::MAX_ROWS;
+use crate::error::Result;
+use crate::explain::{LeafTargets, Members, TargetSet};
+use crate::model::Model;
+
+/// A tree's set of targets, and the node of each of the set's rows.
+type StoredMembers = (usize, Vec<u32>);
+
+pub(super) fn write(leaf_targets: &LeafTargets, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    let sets: Vec<&TargetSet> = leaf_targets.sets.iter().map(Arc::as_ref).collect();
+    let mut bytes = postcard::to_extend(&sets, bytes)?;
+    for (set, members) in &leaf_targets.trees {
+        let stored: StoredMembers = (*set, members.homes()?);
+        bytes.try_reserve(5 * stored.1.len())?;
+        bytes = postcard::to_extend(&stored, bytes)?;
+    }
+    Ok(bytes)
+}
+
+pub(super) fn read(model: &Model, bytes: &[u8]) -> Result<LeafTargets> {
+    let target = &model.schema.target;
+    ensure(!target.classifies(), "it has bytes after its trees")?;
+    let (sets, mut rest): (Vec<TargetSet>, _) = postcard::take_from_bytes(bytes)?;
+    ensure(sets.iter().all(is_sound), "a target or weight for quantiles is out of range")?;
+    let mut trees = Vec::new();
+    for tree in &model.trees {
+        let ((at, homes), after): (StoredMembers, _) = postcard::take_from_bytes(rest)?;
+        let set = sets.get(at).ok_or_else(|| damaged("a tree has no targets for quantiles"))?;
+        let fits = (1..=MAX_ROWS).contains(&homes.len())
+            && set.values.len() == homes.len() * target.n_outputs()
+            && [0, homes.len()].contains(&set.weights.len())
+            && homes.iter().all(|&node| (node as usize) < tree.n_nodes());
+        ensure(fits, "the targets for quantiles do not fit a tree")?;
+        trees.push((at, Arc::new(Members::new(tree, (0..).zip(homes.iter().copied()))?)));
+        rest = after;
+    }
+    ensure(rest.is_empty(), "it has bytes after its targets for quantiles")?;
+    Ok(LeafTargets { sets: sets.into_iter().map(Arc::new).collect(), trees })
+}
+
+fn is_sound(set: &TargetSet) -> bool {
+    set.values.iter().all(|value| value.is_finite())
+        && set.weights.iter().all(|&weight| weight > 0.0)
+        && set.weights.iter().sum::<f64>() < f64::MAX / 2.0
+}
