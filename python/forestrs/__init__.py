@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ._evaluation import evaluate as evaluate
     from ._evaluation import evaluate_out_of_bag as evaluate_out_of_bag
     from ._explanation import Explanation as Explanation
+    from ._explanation import explain as explain
     from ._export import export_graphviz as export_graphviz
     from ._export import export_rules as export_rules
     from ._export import export_svg as export_svg
@@ -47,7 +48,7 @@ if TYPE_CHECKING:
 # These are imported on first use, so that a service that only loads and predicts needs only numpy.
 _LAZY = {
     "_evaluation": ["cross_validate", "evaluate", "evaluate_out_of_bag"],
-    "_explanation": ["Explanation"],
+    "_explanation": ["Explanation", "explain"],
     "_export": ["export_graphviz", "export_rules", "export_svg", "export_text"],
     "_forests": [
         "ExtraTreesClassifier",
