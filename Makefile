@@ -1,35 +1,71 @@
 # Needs only Rust, Python 3.11 or later, and make. Everything else goes into .venv.
 PYTHON ?= python3
 VENV ?= .venv
+BENCH_VENV ?= .venv-bench
+FUZZ_SECONDS ?= 300
+
 BIN := $(VENV)/bin
-RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust/core/src rust/bindings/src -name '*.rs') $(wildcard rust/*/Cargo.toml)
+RUST_SOURCES := Cargo.toml Cargo.lock $(wildcard rust/*/Cargo.toml) \
+	$(shell find rust/core/src rust/bindings/src -name '*.rs')
+PORTABLE := $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo build test lint
+.PHONY: demo build test lint bench dist check-install fuzz
+.NOTPARALLEL:
 
-demo: build
-	$(BIN)/python examples/credit.py
+demo: build $(VENV)/.group-demo
+	mkdir -p demo
+	$(BIN)/python examples/credit.py demo/credit.csv
+	$(BIN)/forestrs fit demo/credit.csv --target Status -o demo/credit.forest
 
 build: $(VENV)/.built
 
-test: build
+# pytest also runs both Rust examples, to compare their answers with Python's.
+test: build $(VENV)/.group-test
 	cargo test --locked -p forestrs-core
 	$(BIN)/pytest
 
-lint: $(VENV)/.installed
+lint: $(VENV)/.group-dev
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p forestrs-core
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 
-$(VENV)/.installed: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --upgrade 'pip>=25.1'
-	$(BIN)/python -m pip install --quiet --group dev
+# The peers pin other versions than the tests do, so they get an environment of their own.
+bench: build $(BENCH_VENV)/.installed
+	$(BENCH_VENV)/bin/python benchmarks/run.py $(ARGS)
+
+dist: $(VENV)/.group-dist
+	rm -rf dist
+	PATH="$(abspath $(BIN)):$$PATH" maturin build --release --locked $(PORTABLE) --out dist
+	$(BIN)/maturin sdist --out dist
+
+# The git URL installs the last commit, and not the working tree.
+check-install: dist
+	$(PYTHON) .ci/check_install.py dist/*.whl dist/*.tar.gz "git+file://$(CURDIR)"
+
+# Needs a nightly toolchain and cargo-fuzz. The stored models seed the corpus.
+fuzz:
+	mkdir -p rust/core/fuzz/corpus/load
+	cp tests/stored/*/*.forest rust/core/fuzz/corpus/load
+	cd rust/core && cargo +nightly fuzz run --debug-assertions load -- \
+		-max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=64
+
+$(BIN)/python $(BENCH_VENV)/bin/python: %/bin/python:
+	$(PYTHON) -m venv $*
+	$@ -m pip install --quiet --upgrade 'pip>=25.1'
+
+$(VENV)/.group-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
 
-$(VENV)/.built: $(VENV)/.installed $(RUST_SOURCES)
-	env -u CONDA_PREFIX VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --locked
+$(VENV)/.built: $(VENV)/.group-build $(RUST_SOURCES)
+	env -u CONDA_PREFIX VIRTUAL_ENV="$(abspath $(VENV))" $(BIN)/maturin develop --release --locked
+	touch $@
+
+$(BENCH_VENV)/.installed: pyproject.toml | $(BENCH_VENV)/bin/python
+	$(BENCH_VENV)/bin/python -m pip install --quiet --group bench --editable .
 	touch $@

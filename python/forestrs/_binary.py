@@ -47,18 +47,6 @@ class _Test(NamedTuple):
 _LEAF = _Test(-1, np.nan, False, -1, -1)
 
 
-def as_model(fitted: Any) -> Model:
-    if isinstance(fitted, Model):
-        return fitted
-    if not hasattr(fitted, "_model"):
-        raise TypeError(
-            f"Expected a fitted forestrs estimator or Model, not a {type(fitted).__name__}. "
-            "Convert scikit-learn's with from_sklearn."
-        )
-    model: Model = fitted._model()
-    return model
-
-
 def portable(labels: list[Any]) -> list[Any]:
     """Levels or classes in the types that any format has: a time becomes its microseconds."""
     values = [plain(label, "") for label in labels]

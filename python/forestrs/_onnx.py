@@ -12,10 +12,10 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._binary import BinaryTree, as_model, binary_trees, describe, portable, tree_weights
+from ._binary import BinaryTree, binary_trees, describe, portable, tree_weights
 from ._checks import choice
 from ._extras import require
-from ._model import Model
+from ._model import Model, as_model
 from ._types import Array
 
 _ML = "ai.onnx.ml"

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ._binary import BinaryTree, as_model, binary_trees, describe, tree_weights
+from ._binary import BinaryTree, binary_trees, describe, tree_weights
 from ._extras import require
+from ._model import Model, as_model
 from ._types import Array, Floats
 
 # From Treelite's serialisation format, version 4.
@@ -36,7 +37,7 @@ def to_treelite(model: Any) -> Any:
     return exported
 
 
-def _stumps(model: Any, n_classes: list[int]) -> Any:
+def _stumps(model: Model, n_classes: list[int]) -> Any:
     """The model with one leaf for each tree: the builder is too slow for the real nodes."""
     api = require("treelite.model_builder", "treelite")
     n_trees, n_outputs, widest = model.n_trees, len(n_classes), max(n_classes)
