@@ -21,7 +21,8 @@ PALETTE = (
 INK, MUTED_INK, LINE = "#1a1a1a", "#4d4d4d", "#8c8c8c"
 FONT_SIZE = 9.0
 
-_CELL, _LINE_HEIGHT = 0.61 * FONT_SIZE, 1.35 * FONT_SIZE
+# Glyphs are 0.6 em wide, until a renderer rounds that up to whole pixels.
+_CELL, _LINE_HEIGHT = 0.645 * FONT_SIZE, 1.35 * FONT_SIZE
 _PADDING, _ROW_GAP, _COLUMN_GAP, _MARGIN = 5.0, 6.0, 22.0, 4.0
 _CELLS_PER_LINE, _MAX_LINES = 28, 5
 

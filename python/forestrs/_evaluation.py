@@ -12,6 +12,7 @@ from sklearn import metrics
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 from sklearn.utils import _safe_indexing
+from tqdm import tqdm
 
 from ._checks import invalid, is_whole, whole
 from ._model import Model
@@ -42,6 +43,7 @@ def cross_validate(
     groups: Any = None,
     random_state: Any = 0,
     output: int | None = None,
+    verbose: bool = False,
 ) -> Report:
     """Fits a copy of `estimator` for each fold, and reports on all the held-out predictions.
 
@@ -55,6 +57,8 @@ def cross_validate(
         Seeds the shuffle, if `cv` is a number.
     output
         Which of several target columns to report on.
+    verbose
+        Whether to show a progress bar.
     """
     if isinstance(estimator, Model):
         raise TypeError("A Model cannot be fitted again. Pass an estimator, or use evaluate.")
@@ -66,7 +70,13 @@ def cross_validate(
         folds = StratifiedKFold if truth.classifies else KFold
         cv = folds(whole("cv", cv, 2), shuffle=True, random_state=random_state)
     parts = []
-    for train, test in check_cv(cv).split(truth.values, truth.values, groups):
+    splitter, described = check_cv(cv), (truth.values, truth.values, groups)
+    for train, test in tqdm(
+        splitter.split(*described),
+        total=splitter.get_n_splits(*described),
+        unit="fold",
+        disable=not verbose,
+    ):
         fitted = clone(estimator).fit(_take(X, train), _take(y, train))
         parts.append(truth.predict(fitted, _take(X, test), np.arange(truth.n_rows)[test]))
     return truth.report(parts, f"{len(parts)}-fold cross-validation")
@@ -179,7 +189,8 @@ class _Truth:
         blocks = [np.zeros((len(part.rows), len(self._classes))) for part in parts]
         for block, part in zip(blocks, parts, strict=True):
             block[:, part.classes] = part.probabilities
-        order = sorted(range(len(self._classes)), key=lambda at: plain(self._classes[at], "y"))  # type: ignore[arg-type, return-value]
+        keys: list[Any] = [plain(label, "y") for label in self._classes]
+        order = sorted(range(len(keys)), key=keys.__getitem__)
         places = np.argsort(order)
         return _class_report(
             title,

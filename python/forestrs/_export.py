@@ -5,7 +5,7 @@ from typing import Any
 
 from ._diagram import FONT_SIZE, INK, LINE, MUTED_INK, Diagram
 from ._outline import Depth, Outline
-from ._wording import percent
+from ._wording import literal_html, percent
 
 _MONOSPACE = "'DejaVu Sans Mono', Menlo, Consolas, monospace"
 _SVG_STYLES = {"branch": ' font-weight="bold"', "result": "", "remark": f' fill="{MUTED_INK}"'}
@@ -80,9 +80,9 @@ def export_graphviz(
     diagram = Diagram(Outline(model, tree, missing=missing, exact=exact), max_depth)
     lines = [
         "digraph tree {",
-        "  graph [rankdir=LR, ordering=out, nodesep=0.1, ranksep=0.35];",
+        "  graph [rankdir=LR, ordering=out, nodesep=0.1, ranksep=0.6];",
         f'  node [shape=box, fontname="Helvetica", fontsize=10, color="{LINE}"];',
-        f'  edge [color="{LINE}", arrowhead=none, tailport=e, headport=w];',
+        f'  edge [color="{LINE}", arrowhead=none, headport=w];',
     ]
     for node, box in diagram.boxes.items():
         text = "".join(
@@ -139,4 +139,5 @@ def export_svg(
 
 def notebook_picture(model: Any) -> dict[str, str]:
     """The part of a notebook's MIME bundle that draws a tree."""
-    return {"text/html": f'<div style="overflow: auto">{export_svg(model)}</div>'}
+    svg = export_svg(model).replace("<svg", '<svg style="max-width: 100%; height: auto"', 1)
+    return {"text/html": literal_html(svg)}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ._types import Array, Floats, Indices
-from ._wording import aligned, label, number, percent, printable
+from ._wording import aligned, label, literal_html, number, percent, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -88,8 +88,7 @@ class Report(ABC):
             parts.append(f"<thead>{_html_row(head, 'th')}</thead><tbody>")
             parts += [*(_html_row(row, "td") for row in body), "</tbody></table></div>"]
             parts += [f"<p>{escape(note)}</p>"] if note else []
-        # These classes stop notebooks from typesetting the text between two dollar signs.
-        return "\n".join(['<div class="tex2jax_ignore mathjax_ignore">', *parts, "</div>"])
+        return literal_html("\n".join(parts))
 
     def plot(self) -> "Figure":
         """The report's pictures, as a new matplotlib figure."""

@@ -21,6 +21,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def literal_html(markup: str) -> str:
+    """Stops a notebook from typesetting what stands between two dollar signs in `markup`."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">\n{markup}\n</div>'
+
+
 def cells(text: str) -> int:
     """The width of monospaced text: ideographs take two cells, and accents none."""
     return sum(
@@ -82,13 +87,13 @@ def cut(threshold: float, kind: str, *, spread: float, exact: bool) -> tuple[str
     The printed value always takes the branch that the text says it does. `spread` is the distance
     to the column's nearest other threshold.
     """
-    if kind in ("number", "boolean"):
-        text = spell(threshold) if exact else _short(threshold, spread)
+    # CART cuts one step below a midpoint, and the midpoint is the readable one.
+    above = math.nextafter(threshold, math.inf)
+    if kind == "number":
+        text = min(spell(threshold), spell(above), key=len) if exact else _short(threshold, spread)
         return text, float(text) > threshold
     if kind == "date":
         return str(np.datetime64(math.floor(threshold) // _DAY, "D")), False
-    # CART cuts one step below a midpoint, and the midpoint is the readable one.
-    above = math.nextafter(threshold, math.inf)
     is_strict = above % 1000 == 0
     return _time(math.floor(above if is_strict else threshold), kind), is_strict
 

@@ -1,6 +1,7 @@
 """The `fit` command."""
 
 import sys
+import unicodedata
 import warnings
 from argparse import Namespace
 from contextlib import suppress
@@ -74,14 +75,16 @@ def _read(options: Namespace) -> tuple[Table, Table]:
     target, listed = options.target, options.categorical
     table = tables.read_table(options, dict.fromkeys(listed, "VARCHAR"))
     tables.require_columns(table, [target, *listed, *options.ignore], options.table)
-    table = tables.labelled_rows(table, target)
-    is_label = {*listed, *([target] if options.task == "classification" else [])}
-    X = {
-        name: column if name in is_label else _settle_text(column, name, options.date_format)
-        for name, column in table.items()
-        if name == target or name not in options.ignore
-    }
+    for name in set(options.ignore) - {target}:
+        del table[name]
+    # This comes first, since the cell that made a column text may be in a row that is left out.
+    for name in [name for name in table if name not in listed]:
+        table[name] = _settle_text(table[name], name, options.date_format)
+    X = tables.labelled_rows(table, target)
     y = {target: X.pop(target)}
+    for name in [name for name, column in X.items() if tables.gaps(column).all()]:
+        _warn(name, "is empty, and is left out.")
+        del X[name]
     if not X:
         raise ValueError(f"The table has no column to predict {target!r} from.")
     return X, y
@@ -91,8 +94,8 @@ def _settle_text(column: Array, name: str, date_formats: list[str]) -> Array:
     """Text that spells booleans or dates becomes those, and text that nearly does is refused."""
     if not (values := tables.texts(column)):
         return column
-    if (booleans := tables.as_booleans(column)) is not column:
-        return booleans
+    with suppress(ValueError):
+        return tables.map_values(column, tables.parse_boolean)
     with suppress(ValueError):
         return tables.map_values(column, lambda text: tables.parse_time(text, date_formats))
     if examples := ambiguous_examples(values):
@@ -101,11 +104,20 @@ def _settle_text(column: Array, name: str, date_formats: list[str]) -> Array:
             f"({', '.join(map(repr, examples))}). Say how they are written with --decimal, "
             f"--thousands, --date-format or --missing, or give --categorical {name!r} for labels."
         )
-    if len(values) == len(column) > 20:
-        warnings.warn(
-            f"Column {name!r} differs in every row, like an identifier. See --ignore.", stacklevel=1
-        )
+    folded: dict[str, list[str]] = {}
+    for value in values:
+        folded.setdefault(unicodedata.normalize("NFKC", value).casefold(), []).append(value)
+    if examples := ambiguous_examples(column[~tables.gaps(column)].tolist()):
+        _warn(name, f"is mostly numbers, but {examples[-1]!r} makes it labels. See --missing.")
+    elif len(values) == len(column) > 20:
+        _warn(name, "differs in every row, like an identifier. See --ignore.")
+    elif twins := next((group for group in folded.values() if len(group) > 1), None):
+        _warn(name, f"has both {twins[0]!a} and {twins[1]!a}, which count as different labels.")
     return column
+
+
+def _warn(column: str, problem: str) -> None:
+    warnings.warn(f"Column {column!r} {problem}", stacklevel=1)
 
 
 def _classifies(target: Array, options: Namespace) -> bool:
@@ -113,6 +125,10 @@ def _classifies(target: Array, options: Namespace) -> bool:
     is_whole = is_numeric and bool((np.mod(values, 1) == 0).all())
     is_listed = options.target in options.categorical
     if options.task == "regression":
+        if not is_numeric:
+            raise ValueError(
+                f"Regression needs numbers, and {options.target!r} holds {values[0]!r}."
+            )
         return False
     if options.task or is_listed or ESTIMATORS[options.algorithm][1] is None:
         if is_numeric and not is_whole:
@@ -140,7 +156,7 @@ def _estimator(options: Namespace, classifies: bool, columns: list[str]) -> Any:
     estimator.set_params(**defaults | given)
     if options.algorithm == "forest":
         estimator.set_params(oob_score=options.cv is None and estimator.bootstrap)
-    return estimator.set_params(verbose=given.get("verbose", sys.stderr.isatty()))
+    return estimator.set_params(verbose=sys.stderr.isatty())
 
 
 def _report(estimator: Any, X: Table, y: Table, options: Namespace) -> Any:
@@ -154,4 +170,5 @@ def _report(estimator: Any, X: Table, y: Table, options: Namespace) -> Any:
     folds = options.cv or min(_FOLDS, int(max(counts)))
     if options.cv is None and folds < 2:
         raise ValueError("There are too few rows to cross-validate. Skip that with --cv 0.")
-    return cross_validate(estimator, X, y, folds, random_state=options.random_state)
+    silent, seed = estimator.set_params(verbose=0), options.random_state
+    return cross_validate(silent, X, y, folds, random_state=seed, verbose=sys.stderr.isatty())

@@ -7,8 +7,8 @@ import shutil
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
@@ -24,6 +24,9 @@ Table: TypeAlias = dict[str, Array]
 # An empty cell is always missing. "None" and "-" are not here, since they are often real levels.
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "?")
 
+# Beside ISO 8601, these can be read in only one way.
+_PLAIN_DATES = ("%Y/%m/%d", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d %B %Y", "%B %d, %Y")
+_BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
 _LAYOUT_ADVICE = (
     "If lines stand above the header, give their number with --skip. "
     "Every line below it must have as many cells as the header."
@@ -34,42 +37,22 @@ def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in (".parquet", ".pq")
 
 
-def read_table(options: Namespace, types: Mapping[str, str], levels: Iterable[Any] = ()) -> Table:
+def read_table(
+    options: Namespace, types: Mapping[str, str], levels: Set[Any] = frozenset()
+) -> Table:
     """The columns of `options.table`, with gaps masked, and without empty rows.
 
-    `types` fixes the SQL types of some columns of a text file. No text among `levels` is missing.
+    For a text file, `types` fixes the SQL types of some columns, and a cell that is among `levels`
+    is neither trimmed nor taken for a gap.
     """
-    duckdb = require("duckdb", "cli")
-    reader = "read_parquet" if is_parquet(options.table) else "read_csv"
-    settings = {} if is_parquet(options.table) else _csv_settings(options, types, levels)
-    # Only our own option names are in the statement. All that the user gave is bound to it.
-    named = "".join(f", {name} = ${name}" for name in settings)
-    statement = f"FROM {reader}($path, hive_partitioning = false{named})"
-    config = {"autoinstall_known_extensions": False}
-    with _as_file(options.table) as path, duckdb.connect(config=config) as connection:
-        try:
-            connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-            result = connection.execute(statement, {"path": glob.escape(str(path)), **settings})
-            kinds = {name: str(kind) for name, kind, *_ in result.description}
-            arrays = result.fetchnumpy()
-        except duckdb.Error as error:
-            raise ValueError(f"Cannot read {options.table}: {_cause(str(error))}") from None
-    table = {name: _typed(arrays[name], kind) for name, kind in kinds.items()}
-    # In a table of one column, an empty line is a row with a gap.
-    if is_parquet(options.table) or len(table) == 1:
-        return table
-    is_empty = np.all([gaps(column) for column in table.values()], axis=0)
-    return without_rows(table, is_empty, "with nothing in any column")
-
-
-def _csv_settings(
-    options: Namespace, types: Mapping[str, str], levels: Iterable[Any]
-) -> dict[str, Any]:
+    if is_parquet(options.table):
+        return _query("read_parquet", options.table, {})
+    missing = {"", *(options.missing or set(MISSING) - levels)}
     settings = {
         "header": True,
         "comment": "",
         "sample_size": -1,
-        "nullstr": ["", *filter(None, options.missing or set(MISSING).difference(levels))],
+        "nullstr": [padding + text for text in sorted(missing) for padding in ("", " ")],
         # DuckDB would turn yes and no into true and false, and guess what 01/02/03 means.
         "auto_type_candidates": ["BIGINT", "DOUBLE", "TIME"],
         "types": dict(types) or None,
@@ -79,7 +62,37 @@ def _csv_settings(
         "skip": options.skip,
         "encoding": options.encoding,
     }
-    return {name: value for name, value in settings.items() if value is not None}
+    table = _query("read_csv", options.table, settings)
+
+    def trim(text: str) -> str | None:
+        return text if text in levels else None if text.strip() in missing else text.strip()
+
+    for name, column in table.items():
+        if any(text != text.strip() for text in texts(column)):
+            table[name] = map_values(column, trim)
+    # In a table of one column, an empty line is a row with a gap.
+    is_empty = np.all([gaps(column) for column in table.values()], axis=0) & (len(table) > 1)
+    return without_rows(table, is_empty, "with nothing in any column")
+
+
+def _query(reader: str, path: Path, settings: dict[str, Any]) -> Table:
+    duckdb = require("duckdb", "cli")
+    settings = {name: value for name, value in settings.items() if value is not None}
+    # Only our own option names are in the statement. All that the user gave is bound to it.
+    named = "".join(f", {name} = ${name}" for name in settings)
+    statement = f"FROM {reader}($path, hive_partitioning = false{named})"
+    config = {"autoinstall_known_extensions": False}
+    with _as_file(path) as file, duckdb.connect(config=config) as connection:
+        if not file.stat().st_size:
+            raise ValueError(f"Cannot read {path}: it is empty.")
+        try:
+            connection.execute("SET enable_progress_bar = false")
+            result = connection.execute(statement, {"path": glob.escape(str(file)), **settings})
+            kinds = {name: str(kind) for name, kind, *_ in result.description}
+            arrays = result.fetchnumpy()
+        except duckdb.Error as error:
+            raise ValueError(f"Cannot read {path}: {_cause(str(error))}") from None
+    return {name: _typed(arrays[name], kind) for name, kind in kinds.items()}
 
 
 @contextmanager
@@ -99,7 +112,9 @@ def _as_file(path: Path) -> Iterator[Path]:
 def _cause(message: str) -> str:
     """DuckDB's many lines of advice on SQL, as one line about the file."""
     if found := re.search(r"Columns with names: (.*) do not exist", message):
-        return f"found no column {found[1]}. {_LAYOUT_ADVICE}"
+        names = sorted(re.findall(r'".*?"(?=,|$)', found[1]))
+        more = f" or {len(names) - 5} more" if len(names) > 5 else ""
+        return f"its header has no column {', '.join(names[:5])}{more}. {_LAYOUT_ADVICE}"
     if "Invalid unicode" in message:
         return "it is not UTF-8 text. Save it as UTF-8 CSV, or give --encoding."
     if "Error when sniffing" in message:
@@ -141,11 +156,11 @@ def texts(column: Array) -> list[str]:
     return distinct(column) if first and isinstance(first[0], str) else []
 
 
-def map_values(column: Array, convert: Any) -> Array:
-    """Calls `convert` once for each distinct value."""
+def map_values(column: Array, convert: Callable[[Any], Any]) -> Array:
+    """Calls `convert` once for each distinct value. It may return None for a gap."""
     converted = {value: convert(value) for value in distinct(column)}
     cells = np.fromiter(map(converted.get, column.tolist()), object, len(column))
-    return np.ma.masked_array(cells, gaps(column))
+    return np.ma.masked_array(cells, [cell is None for cell in cells])
 
 
 def without_rows(table: Table, is_dropped: Array, reason: str) -> Table:
@@ -169,25 +184,20 @@ def require_columns(table: Table, names: Iterable[str], path: Path) -> None:
         raise ValueError(f"{path} has no column {lacking[0]!r}. Its header reads {found}.{advice}")
 
 
-def as_booleans(column: Array) -> Array:
-    """Booleans if the text is all true and false, in any case; otherwise the column itself."""
-    if {text.lower() for text in texts(column)} <= {"true", "false"}:
-        return map_values(column, lambda text: text.lower() == "true")
-    return column
+def parse_boolean(text: str) -> bool:
+    if text.lower() not in _BOOLEANS:
+        raise ValueError(f"{text!r} is not true or false")
+    return _BOOLEANS[text.lower()]
 
 
 def parse_time(text: str, formats: list[str]) -> dt.date:
-    """A date or moment, in one of `formats` or in ISO 8601. No other spelling is guessed at."""
-    text = text.strip()
-    for spelling in formats:
-        try:
+    """A date or moment, in one of `formats`, or in a spelling that needs no guess."""
+    is_iso = re.match(r"\d{4}-\d\d-\d\d", text)
+    for spelling in formats if is_iso else [*formats, *_PLAIN_DATES]:
+        with suppress(ValueError):
             moment = dt.datetime.strptime(text, spelling)
-        except ValueError:
-            continue
-        return moment if re.search("%[HIXc]", spelling) else moment.date()
-    if not re.match(r"\d{4}-\d\d-\d\d", text):
-        raise ValueError(f"{text!r} is not a date such as 2024-12-31")
-    try:
-        return (dt.date if len(text) == 10 else dt.datetime).fromisoformat(text)
-    except ValueError as error:
-        raise ValueError(f"{text!r} is not a date ({error})") from None
+            return moment if re.search("%[HIXc]", spelling) else moment.date()
+    if is_iso:
+        with suppress(ValueError):
+            return (dt.date if len(text) == 10 else dt.datetime).fromisoformat(text)
+    raise ValueError(f"{text!r} is not a date such as 2024-12-31, nor does --date-format match it")

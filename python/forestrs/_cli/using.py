@@ -25,8 +25,8 @@ FORMATS: dict[str, Callable[..., str]] = {
     "dot": export_graphviz,
     "svg": export_svg,
 }
-# By kind of column. Dates are read as text, and parsed by the formats that the user gives.
-_SQL_TYPES = {"number": "DOUBLE", "integer": "BIGINT", "boolean": "BOOLEAN", "duration": "INTERVAL"}
+# By kind of column. The other kinds are read as text.
+_SQL_TYPES = {"number": "DOUBLE", "integer": "BIGINT", "duration": "INTERVAL"}
 _DATE_KINDS = ("date", "datetime", "zoned_datetime")
 # What a spreadsheet would run. A plain number or a lone sign is harmless.
 _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?!\d*\.?\d*\Z))")
@@ -102,7 +102,7 @@ def _read(model: Model, options: Namespace, other_kinds: dict[str, str]) -> Tabl
     kinds = other_kinds | model.feature_kinds
     kinds |= {name: _kind_of_levels(own) for name, own in levels.items()}
     types = {name: _SQL_TYPES.get(kind, "VARCHAR") for name, kind in kinds.items()}
-    known = [level for own in (*levels.values(), *model._labels) for level in own]
+    known = set().union(*levels.values(), *model._labels)
     table = tables.read_table(options, types, known)
     tables.require_columns(table, kinds, options.table)
     for name, kind in kinds.items():
@@ -127,14 +127,14 @@ def _kind_of_levels(levels: list[Any]) -> str:
 
 def _parse(column: Array, name: str, kind: str, date_formats: list[str]) -> Array:
     """Turns text into the dates or booleans that the model expects."""
-    if not tables.texts(column):
+    if kind not in ("boolean", *_DATE_KINDS) or not tables.texts(column):
         return column
-    if kind not in _DATE_KINDS:
-        return tables.as_booleans(column) if kind == "boolean" else column
     try:
+        if kind == "boolean":
+            return tables.map_values(column, tables.parse_boolean)
         return tables.map_values(column, lambda text: tables.parse_time(text, date_formats))
     except ValueError as error:
-        raise ValueError(f"In column {name!r}, {error}. See --date-format and --missing.") from None
+        raise ValueError(f"In column {name!r}, {error}.") from None
 
 
 def _warn_of_new_levels(column: Array, name: str, levels: list[Any]) -> None:
