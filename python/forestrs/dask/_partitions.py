@@ -1,0 +1,155 @@
+"""Dask collections as a list of partitions, each with its own targets and weights."""
+
+# mypy: allow-untyped-calls
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from dask.array.dispatch import concatenate_lookup
+from dask.base import is_dask_collection
+from dask.dataframe.dask_expr._expr import are_co_aligned
+from dask.dataframe.dispatch import concat as concat_frames
+from dask.delayed import Delayed, delayed
+from distributed import Client
+
+from .._sources import as_array, as_narwhals, is_sparse
+from .._targets import read_weights
+from .._types import Array
+
+
+class Rows(NamedTuple):
+    """Some rows as the user gave them: pandas objects, arrays or sparse matrices."""
+
+    X: Any
+    y: Any = None
+    sample_weight: Any = None
+
+    @property
+    def n_rows(self) -> int:
+        return _length(self.X)
+
+    def take(self, positions: Array) -> "Rows":
+        return Rows(*(None if values is None else _take(values, positions) for values in self))
+
+
+def join(parts: Sequence[Rows]) -> Rows:
+    """The rows of all the parts, in order."""
+    return Rows(*(None if own[0] is None else _concat(own) for own in zip(*parts, strict=True)))
+
+
+def partitions(client: Client, X: Any, y: Any, sample_weight: Any) -> list[Delayed]:
+    """Lazy `Rows`. Targets and weights are matched to `X` by position, as in a local fit."""
+    check_table(X)
+    given = {"y": y, "sample_weight": sample_weight}
+    given = {name: values for name, values in given.items() if values is not None}
+    if isinstance(X, da.Array):
+        parts, apart = [delayed(Rows)(block) for block in _blocks(X)], given
+    else:
+        # Dask optimises each collection alone. Columns of one frame would be read twice, and
+        # after a shuffle their rows could come in different orders.
+        together = {name: values for name, values in given.items() if _share_rows(X, values)}
+        apart = {name: values for name, values in given.items() if name not in together}
+        parts = dd.map_partitions(
+            _bundle, X, *together.values(), names=list(together), meta=X, enforce_metadata=False
+        ).to_delayed()
+    if apart:
+        bounds = _bounds(client, X, [part.X for part in parts])
+        for name, values in apart.items():
+            cuts = _cut(client, name, values, bounds)
+            attach = delayed(Rows._replace)
+            parts = [attach(part, **{name: cut}) for part, cut in zip(parts, cuts, strict=True)]
+    return parts
+
+
+def check_table(X: Any) -> None:
+    if not isinstance(X, dd.DataFrame | da.Array):
+        raise TypeError(f"X must be a Dask DataFrame or a Dask array, not a {type(X).__name__}.")
+    if X.ndim != 2:
+        raise ValueError(f"X must have two dimensions, but has shape {X.shape}.")
+
+
+def _share_rows(X: dd.DataFrame, values: Any) -> bool:
+    return isinstance(values, dd.Series | dd.DataFrame) and are_co_aligned(X.expr, values.expr)
+
+
+def _bundle(X: Any, *others: Any, names: list[str]) -> Rows:
+    return Rows(X, **dict(zip(names, others, strict=True)))
+
+
+def _blocks(values: Any) -> list[Delayed]:
+    """A collection's runs of whole rows."""
+    if isinstance(values, da.Array):
+        return list(values.rechunk(dict.fromkeys(range(1, values.ndim), -1)).to_delayed().ravel())
+    return list(values.to_delayed())
+
+
+def _bounds(client: Client, values: Any, blocks: list[Delayed]) -> Array:
+    """The first row of each block, and then the number of rows."""
+    if isinstance(values, da.Array) and not np.isnan(values.shape[0]):
+        return np.cumsum([0, *values.chunks[0]])
+    return np.cumsum([0, *client.compute(list(map(delayed(_length), blocks)), sync=True)])
+
+
+def _cut(client: Client, name: str, values: Any, bounds: Array) -> list[Any]:
+    """`values`, cut at these rows."""
+    if is_dask_collection(values):
+        blocks = _blocks(values)
+        starts = _bounds(client, values, blocks)
+        _check_length(name, starts[-1], bounds[-1])
+        return [_between(blocks, starts, start, stop) for start, stop in pairwise(bounds)]
+    if name == "sample_weight":
+        values = read_weights(values, bounds[-1])
+    elif isinstance(values, Mapping):
+        values = pd.DataFrame(values)
+    elif (wrapped := as_narwhals(values)) is not None:
+        values = wrapped.to_pandas()
+    elif not (values := as_array(values)).ndim:
+        raise ValueError("y is a single value. Give one per row, such as a column of the table.")
+    _check_length(name, len(values), bounds[-1])
+    return [_take(values, slice(start, stop)) for start, stop in pairwise(bounds)]
+
+
+def _check_length(name: str, length: int, n_rows: int) -> None:
+    if length != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but {name} has {length}. Give one per row.")
+
+
+def _between(blocks: list[Delayed], starts: Array, start: int, stop: int) -> Any:
+    first = np.searchsorted(starts[:-1], start, side="right") - 1
+    end = max(np.searchsorted(starts[:-1], stop), first + 1)
+    rows = slice(start - starts[first], stop - starts[first])
+    return delayed(_take)(delayed(_concat)(blocks[first:end]), rows)
+
+
+def _length(values: Any) -> int:
+    return int(values.shape[0])
+
+
+def _take(values: Any, rows: Array | slice) -> Any:
+    if isinstance(values, pd.DataFrame | pd.Series):
+        return values.iloc[rows]
+    return values.tocsr()[rows] if is_sparse(values) else values[rows]
+
+
+def _concat(parts: Sequence[Any]) -> Any:
+    # The types of an empty part are guesses, and must not change those of the others.
+    parts = [part for part in parts if _length(part)] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], pd.Series):
+        return _concat([part.to_frame() for part in parts]).iloc[:, 0].rename(parts[0].name)
+    if not isinstance(parts[0], pd.DataFrame):
+        return concatenate_lookup.dispatch(type(parts[0]))(parts, axis=0)
+    whole = concat_frames([part.reset_index(drop=True) for part in parts], uniform=True)
+    # Parts that disagree on their categories declare no order. That of their union would depend
+    # on the partitioning.
+    for name in whole.select_dtypes("category"):
+        levels = whole[name].cat.categories
+        if not all(levels.equals(part[name].cat.categories) for part in parts):
+            whole[name] = whole[name].cat.reorder_categories(levels.sort_values())
+    return whole

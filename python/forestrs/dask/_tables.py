@@ -1,0 +1,188 @@
+"""A training table, on the client or in partitions, as inputs for tasks."""
+
+# mypy: allow-untyped-calls
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from operator import itemgetter
+from typing import Any, TypeAlias
+
+import numpy as np
+from dask.delayed import Delayed, delayed
+from dask.sizeof import sizeof
+from distributed import Client, Future, as_completed
+from scipy.sparse import csc_array
+
+from .._estimator import Estimator
+from .._features import Encoder, _matrix_cells
+from .._targets import encode_targets, read_weights
+from .._training import Data
+from .._types import Array
+from ._memory import Size, refuse_too_large
+from ._partitions import Rows, join
+from ._sampling import Sample
+from ._survey import Survey
+from ._workers import warn_again, with_warnings, workers
+
+# A function that gives a task its `Data`, and the function's argument, which may hold futures.
+Input: TypeAlias = tuple[Callable[[Any], Data], Any]
+
+_FAN_IN = 8
+
+
+class Parcel:
+    """`Data` that Dask can weigh and send."""
+
+    def __init__(self, *values: Any) -> None:
+        self._values = _aligned(values)
+
+    @classmethod
+    def of(cls, data: Data) -> "Parcel":
+        return cls(*(getattr(data, field.name) for field in fields(Data)))
+
+    def open(self) -> Data:
+        return Data(*self._values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, self._values
+
+    def __sizeof__(self) -> int:
+        return int(sizeof(self._values))
+
+
+def _aligned(value: Any) -> Any:
+    """Arrays arrive at any offset of a network buffer, and the core reads only aligned ones."""
+    if isinstance(value, tuple):
+        return tuple(map(_aligned, value))
+    return np.require(value, requirements="A") if isinstance(value, np.ndarray) else value
+
+
+@dataclass
+class InMemory:
+    """A table that the client holds."""
+
+    client: Client
+    data: Data
+
+    @property
+    def size(self) -> Size:
+        cells = self.data.cells
+        stored = cells[0] if isinstance(cells, tuple) else cells
+        return Size(len(self.data.targets), stored.size, sizeof(Parcel.of(self.data)))
+
+    def whole(self) -> Future[Parcel]:
+        """The table's `Parcel`. Unlike scattered data, a task's result outlives its worker."""
+        return self.client.submit(Parcel.of, self.data, pure=False)
+
+    def samples(self, samples: Sequence[Sample]) -> Iterator[Input]:
+        for sample in samples:
+            yield Parcel.open, Parcel.of(self._take(sample.between(0, sample.n_rows)))
+
+    def _take(self, rows: Array) -> Data:
+        data = self.data
+        if isinstance(data.cells, tuple):
+            matrix = csc_array(data.cells[:3], data.cells[3])
+            cells = _matrix_cells(matrix[rows], by_rows=False)
+        else:
+            cells = data.cells[rows]
+        weights = None if data.weights is None else data.weights[rows]
+        return replace(data, cells=cells, targets=data.targets[rows], weights=weights)
+
+
+class Partitioned:
+    """A table that only workers read. Making one takes a pass over it."""
+
+    def __init__(
+        self,
+        client: Client,
+        estimator: Estimator,
+        parts: list[Delayed],
+        validation: tuple[Any, Any],
+        max_rows_per_batch: int | None,
+    ) -> None:
+        self._client, self._parts, self._validation = client, parts, validation
+        self._estimator, self._survey = estimator, Survey(estimator)
+        sizes = list(map(delayed(Size.of, name="size"), parts))
+        if max_rows_per_batch is None:
+            self._sizes = self._measure_unless_too_large(sizes)
+        else:
+            *self._sizes, self._examples = client.compute([*sizes, self._surveyed()], sync=True)
+        self.size = sum(self._sizes, Size())
+
+    def _measure_unless_too_large(self, sizes: list[Delayed]) -> list[Size]:
+        available, so_far = workers(self._client).values(), Size()
+        futures = self._client.compute(sizes)
+        try:
+            for _, size in as_completed(futures, with_results=True):
+                so_far += size
+                refuse_too_large(so_far, None, available)
+            return list(self._client.gather(futures))
+        finally:
+            self._client.cancel(futures)
+
+    def _surveyed(self) -> Delayed:
+        examples = delayed(partial(Survey.examples, self._survey), name="survey")
+        level: list[Delayed] = list(map(examples, self._parts))
+        while len(level) > 1:
+            level = [examples(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
+        return level[0]
+
+    def whole(self) -> Future[Parcel]:
+        """The table's `Parcel`, which one worker reads just as a local fit would."""
+        read = partial(_read, self._estimator, self._validation)
+        outcome = delayed(with_warnings, nout=2)(read, self._parts)
+        parcel: Future[Parcel]
+        parcel, messages = self._client.compute(list(outcome))
+        warn_again(messages.result())
+        return parcel
+
+    def samples(self, samples: Sequence[Sample]) -> Iterator[Input]:
+        """Each pass over the table draws as many samples as the workers can hold."""
+        encode = partial(_encode, self._survey.read(self._examples, *self._validation))
+        while samples:
+            available = workers(self._client).values()
+            per_worker = min(self.size.room(available) / samples[0].size, len(samples))
+            count = len(available) * max(int(per_worker), 1)
+            drawn, samples = self._draw(samples[:count]), samples[count:]
+            while drawn:  # A sample's pieces are freed when its task lets go of them.
+                yield encode, drawn.pop(0)
+
+    def _draw(self, samples: Sequence[Sample]) -> list[list[Future[Any]]]:
+        """For each sample, its piece of each partition."""
+        start, drawn = 0, []
+        for part, size in zip(self._parts, self._sizes, strict=True):
+            draw = partial(_draw_pieces, samples, start, size.n_rows)
+            drawn.append(delayed(draw, name="draw")(part))
+            start += size.n_rows
+        pieces = [
+            delayed(itemgetter(at), name="piece")(own)
+            for at in range(len(samples))
+            for own in drawn
+        ]
+        futures = self._client.compute(pieces)
+        return [futures[at : at + len(drawn)] for at in range(0, len(futures), len(drawn))]
+
+
+def _read(estimator: Estimator, validation: tuple[Any, Any], parts: list[Rows]) -> Parcel:
+    return Parcel.of(estimator._read(*join(parts), *validation))
+
+
+def _draw_pieces(samples: Sequence[Sample], start: int, n_rows: int, rows: Rows) -> list[Rows]:
+    if rows.n_rows != n_rows:
+        raise ValueError(
+            f"A partition of X had {n_rows} rows, and now has {rows.n_rows}. The table must "
+            "stay the same during a fit: persist it, or write it to files first."
+        )
+    return [rows.take(sample.between(start, start + n_rows)) for sample in samples]
+
+
+def _encode(examples: Data, pieces: list[Rows]) -> Data:
+    rows, schema = join(pieces), examples.schema
+    return Data(
+        schema,
+        Encoder(schema)(rows.X, by_rows=False),
+        encode_targets(rows.y, schema),
+        read_weights(rows.sample_weight, rows.n_rows),
+        _aligned(examples.validation),
+    )
