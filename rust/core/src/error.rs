@@ -1,4 +1,4 @@
-//! The one error type, and allocation that fails with it.
+//! The one error type.
 
 /// Why a call was refused or did not finish.
 #[derive(Debug, thiserror::Error)]
@@ -49,32 +49,4 @@ impl From<std::collections::TryReserveError> for Error {
 /// Refuses the setting `name` unless `valid`.
 pub(crate) fn require(valid: bool, name: &'static str, problem: &str) -> Result<()> {
     if valid { Ok(()) } else { Err(Error::Setting { name, problem: problem.into() }) }
-}
-
-/// Lengthens a scratch buffer to at least `len`, and returns its first `len` items.
-#[inline(always)]
-pub(crate) fn room<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Result<&mut [T]> {
-    #[cold]
-    fn lengthen<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Result<()> {
-        buffer.try_reserve(len - buffer.len())?;
-        buffer.resize(len, T::default());
-        Ok(())
-    }
-    if buffer.len() < len {
-        lengthen(buffer, len)?;
-    }
-    Ok(&mut buffer[..len])
-}
-
-/// Like `collect`, but out of memory is an error and not an abort.
-pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
-    let mut collected = Vec::new();
-    collected.try_reserve_exact(items.len())?;
-    collected.extend(items);
-    Ok(collected)
-}
-
-/// Like `vec![value; len]`, but out of memory is an error and not an abort.
-pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
-    collect(std::iter::repeat_n(value, len))
 }

@@ -34,6 +34,7 @@ mod grow;
 mod import;
 #[allow(unsafe_code)]
 mod kernels;
+mod memory;
 mod model;
 mod parallel;
 mod predict;

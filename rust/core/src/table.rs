@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::error::{Error, Result};
+use crate::kernels::prefetch;
 
 /// The cells of a table, in either precision.
 #[derive(Clone, Copy, Debug)]
@@ -130,6 +131,19 @@ impl<'a> Table<'a> {
         let stored = sparse.line(line);
         let found = sparse.indices[stored.clone()].binary_search(&(index as u32));
         found.map_or(0.0, |offset| self.cells.get(stored.start + offset))
+    }
+
+    /// Starts to bring a dense table's cell into the cache.
+    #[inline]
+    pub(crate) fn prefetch(&self, row: usize, column: usize) {
+        let index = match self.order {
+            Order::Rows => row * self.n_columns + column,
+            Order::Columns => column * self.n_rows + row,
+        };
+        match self.cells {
+            Cells::F32(cells) => prefetch(cells, index),
+            Cells::F64(cells) => prefetch(cells, index),
+        }
     }
 
     pub(crate) fn order(&self) -> Order {

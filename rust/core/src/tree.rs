@@ -6,7 +6,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use smallvec::smallvec;
 
-use crate::error::{Result, filled};
+use crate::error::Result;
+use crate::memory::filled;
 use crate::summary::{Measure, Summary};
 
 /// Which branch a known value takes.
@@ -181,6 +182,15 @@ impl Node {
             Self::Threshold { first_child, .. } => *first_child..first_child + 2,
             Self::Split(split) => split.children.clone(),
             Self::Pure { .. } | Self::Leaf(_) => 0..0,
+        }
+    }
+
+    #[inline]
+    pub fn set_threshold(&mut self, value: f64) {
+        match self {
+            Self::Threshold { threshold, .. } => *threshold = value,
+            Self::Split(split) => split.test = Test::AtMost(value),
+            Self::Pure { .. } | Self::Leaf(_) => {}
         }
     }
 

@@ -1,8 +1,11 @@
 //! Columns as dense codes, in the narrowest integer that holds them.
 
+use std::sync::Arc;
+
 use super::rank::{Ranker, Survey};
-use crate::error::{Result, collect, filled, room};
-use crate::kernels::with_simd;
+use crate::error::Result;
+use crate::kernels::{Codes, with_simd};
+use crate::memory::{filled, room};
 use crate::parallel::Job;
 use crate::schema::Feature;
 use crate::settings::{Algorithm, Missing, Splitter, TreeSettings};
@@ -10,47 +13,7 @@ use crate::table::{Order, Table};
 
 /// Columns are copied out of a table in groups of about this many cells, so that a row-major table
 /// is read in a few sweeps and not once per column.
-const GROUP_CELLS: usize = 1 << 22;
-
-#[derive(Clone)]
-pub(crate) enum Codes {
-    Byte(Vec<u8>),
-    Short(Vec<u16>),
-    Long(Vec<u32>),
-}
-
-/// Evaluates `$work` with `$codes` bound to the vector inside a [`Codes`].
-macro_rules! with_codes {
-    ($source:expr, $codes:ident => $work:expr) => {
-        match $source {
-            $crate::data::Codes::Byte($codes) => $work,
-            $crate::data::Codes::Short($codes) => $work,
-            #[allow(clippy::useless_conversion, reason = "the widest codes need none")]
-            $crate::data::Codes::Long($codes) => $work,
-        }
-    };
-}
-pub(crate) use with_codes;
-
-impl Codes {
-    #[inline(always)]
-    pub fn new(codes: impl ExactSizeIterator<Item = u32>, largest: u32) -> Result<Self> {
-        Ok(match largest {
-            ..=0xFF => Self::Byte(collect(codes.map(|code| code as u8))?),
-            0x100..=0xFFFF => Self::Short(collect(codes.map(|code| code as u16))?),
-            _ => Self::Long(collect(codes)?),
-        })
-    }
-
-    #[inline]
-    pub fn get(&self, at: usize) -> u32 {
-        with_codes!(self, codes => codes[at].into())
-    }
-
-    fn len(&self) -> usize {
-        with_codes!(self, codes => codes.len())
-    }
-}
+const GROUP_CELLS: usize = 3 << 20;
 
 /// What a column's codes stand for.
 #[derive(Clone)]
@@ -60,7 +23,7 @@ pub(crate) enum Scale {
     /// Positions among the levels.
     Levels,
     /// Intervals between these cuts.
-    Bins(Box<[f64]>),
+    Bins(Arc<[f64]>),
 }
 
 #[derive(Clone)]
@@ -72,11 +35,28 @@ pub(crate) struct Column {
     pub gap: u32,
     pub has_gaps: bool,
     pub scale: Scale,
-    /// The value of each rank. Empty unless the settings need it, for it outweighs the codes.
-    pub values: Vec<f64>,
+    /// Kept only if the settings need them, for they outweigh the codes.
+    values: Option<Arc<Vec<f64>>>,
 }
 
 impl Column {
+    /// The value of each rank.
+    #[inline]
+    pub fn values(&self) -> &[f64] {
+        self.values.as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    /// The same dense column for other rows.
+    pub fn with_codes(&self, codes: Codes) -> Self {
+        Self {
+            codes,
+            stored_rows: None,
+            scale: self.scale.clone(),
+            values: self.values.clone(),
+            ..*self
+        }
+    }
+
     pub fn code(&self, row: u32) -> u32 {
         self.codes.get(match &self.stored_rows {
             Some(rows) => rows.binary_search(&row).unwrap_or(rows.len()),
@@ -88,14 +68,14 @@ impl Column {
     pub fn binned(&self, cuts: Vec<f64>) -> Result<Self> {
         let gap = cuts.len() as u32 + 1;
         let bin_of = |value: &f64| cuts.partition_point(|cut| cut < value) as u32;
-        let bins: Vec<u32> = self.values.iter().map(bin_of).chain([gap]).collect();
+        let bins: Vec<u32> = self.values().iter().map(bin_of).chain([gap]).collect();
         let codes = (0..self.codes.len()).map(|at| bins[self.codes.get(at) as usize]);
         Ok(Self {
             codes: Codes::new(codes, gap)?,
             stored_rows: self.stored_rows.clone(),
             gap,
             has_gaps: self.has_gaps,
-            values: (0..gap).map(f64::from).collect(),
+            values: Some(Arc::new((0..gap).map(f64::from).collect())),
             scale: Scale::Bins(cuts.into()),
         })
     }
@@ -173,7 +153,7 @@ impl Encoder {
                 feature.check_cell(row.map_or(at, |&row| row as usize), cell, self.gaps_allowed)?;
             }
         }
-        let (has_gaps, mut values) = (survey.has_gaps, Vec::new());
+        let (has_gaps, mut values) = (survey.has_gaps, None);
         if let Some(gap) = n_levels {
             let codes = cells.iter().map(|&cell| if cell.is_nan() { gap } else { cell as u32 });
             let codes = Codes::new(codes, gap)?;
@@ -181,9 +161,10 @@ impl Encoder {
         }
         let (codes, gap) = with_simd!(_simd => ranker.rank(cells, &survey))?;
         if self.keeps_values {
-            values = filled(0.0, gap as usize + 1)?;
-            cells.iter().enumerate().for_each(|(at, &cell)| values[codes.get(at) as usize] = cell);
-            values.pop();
+            let mut by_rank = filled(0.0, gap as usize + 1)?;
+            cells.iter().enumerate().for_each(|(at, &cell)| by_rank[codes.get(at) as usize] = cell);
+            by_rank.pop();
+            values = Some(Arc::new(by_rank));
         }
         Ok(Column { codes, stored_rows, gap, has_gaps, scale: Scale::Ranks, values })
     }

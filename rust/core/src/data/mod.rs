@@ -4,7 +4,7 @@ mod column;
 mod rank;
 mod targets;
 
-pub(crate) use column::{Codes, Column, Scale, encode_columns, with_codes};
+pub(crate) use column::{Column, Scale, encode_columns};
 pub(crate) use rank::{Ranker, exclusive_sums, midpoint};
 pub(crate) use targets::{Targets, Weights};
 
@@ -13,7 +13,7 @@ use std::sync::Arc;
 use crate::error::{Error, Result};
 use crate::parallel::Job;
 use crate::schema::Schema;
-use crate::settings::TreeSettings;
+use crate::settings::{Missing, Partition, TreeSettings};
 use crate::table::{Order, Table};
 use crate::walk::Helpers;
 
@@ -102,6 +102,15 @@ pub(crate) struct Sample {
     pub share: f32,
 }
 
+impl Sample {
+    /// The target, where it is the position of a class.
+    #[inline(always)]
+    pub fn class(&self) -> usize {
+        // Adding 2^52 leaves a small whole number in the low bits, quicker than a checked conversion.
+        (self.target + (1u64 << 52) as f64).to_bits() as u32 as usize
+    }
+}
+
 pub(crate) fn total_weight(samples: &[Sample]) -> f64 {
     samples.iter().map(|sample| sample.weight).sum()
 }
@@ -111,6 +120,8 @@ pub(crate) fn total_weight(samples: &[Sample]) -> f64 {
 pub(crate) struct Training<'a> {
     pub table: Table<'a>,
     pub columns: &'a [Column],
+    /// The table's row for each row of the columns, if they hold only some.
+    pub table_rows: Option<&'a [u32]>,
     pub targets: &'a Targets,
     pub settings: &'a TreeSettings,
     pub helpers: &'a Helpers,
@@ -125,14 +136,34 @@ pub(crate) struct Training<'a> {
     pub prunable_risk: f64,
     /// Whether the tree serves cross-validation, where rpart routes gaps a little differently.
     pub is_fold: bool,
+    /// Whether columns compete by Gini or squared error alone, so that tiny nodes can try several
+    /// at once.
+    pub is_plain: bool,
     pub root_rows: usize,
     pub root_weight: f64,
 }
 
 impl Training<'_> {
     #[inline]
+    pub fn table_row(&self, row: u32) -> u32 {
+        self.table_rows.map_or(row, |rows| rows[row as usize])
+    }
+
+    /// Whether the columns outgrow the cache, so that prefetching pays.
+    #[inline]
+    pub fn is_uncached(&self) -> bool {
+        !self.table.is_sparse() && self.columns.len() * self.columns[0].codes.len() > 1 << 20
+    }
+
+    /// Whether a sample may be a fraction of a row.
+    #[inline]
+    pub fn has_fractions(&self) -> bool {
+        matches!(self.settings.missing, Missing::Staged(_, Partition::Fractional, _))
+    }
+
+    #[inline]
     pub fn cell(&self, row: u32, feature: u32) -> f64 {
-        self.table.get(row as usize, feature as usize)
+        self.table.get(self.table_row(row) as usize, feature as usize)
     }
 
     /// The value that a column's helper tree predicts for a row; NaN if it has no helper.

@@ -1,7 +1,8 @@
 //! Turns a column of numbers into dense ranks.
 
-use super::Codes;
-use crate::error::{Result, room};
+use crate::error::Result;
+use crate::kernels::Codes;
+use crate::memory::room;
 
 /// Whole numbers over a range up to this long are ranked by table, with no sort.
 const SHORT_RANGE: f64 = 65_536.0;

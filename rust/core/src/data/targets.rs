@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::Sample;
-use crate::error::{Error, Result, collect};
+use crate::error::{Error, Result};
+use crate::memory::collect;
 use crate::schema::Target;
 use crate::settings::Criterion;
 use crate::summary::{Measure, half_poisson_deviance};

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use super::fill_samples;
 use crate::data::{Targets, Training, Weights};
-use crate::error::{Result, collect};
+use crate::error::Result;
 use crate::grow::Grower;
+use crate::memory::collect;
 use crate::schema::{Classes, Schema, Target};
 use crate::settings::{Criterion, Evaluate, Missing, Partition, Predict, TreeSettings};
 use crate::tree::Tree;

@@ -13,9 +13,10 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use crate::data::{Column, Dataset, Sample, Targets, Training, Weights, encode_columns};
-use crate::error::{Result, require, room};
+use crate::error::{Result, require};
 use crate::grow::Grower;
 use crate::grow::bins::bin_columns;
+use crate::memory::room;
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
 use crate::prune::{CpRow, build_tree};
@@ -104,6 +105,8 @@ fn fit_trees(
         parallel: forest.seeds.len() < job.threads,
         prunable_risk: 0.0,
         is_fold: false,
+        is_plain: false,
+        table_rows: None,
         root_rows: n_rows,
         root_weight: 0.0,
     };

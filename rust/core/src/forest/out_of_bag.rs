@@ -2,7 +2,8 @@
 
 use super::Bags;
 use crate::data::Labelled;
-use crate::error::{Error, Result, filled, room};
+use crate::error::{Error, Result};
+use crate::memory::{filled, room};
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
 use crate::predict::Block;

@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use super::fill_samples;
 use crate::data::{Sample, Targets, Weights};
-use crate::error::{Result, collect, filled, require, room};
+use crate::error::{Result, require};
+use crate::memory::{collect, filled, room};
 use crate::parallel::Runner;
 use crate::random::{Purpose, Random};
 

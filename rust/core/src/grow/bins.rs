@@ -4,8 +4,9 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use crate::data::{Column, Sample, Scale, Training, midpoint};
-use crate::error::{Result, filled};
+use crate::error::Result;
 use crate::kernels::with_simd;
+use crate::memory::filled;
 use crate::settings::{Algorithm, Binning, Criterion, TreeSettings};
 use crate::split::{Candidate, Cut, Finder, Place};
 
@@ -50,7 +51,7 @@ pub(crate) fn bin_columns(
 fn weigh_values(column: &Column, samples: &[Sample]) -> Result<Vec<(f64, f64)>> {
     let mut weights = filled(0.0, column.gap as usize + 1)?;
     samples.iter().for_each(|sample| weights[column.code(sample.row) as usize] += sample.weight);
-    Ok(column.values.iter().copied().zip(weights).filter(|&(_, weight)| weight > 0.0).collect())
+    Ok(column.values().iter().copied().zip(weights).filter(|&(_, weight)| weight > 0.0).collect())
 }
 
 /// Cuts after each value at which the weight so far reaches another `1 / n_bins` of the whole.
@@ -103,7 +104,7 @@ fn mdl_cuts(
             }
         }
         let Some((_, start, middle, end)) = accepted.pop() else { break };
-        let value = |at: usize| column.values[column.code(known[at].row) as usize];
+        let value = |at: usize| column.values()[column.code(known[at].row) as usize];
         cuts.push(midpoint(value(middle - 1), value(middle)));
         ranges.extend([start..middle, middle..end]);
     }

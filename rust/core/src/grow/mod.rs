@@ -1,6 +1,7 @@
 //! Grows one tree: decides which nodes stop, and in what order the others split.
 
 pub(crate) mod bins;
+mod block;
 pub(crate) mod divide;
 mod partition;
 
@@ -9,13 +10,15 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use crate::data::{Sample, Training, total_weight};
-use crate::error::{Error, Result, collect};
+use crate::error::{Error, Result};
 use crate::kernels::{Simd, with_simd};
+use crate::memory::collect;
 use crate::random::{Purpose, Random};
-use crate::settings::{Algorithm, Branching, Criterion, Missing, Partition};
+use crate::settings::{Algorithm, Branching, Criterion, Missing, Partition, Splitter};
 use crate::split::{C45_EPSILON, Candidate, Finder, Place};
 use crate::summary::Summary;
 use crate::tree::{Node, Tree};
+use block::Block;
 use partition::Partitioner;
 
 /// A tree that threads share is cut into subtrees of about this share of the rows per thread.
@@ -46,7 +49,8 @@ impl Grower {
     /// Grows a tree on `self.samples`, which it reorders and may overwrite.
     pub fn grow(&mut self, training: &Training<'_>, seed: u64) -> Result<Tree> {
         let (root_rows, root_weight) = (self.samples.len(), total_weight(&self.samples));
-        let training = &Training { root_rows, root_weight, ..*training };
+        let training =
+            &Training { root_rows, root_weight, is_plain: is_plain(training), ..*training };
         let settings = training.settings;
         let place = Place::root(seed);
         // Trees that can outgrow their rows must count their nodes in one place.
@@ -108,16 +112,29 @@ impl Grower {
         self.nodes.clear();
         self.nodes.push(Node::default());
         self.open.clear();
+        self.partitioner.unplaced.clear();
         let samples_in_use = self.samples.len();
         self.open.push(Open { node: 0, samples: 0..samples_in_use, place, samples_in_use });
-        if let Some(max_leaves) = training.settings.max_leaf_nodes {
-            return self.grow_best_first(training, max_leaves);
+        match training.settings.max_leaf_nodes {
+            Some(max_leaves) => self.grow_best_first(training, max_leaves)?,
+            None => self.grow_depth_first(training, root_only)?,
         }
+        self.partitioner.place_thresholds(training, &mut self.nodes, 0);
+        Ok(())
+    }
+
+    /// Grows the subtree of the last open node.
+    fn grow_depth_first(&mut self, training: &Training<'_>, root_only: bool) -> Result<()> {
+        let (n_others, block_limit) =
+            (self.open.len() - 1, if root_only { 0 } else { Block::limit(training) });
         with_simd!(simd => {
-            while let Some(open) = self.open.pop() {
+            while self.open.len() > n_others && let Some(open) = self.open.pop() {
                 self.samples.truncate(open.samples_in_use);
-                if let Some(candidate) = self.examine(simd, training, &open)? {
+                if open.samples.len() <= block_limit && Block::pays(training, open.samples.len(), open.place.depth) {
+                    self.grow_in_block(training, open)?;
+                } else if let Some(candidate) = self.examine(simd, training, &open)? {
                     self.split(simd, training, &open, candidate, usize::MAX)?;
+                    self.partitioner.place_thresholds(training, &mut self.nodes, 16);
                 }
                 if root_only {
                     break;
@@ -125,6 +142,19 @@ impl Grower {
             }
             Ok(())
         })
+    }
+
+    /// Each block has a small share of the rows of the one around it, so few are ever nested.
+    #[inline(never)]
+    fn grow_in_block(&mut self, training: &Training<'_>, open: Open) -> Result<()> {
+        self.partitioner.place_thresholds(training, &mut self.nodes, 0);
+        let block = Block::new(training, &mut self.samples[open.samples.clone()])?;
+        let inside =
+            &Training { columns: &block.columns, table_rows: Some(&block.table_rows), ..*training };
+        self.open.push(open);
+        self.grow_depth_first(inside, false)?;
+        self.partitioner.place_thresholds(inside, &mut self.nodes, 0);
+        Ok(())
     }
 
     fn grow_best_first(&mut self, training: &Training<'_>, max_leaves: usize) -> Result<()> {
@@ -190,15 +220,9 @@ impl Grower {
         candidate: Candidate,
         spare_leaves: usize,
     ) -> Result<usize> {
-        let (range, place) = (open.samples.clone(), open.place);
-        let mut split = self.partitioner.run(
-            training,
-            &mut self.finder,
-            &mut self.samples,
-            range,
-            candidate,
-            place,
-        )?;
+        let place = open.place;
+        let mut split =
+            self.partitioner.run(training, &mut self.finder, &mut self.samples, open, candidate)?;
         let ranges = &self.partitioner.ranges;
         if ranges.len() - 1 > spare_leaves {
             return Ok(0);
@@ -258,6 +282,18 @@ fn may_split(training: &Training<'_>, node: &Summary, depth: usize) -> bool {
         && settings.max_depth.is_none_or(|max_depth| depth < max_depth)
         && (settings.min_impurity == 0.0 || node.impurity > measure.scaled(settings.min_impurity))
         && (training.prunable_risk == 0.0 || measure.risk(node) > training.prunable_risk)
+}
+
+fn is_plain(training: &Training<'_>) -> bool {
+    let settings = training.settings;
+    matches!(settings.criterion, Criterion::Gini | Criterion::SquaredError)
+        && settings.algorithm != Algorithm::C45
+        && settings.splitter == Splitter::Best
+        && settings.branching == Branching::Binary
+        && !settings.is_monotonic()
+        && !training.table.is_sparse()
+        && training.targets.measure.n_outputs == 1
+        && training.hidden.is_none()
 }
 
 fn copies_rows(training: &Training<'_>) -> bool {

@@ -3,24 +3,28 @@
 use std::ops::Range;
 
 use super::divide::divide;
-use super::publish;
+use super::{Open, publish};
 use crate::data::{Sample, Scale, Training};
-use crate::error::{Result, room};
+use crate::error::Result;
+use crate::memory::room;
 use crate::settings::Criterion;
-use crate::split::{Candidate, Cut, Finder, Neighbours, Place};
-use crate::tree::{Split, Test, Unknown};
+use crate::split::{Candidate, Cut, Finder, Neighbours};
+use crate::tree::{Node, Split, Test, Unknown};
 
 #[derive(Default)]
 pub(super) struct Partitioner {
     /// Each branch's samples, after [`Partitioner::run`].
     pub ranges: Vec<Range<usize>>,
+    /// Thresholds that are still to be read from the table, each with its node and column. Read one by
+    /// one, each would stall on two cache misses.
+    pub unplaced: Vec<(usize, u32, Neighbours)>,
     spare: Vec<Sample>,
     /// By level. Only the entries of the levels at the node are current.
     goes_right: Vec<bool>,
 }
 
 impl Partitioner {
-    /// Partitions `samples[range]`, the node that `finder` has entered. Branches that do not fit
+    /// Partitions the node that `finder` has entered. Branches that do not fit
     /// there go at the end of `samples`.
     #[inline(always)]
     pub fn run(
@@ -28,10 +32,10 @@ impl Partitioner {
         training: &Training<'_>,
         finder: &mut Finder,
         samples: &mut Vec<Sample>,
-        range: Range<usize>,
+        open: &Open,
         Candidate { feature, cut, unknown, .. }: Candidate,
-        place: Place,
     ) -> Result<Split> {
+        let (range, place) = (open.samples.clone(), open.place);
         let (settings, column) = (training.settings, &training.columns[feature as usize]);
         let learns = settings.missing.evaluate().is_none();
         let is_derivable =
@@ -43,26 +47,25 @@ impl Partitioner {
             Cut::Code(last_left, threshold) => {
                 let (codes, mut neighbours) =
                     (finder.codes(training, feature), Neighbours::of_cut(last_left));
+                codes
+                    .iter()
+                    .zip(&*node)
+                    .for_each(|(&code, sample)| neighbours.see(code, sample.row));
                 if learns {
                     // Gaps have the highest code, so they go right unless they are left out.
-                    let last_right = column.gap - u32::from(unknown == 0);
-                    n_left = Some(two_way(
-                        node,
-                        codes,
-                        &mut self.spare,
-                        #[inline(always)]
-                        |code, row| {
-                            neighbours.see(code, row);
-                            code.wrapping_sub(last_left + 1) < last_right.wrapping_sub(last_left)
-                        },
-                    )?);
-                } else {
-                    codes
-                        .iter()
-                        .zip(&*node)
-                        .for_each(|(&code, sample)| neighbours.see(code, sample.row));
+                    let n_right_codes = column.gap - u32::from(unknown == 0) - last_left;
+                    let goes_right =
+                        move |code: u32| code.wrapping_sub(last_left + 1) < n_right_codes;
+                    n_left = Some(two_way(node, codes, &mut self.spare, goes_right)?);
                 }
-                Test::AtMost(threshold.unwrap_or_else(|| neighbours.threshold(training, feature)))
+                Test::AtMost(match threshold {
+                    Some(drawn) => drawn,
+                    None if learns => {
+                        self.unplaced.push((open.node, feature, neighbours));
+                        f64::NAN
+                    }
+                    None => neighbours.threshold(training, feature),
+                })
             }
             Cut::Subset(mut levels) => {
                 if learns {
@@ -70,7 +73,7 @@ impl Partitioner {
                     levels.iter().for_each(|&(level, right)| goes_right[level as usize] = right);
                     goes_right[column.gap as usize] = unknown == 1;
                     let codes = finder.codes(training, feature);
-                    n_left = Some(two_way(node, codes, &mut self.spare, |code, _| {
+                    n_left = Some(two_way(node, codes, &mut self.spare, |code| {
                         goes_right[code as usize]
                     })?);
                 }
@@ -79,7 +82,7 @@ impl Partitioner {
             }
             Cut::Value(threshold) => Test::AtMost(threshold),
             Cut::Apart => match &column.scale {
-                Scale::Bins(cuts) => Test::Intervals(cuts.clone()),
+                Scale::Bins(cuts) => Test::Intervals(cuts[..].into()),
                 _ => Test::EachLevel(column.gap),
             },
         };
@@ -93,6 +96,20 @@ impl Partitioner {
             None => self.by_policy(training, finder, samples, range, &mut split, place.seed)?,
         }
         Ok(split)
+    }
+
+    /// Sets the thresholds that [`Partitioner::run`] left as NaN, once at least `batch` are waiting.
+    #[inline(always)]
+    pub fn place_thresholds(&mut self, training: &Training<'_>, nodes: &mut [Node], batch: usize) {
+        if self.unplaced.len() < batch {
+            return;
+        }
+        for (_, feature, neighbours) in &self.unplaced {
+            neighbours.prefetch(training, *feature);
+        }
+        for (node, feature, neighbours) in self.unplaced.drain(..) {
+            nodes[node].set_threshold(neighbours.threshold(training, feature));
+        }
     }
 
     fn by_policy(
@@ -127,15 +144,21 @@ fn two_way(
     samples: &mut [Sample],
     codes: &[u32],
     spare: &mut Vec<Sample>,
-    mut goes_right: impl FnMut(u32, u32) -> bool,
+    goes_right: impl Fn(u32) -> bool,
 ) -> Result<usize> {
-    let (spare, mut n_right) = (room(spare, samples.len())?, 0);
-    for (at, &code) in codes[..samples.len()].iter().enumerate() {
-        let sample = samples[at];
-        (samples[at - n_right], spare[n_right]) = (sample, sample);
-        n_right += usize::from(goes_right(code, sample.row));
+    let (mut n_left, mut n_right) = (0, 0);
+    // Going by chunks keeps the spare buffer to the size of the right side.
+    for codes in codes.chunks(4096) {
+        let (start, spare) =
+            (n_left + n_right, &mut room(spare, n_right + codes.len())?[n_right..]);
+        let n_moved = crate::kernels::partition(
+            &mut samples[n_left..start + codes.len()],
+            codes,
+            spare,
+            &goes_right,
+        );
+        (n_left, n_right) = (n_left + codes.len() - n_moved, n_right + n_moved);
     }
-    let n_left = samples.len() - n_right;
     samples[n_left..].copy_from_slice(&spare[..n_right]);
     Ok(n_left)
 }

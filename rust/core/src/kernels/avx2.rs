@@ -51,6 +51,11 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    fn convert(self, &[a, b, c, d]: &[u32; 4]) -> Register {
+        Register(avx!(_mm256_cvtepi32_pd(_mm_setr_epi32(a as i32, b as i32, c as i32, d as i32))))
+    }
+
+    #[inline(always)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt")]
         #[inline(never)]

@@ -5,12 +5,16 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+mod codes;
+mod pages;
 mod scalar;
 
 use std::ops::{Add, Div, Mul, Sub};
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) use avx2::Avx2;
+pub(crate) use codes::{Codes, Rows};
+pub(crate) use pages::prefer_huge_pages;
 pub(crate) use scalar::Scalar;
 
 /// Four numbers in memory, aligned so that they never straddle a cache line.
@@ -50,6 +54,8 @@ pub(crate) trait Simd: Copy + Send + Sync {
 
     fn set(self, lanes: [f64; 4]) -> Self::V;
     fn splat(self, value: f64) -> Self::V;
+    /// Four codes, which are below 2^31, as numbers.
+    fn convert(self, codes: &[u32; 4]) -> Self::V;
     /// Calls `work` with the backend's instructions enabled. They reach only code that is inlined
     /// into it, which is why hot functions and their closures are `#[inline(always)]`.
     fn enable<R>(self, work: impl FnOnce() -> R) -> R;
@@ -108,7 +114,33 @@ pub(crate) fn log2<S: Simd>(simd: S, x: S::V) -> S::V {
     exponent + high.and(one) + s * simd.splat(2.0 * std::f64::consts::LOG2_E) * (even + odd * s2)
 }
 
-/// Asks for `items[index]` to be brought into the cache. Any index is harmless.
+/// Takes one item per code from the end of `items`. Each goes to the next place in `right` if its
+/// code says so, and else to the next place in `items`. Returns how many went right.
+#[inline(always)]
+pub(crate) fn partition<T: Copy>(
+    items: &mut [T],
+    codes: &[u32],
+    right: &mut [T],
+    goes_right: impl Fn(u32) -> bool,
+) -> usize {
+    assert!(codes.len() <= items.len().min(right.len()));
+    let (first, mut n_right) = (items.len() - codes.len(), 0);
+    for (at, &code) in codes.iter().enumerate() {
+        let goes_right = goes_right(code);
+        // SAFETY: `n_right <= at < codes.len()`, which both slices reach, and `first + at` is below
+        // `items.len()`.
+        unsafe {
+            let (item, left) =
+                (*items.get_unchecked(first + at), items.as_mut_ptr().add(at - n_right));
+            *std::hint::select_unpredictable(goes_right, right.as_mut_ptr().add(n_right), left) =
+                item;
+        }
+        n_right += usize::from(goes_right);
+    }
+    n_right
+}
+
+/// Starts to bring `items[index]` into the cache. Any index is harmless.
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T], index: usize) {
     #[cfg(target_arch = "x86_64")]

@@ -21,6 +21,11 @@ impl Simd for Scalar {
         Quad([value; 4])
     }
 
+    #[inline(always)]
+    fn convert(self, codes: &[u32; 4]) -> Quad {
+        Quad(codes.map(f64::from))
+    }
+
     #[inline(never)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
         work()

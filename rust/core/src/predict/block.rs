@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::packed::{Packed, Walkers};
-use crate::error::{Error, Result, room};
+use crate::error::{Error, Result};
 use crate::kernels::with_simd;
+use crate::memory::room;
 use crate::model::{Model, Voting};
 use crate::parallel::Job;
 use crate::table::{Order, Table};

@@ -10,7 +10,8 @@ pub(crate) use packed::Packed;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use crate::error::{Result, filled};
+use crate::error::Result;
+use crate::memory::filled;
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
 use crate::schema::Value;

@@ -6,7 +6,8 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use crate::error::{Result, filled, room};
+use crate::error::Result;
+use crate::memory::{filled, room};
 use crate::model::{Model, Voting};
 use crate::parallel::Job;
 use crate::summary::Summary;

@@ -3,8 +3,9 @@
 use super::weakest_link::Links;
 use super::{copy, grow};
 use crate::data::{Sample, Training, total_weight};
-use crate::error::{Result, filled, require};
+use crate::error::{Result, require};
 use crate::grow::Grower;
+use crate::memory::filled;
 use crate::settings::Folds;
 use crate::tree::Tree;
 

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use super::copy;
 use crate::data::{Sample, Training};
-use crate::error::{Result, collect, filled};
+use crate::error::Result;
 use crate::grow::divide::divide;
 use crate::grow::publish;
+use crate::memory::{collect, filled};
 use crate::split::{C45_EPSILON, Finder};
 use crate::summary::{Measure, Summary};
 use crate::tree::{Node, Split, Tree};

@@ -11,9 +11,10 @@ pub use weakest_link::pruning_path;
 use std::borrow::Cow;
 
 use crate::data::{Labelled, Sample, Training};
-use crate::error::{Result, collect};
+use crate::error::Result;
 use crate::grow::Grower;
 use crate::grow::bins::bin_columns;
+use crate::memory::collect;
 use crate::settings::{Algorithm, Binning, Pruning};
 use crate::tree::Tree;
 

@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use crate::error::{Result, filled};
+use crate::error::Result;
+use crate::memory::filled;
 use crate::tree::Tree;
 
 /// One step of the pruning sequence: a subtree that collapses to a leaf.

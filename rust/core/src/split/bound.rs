@@ -67,21 +67,24 @@ impl Scorer<'_> {
         let (rise, fall) = ((gross + net) * half, (gross - net) * half);
         let rising = (rise * simd.splat(1.0 / highest.max(f64::MIN_POSITIVE))).min(width);
         let falling = (fall * simd.splat(1.0 / (-lowest).max(f64::MIN_POSITIVE))).min(width);
-        let (top, bottom) = (moment + rise, moment - fall);
-        let mean = simd.splat(lane(self.total, FIRST_VALUE) / self.weight());
-        let mut bound = simd.splat(0.0);
-        for (weight, moment) in [
-            (start, moment),
-            (start + rising, top),
-            (end - falling, top),
-            (end, end_moment),
-            (end - rising, bottom),
-            (start + falling, bottom),
-        ] {
-            let excess = moment - mean * weight;
-            bound = (excess * excess / self.spread(simd, weight)).max(bound);
+        let top = self.corners(simd, moment + rise, start + rising, end - falling);
+        let bound = top.max(self.corners(simd, moment - fall, start + falling, end - rising));
+        // The other two corners are the bucket's edges, which were scored unless a limit forbade it.
+        if !self.is_limited && self.monotone.is_none() {
+            return bound;
         }
         bound
+            .max(self.corners(simd, moment, start, start))
+            .max(self.corners(simd, end_moment, end, end))
+    }
+
+    /// The bound at two corners that have the same moment.
+    #[inline(always)]
+    fn corners<S: Simd>(&self, simd: S, moment: S::V, first: S::V, last: S::V) -> S::V {
+        // Moments are centred on the node's mean, which may not be that of the rows scored.
+        let drift = simd.splat(lane(self.total, FIRST_VALUE).abs());
+        let excess = moment.max(simd.splat(0.0) - moment) + drift;
+        excess * excess / self.spread(simd, first).min(self.spread(simd, last))
     }
 
     /// Each class's excess is greatest with only that class's rows on the left, and least with only

@@ -1,9 +1,12 @@
 //! Scores one column at one node, under the missing-value policy.
 
+use std::hint::select_unpredictable;
+
 use super::choose::{C45_EPSILON, Chooser};
 use super::ordered::{Found, Leader, Span};
 use super::score::{Loss, Monotone, Scorer};
 use super::tally::{Tally, WEIGHT, lane};
+use super::tiny::{Bests, TINY};
 use super::{Candidate, Cut, Place, Scratch, limit_branches, place_threshold};
 use crate::data::{Column, Sample, Scale, Training};
 use crate::error::Result;
@@ -16,7 +19,7 @@ use crate::summary::entropy;
 const CART_SUBSET_LEVELS: usize = 12;
 const SUBSET_LEVELS: usize = 7;
 
-pub(super) enum Outcome {
+enum Outcome {
     /// The column has one value here, so it does not count as tried.
     Constant,
     /// It has no cut that could win.
@@ -36,6 +39,7 @@ pub(super) struct Search<'a, S> {
     typical_weight: Option<f64>,
     /// The score of all the node's rows.
     parent: f64,
+    chooser: Chooser,
 }
 
 /// The search of one column.
@@ -67,19 +71,135 @@ impl<'a, S: Simd> Search<'a, S> {
     ) -> Self {
         let parent =
             Scorer::new(tally, training.targets.measure, 0.0).over(simd, &tally.total).parent;
-        Self { simd, training, samples, place, tally, scratch, typical_weight: None, parent }
+        let chooser = Chooser::new(training, &tally.summary);
+        Self {
+            simd,
+            training,
+            samples,
+            place,
+            tally,
+            scratch,
+            typical_weight: None,
+            parent,
+            chooser,
+        }
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, feature: u32) {
-        self.scratch.gatherer.prefetch(&self.training.columns[feature as usize]);
+    pub fn is_settled(&self) -> bool {
+        self.chooser.is_settled()
     }
 
     #[inline(always)]
-    pub fn column<const Q: usize>(&mut self, feature: u32, chooser: &Chooser) -> Result<Outcome> {
+    pub fn winner(self) -> Option<Candidate> {
+        self.chooser.winner(self.training)
+    }
+
+    /// Tries up to four columns in order, and returns whether any varies. `next` come afterwards.
+    #[inline(always)]
+    pub fn try_columns(&mut self, features: &[u32], next: &[u32]) -> Result<bool> {
+        let training = self.training;
+        training.job.check()?;
+        if !(training.is_plain && self.samples.len() <= TINY) {
+            let mut any_varies = false;
+            for (at, &feature) in features.iter().enumerate() {
+                if training.is_uncached() {
+                    self.prefetch(features.get(at + 1).or(next.first()));
+                }
+                any_varies |= !self.is_settled() && self.try_column(feature)?;
+            }
+            return Ok(any_varies);
+        }
+        next.iter().for_each(|feature| self.prefetch(Some(feature)));
+        self.try_tiny(features)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, feature: Option<&u32>) {
+        if let Some(&feature) = feature {
+            self.training.columns[feature as usize].codes.prefetch(&self.scratch.gatherer.rows);
+        }
+    }
+
+    /// Searches four columns at once. One with levels, or with gaps here, is searched again alone.
+    #[inline(always)]
+    fn try_tiny(&mut self, features: &[u32]) -> Result<bool> {
+        let (simd, training, last) = (self.simd, self.training, features.len() - 1);
+        let column = |lane: usize| &training.columns[features[lane.min(last)] as usize];
+        let columns = [column(0), column(1), column(2), column(3)];
+        let codes = [&columns[0].codes, &columns[1].codes, &columns[2].codes, &columns[3].codes];
+        let mut scorer = Scorer::new(self.tally, training.targets.measure, self.parent);
+        limit_branches(&mut scorer, training);
+        let (tiny, rows) = (&mut self.scratch.tiny, &self.scratch.gatherer.rows);
+        let Bests { lowest, highest, gains } = match scorer.is_limited {
+            true => tiny.search::<S, true>(simd, &scorer, codes, rows),
+            false => tiny.search::<S, false>(simd, &scorer, codes, rows),
+        };
+        let (mut any_varies, mut best, mut to_beat) = (false, None, self.chooser.to_beat);
+        for lane in 0..4 {
+            let (gain, varies) = (gains.0[lane], lowest.0[lane] < highest.0[lane]);
+            let is_special = matches!(columns[lane].scale, Scale::Levels)
+                | (highest.0[lane] == f64::from(columns[lane].gap));
+            any_varies |= varies & !is_special;
+            if is_special & varies & (lane <= last) {
+                self.offer_tiny(best.take(), features, &gains);
+                any_varies |= !self.is_settled() && self.try_column(features[lane])?;
+                to_beat = self.chooser.to_beat;
+            }
+            let wins = !is_special & (gain > to_beat);
+            best = select_unpredictable(wins, Some(lane), best);
+            to_beat = select_unpredictable(wins, gain + self.chooser.tolerance, to_beat);
+        }
+        self.offer_tiny(best, features, &gains);
+        Ok(any_varies)
+    }
+
+    #[inline(always)]
+    fn offer_tiny(&mut self, lane: Option<usize>, features: &[u32], gains: &Quad) {
+        let Some(lane) = lane else { return };
+        let found = self.scratch.tiny.cut(lane, gains.0[lane] - self.chooser.tolerance);
+        let (cut, unknown) =
+            (Cut::Code(found.code, None), found.heavier_side(self.tally.summary.weight));
+        let (feature, gain) = (features[lane.min(features.len() - 1)], gains.0[lane]);
+        self.chooser.offer(Candidate {
+            feature,
+            cut,
+            unknown,
+            gain,
+            merit: gain,
+            split_information: 0.0,
+        });
+    }
+
+    /// Tries one column, and returns whether it varies.
+    #[inline(never)]
+    fn try_column(&mut self, feature: u32) -> Result<bool> {
+        let outcome = match self.tally.n_quads {
+            1 => self.simd.enable(
+                #[inline(always)]
+                || self.column::<1>(feature),
+            ),
+            2 => self.simd.enable(
+                #[inline(always)]
+                || self.column::<2>(feature),
+            ),
+            _ => self.simd.enable(
+                #[inline(always)]
+                || self.column::<0>(feature),
+            ),
+        };
+        match outcome? {
+            Outcome::Constant => return Ok(false),
+            Outcome::Beaten => {}
+            Outcome::Found(candidate) => self.chooser.offer(candidate),
+        }
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn column<const Q: usize>(&mut self, feature: u32) -> Result<Outcome> {
         let (simd, training) = (self.simd, self.training);
         let (settings, column) = (training.settings, &training.columns[feature as usize]);
-        training.job.check()?;
         let evaluate = settings.missing.evaluate();
         let substitutes =
             column.has_gaps && matches!(evaluate, Some(Evaluate::Fill | Evaluate::Infer));
@@ -113,7 +233,7 @@ impl<'a, S: Simd> Search<'a, S> {
         let Scratch { gatherer, buckets, groups, medians, gap_sum, known_sum, .. } =
             &mut *self.scratch;
         let mut scorer = Scorer::new(self.tally, training.targets.measure, self.parent);
-        limit_branches(&mut scorer, settings, training.root_weight);
+        limit_branches(&mut scorer, training);
         if let Some(&direction @ (1 | -1)) = settings.monotonic_cst.get(feature as usize) {
             scorer.monotone = Some(Monotone { rising: direction == 1, bounds: self.place.bounds });
         }
@@ -126,6 +246,7 @@ impl<'a, S: Simd> Search<'a, S> {
             }
             scorer = if evaluate.is_none() { scorer } else { scorer.over(simd, known_sum) };
         }
+        let chooser = &self.chooser;
         let (to_beat, tolerance) = (chooser.to_beat / scale, chooser.tolerance / scale);
         let mut trial = Trial {
             simd,
@@ -254,7 +375,7 @@ impl<S: Simd> Trial<'_, S> {
         let mut drawn = None;
         if settings.splitter == Splitter::Random && range.0 < range.1 {
             let (code, threshold) =
-                self.draw_cut(local_values.unwrap_or(&self.column.values), range);
+                self.draw_cut(local_values.unwrap_or(self.column.values()), range);
             tools.gatherer.codes_mut().iter_mut().for_each(|own| *own = u32::from(*own > code));
             (drawn, range) = (Some((code, threshold)), (0, 1));
         }
@@ -327,18 +448,16 @@ impl<S: Simd> Trial<'_, S> {
             }
             if let Some(found) = self.leader.found.take() {
                 let learnt = self.learners.map(|_| u32::from(!gaps_go_left));
-                best = Some((found, learnt.unwrap_or_else(|| self.heavier_side(&found))));
+                best = Some((
+                    found,
+                    learnt.unwrap_or_else(|| found.heavier_side(self.scorer.weight())),
+                ));
             }
             if self.learners.is_none() {
                 break;
             }
         }
         Ok(best)
-    }
-
-    #[inline(always)]
-    fn heavier_side(&self, found: &Found) -> u32 {
-        u32::from(found.left_weight < self.scorer.weight() * (0.5 - 1e-12))
     }
 
     #[inline(always)]
@@ -419,7 +538,8 @@ impl<S: Simd> Trial<'_, S> {
             false => place > found.code,
         });
         let gap = sides.iter().position(|&(level, _)| level == self.column.gap);
-        let unknown = gap.map_or(self.heavier_side(&found), |at| sides.swap_remove(at).1.into());
+        let unknown = gap
+            .map_or(found.heavier_side(self.scorer.weight()), |at| sides.swap_remove(at).1.into());
         Ok(Some(self.two_way(Cut::Subset(sides), unknown, found, reliability)))
     }
 

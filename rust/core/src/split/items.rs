@@ -1,8 +1,9 @@
 //! One column's codes at one node.
 
-use crate::data::{Column, Sample, with_codes};
-use crate::error::{Result, room};
-use crate::kernels::prefetch;
+use crate::data::{Column, Sample};
+use crate::error::Result;
+use crate::kernels::Rows;
+use crate::memory::room;
 
 /// Codes, each with the position of its sample in the node.
 #[derive(Clone, Copy)]
@@ -28,7 +29,7 @@ impl Items<'_> {
 /// Reads columns at the rows of the current node.
 #[derive(Default)]
 pub(crate) struct Gatherer {
-    rows: Vec<u32>,
+    pub(super) rows: Rows,
     /// For sparse columns. Entries of rows outside the node are stale, which `rows` reveals.
     position_of_row: Vec<u32>,
     codes: Vec<u32>,
@@ -42,23 +43,13 @@ impl Gatherer {
     /// Moves to a node. `sparse_rows` is the table's length if it is sparse.
     #[inline(always)]
     pub fn enter(&mut self, samples: &[Sample], sparse_rows: Option<usize>) -> Result<()> {
-        self.rows.clear();
-        self.rows.try_reserve(samples.len())?;
-        self.rows.extend(samples.iter().map(|sample| sample.row));
+        self.rows.set(samples.iter().map(|sample| sample.row))?;
         room(&mut self.codes, samples.len() + 1)?;
         if let Some(n_rows) = sparse_rows {
             let position_of_row = room(&mut self.position_of_row, n_rows)?;
-            (0..).zip(&self.rows).for_each(|(at, &row)| position_of_row[row as usize] = at);
+            (0..).zip(&*self.rows).for_each(|(at, &row)| position_of_row[row as usize] = at);
         }
         Ok(())
-    }
-
-    /// Starts loading a column, so that it arrives while the one before it is searched.
-    #[inline(always)]
-    pub fn prefetch(&self, column: &Column) {
-        with_codes!(&column.codes, codes => {
-            self.rows.iter().take(64).for_each(|&row| prefetch(codes, row as usize));
-        });
     }
 
     /// Reads the code of every sample.
@@ -68,14 +59,9 @@ impl Gatherer {
         self.gaps.clear();
         let out = &mut self.codes[..self.len];
         match &column.stored_rows {
-            None => with_codes!(&column.codes, codes => {
-                let codes = &codes[..];
-                for (code, &row) in out.iter_mut().zip(&self.rows) {
-                    *code = codes[row as usize].into();
-                }
-            }),
+            None => column.codes.gather(&self.rows, out),
             Some(stored) if !is_cheaper_to_scan(stored, &self.rows) => {
-                out.iter_mut().zip(&self.rows).for_each(|(code, &row)| *code = column.code(row));
+                out.iter_mut().zip(&*self.rows).for_each(|(code, &row)| *code = column.code(row));
             }
             Some(stored) => {
                 out.fill(column.codes.get(stored.len()));
@@ -100,12 +86,11 @@ impl Gatherer {
         }
         let positions = room(&mut self.positions, self.rows.len() + 1)?;
         let mut len = 0;
-        with_codes!(&column.codes, codes => for (&row, &code) in stored.iter().zip(codes) {
-            let position = self.position_of_row[row as usize];
-            (self.codes[len], positions[len]) = (code.into(), position);
-            len += usize::from(self.rows[(position as usize).min(self.rows.len() - 1)] == row
-                && (position as usize) < self.rows.len());
-        });
+        for (at, &row) in stored.iter().enumerate() {
+            let position = self.position_of_row[row as usize].min(self.rows.len() as u32 - 1);
+            (self.codes[len], positions[len]) = (column.codes.get(at), position);
+            len += usize::from(self.rows[position as usize] == row);
+        }
         (self.len, self.has_positions) = (len, true);
         self.gaps.clear();
         Ok(true)

@@ -4,8 +4,9 @@ use super::items::Items;
 use super::ordered::Leader;
 use super::score::{Loss, Scorer};
 use super::tally::{COUNT, FIRST_VALUE, WEIGHT, add, cumulate, lane};
-use crate::error::{Result, room};
+use crate::error::Result;
 use crate::kernels::{Quad, Simd};
+use crate::memory::room;
 
 const ABSENT: u32 = u32::MAX;
 const POWER_ITERATIONS: usize = 16;

@@ -6,7 +6,8 @@ use super::ordered::Leader;
 use super::score::Scorer;
 use super::tally::{COUNT, lane};
 use crate::data::{Sample, Targets};
-use crate::error::{Result, room};
+use crate::error::Result;
+use crate::memory::room;
 use crate::summary::Summary;
 
 /// A weight, and a weighted sum of targets.

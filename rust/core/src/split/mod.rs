@@ -6,6 +6,7 @@
 mod bound;
 mod choose;
 mod column;
+mod draw;
 mod items;
 mod levels;
 mod median;
@@ -13,6 +14,7 @@ mod ordered;
 mod score;
 mod surrogate;
 mod tally;
+mod tiny;
 
 pub(crate) use choose::C45_EPSILON;
 pub(crate) use surrogate::find_surrogates;
@@ -21,10 +23,9 @@ use crate::data::{Ranker, Sample, Scale, Training, midpoint};
 use crate::error::Result;
 use crate::kernels::{Quad, Simd, with_simd};
 use crate::random::{Purpose, Random};
-use crate::settings::{Algorithm, Criterion, TreeSettings};
+use crate::settings::{Algorithm, Criterion};
 use crate::summary::Summary;
-use choose::Chooser;
-use column::{Outcome, Search};
+use column::Search;
 use items::Gatherer;
 use score::Scorer;
 use tally::Tally;
@@ -76,9 +77,7 @@ impl Place {
 pub(crate) struct Finder {
     tally: Tally,
     scratch: Scratch,
-    /// The columns in order between calls. A node shuffles some, and undoes that with `swaps`.
-    features: Vec<u32>,
-    swaps: Vec<u32>,
+    shuffle: draw::Shuffle,
 }
 
 #[derive(Default)]
@@ -87,6 +86,7 @@ struct Scratch {
     buckets: ordered::Buckets,
     groups: levels::Groups,
     medians: median::Medians,
+    tiny: Box<tiny::Tiny>,
     ranker: Ranker,
     gap_sum: Vec<Quad>,
     known_sum: Vec<Quad>,
@@ -101,7 +101,7 @@ impl Finder {
         training: &Training<'_>,
         samples: &[Sample],
     ) -> Result<bool> {
-        let is_pure = self.tally.load(simd, training.targets, samples)?;
+        let is_pure = self.tally.load(simd, training.targets, samples, training.has_fractions())?;
         if !is_pure && training.targets.measure.criterion == Criterion::AbsoluteError {
             self.scratch.medians.load(training.targets, samples, &mut self.tally.summary)?;
         }
@@ -175,94 +175,44 @@ impl Finder {
         place: Place,
     ) -> Result<Option<Candidate>> {
         self.enter(training, samples)?;
-        match self.tally.n_quads {
-            1 => simd.enable(
-                #[inline(always)]
-                || self.draw::<S, 1>(simd, training, samples, place),
-            ),
-            2 => simd.enable(
-                #[inline(always)]
-                || self.draw::<S, 2>(simd, training, samples, place),
-            ),
-            _ => simd.enable(
-                #[inline(always)]
-                || self.draw::<S, 0>(simd, training, samples, place),
-            ),
-        }
-    }
-
-    /// Tries `max_features` columns, and more until one of them varies.
-    #[inline(always)]
-    fn draw<S: Simd, const Q: usize>(
-        &mut self,
-        simd: S,
-        training: &Training<'_>,
-        samples: &[Sample],
-        place: Place,
-    ) -> Result<Option<Candidate>> {
         let (settings, n_features) = (training.settings, training.columns.len());
         let wanted = settings.max_features.map_or(n_features, |wanted| wanted.min(n_features));
-        let in_order = settings.algorithm != Algorithm::Standard;
-        if self.features.len() != n_features {
-            self.features = (0..n_features as u32).collect();
+        let mut random = self.shuffle.reset(n_features, place.seed);
+        if settings.algorithm != Algorithm::Standard {
+            // The textbooks try their columns in order, so that the first wins a tie.
+            self.shuffle.first(wanted, &mut random).sort_unstable();
         }
-        let mut random = Random::new(place.seed, Purpose::Features);
-        let mut chooser = Chooser::new(training, &self.tally.summary);
         let mut search =
             Search::new(simd, training, samples, place, &mut self.tally, &mut self.scratch);
-        let (features, swaps) = (&mut self.features[..], &mut self.swaps);
-        let mut shuffle_up_to = |features: &mut [u32], count: usize| {
-            while swaps.len() < count.min(n_features) {
-                let (next, other) = (swaps.len(), random.below(n_features - swaps.len()));
-                features.swap(next, next + other);
-                swaps.push((next + other) as u32);
-            }
-        };
-        // The textbooks try their columns in order, so that the first wins a tie.
-        let mut sorted = Vec::new();
-        if in_order {
-            shuffle_up_to(features, wanted);
-            sorted.extend_from_slice(&features[..wanted]);
-            sorted.sort_unstable();
+        // Beyond the wanted columns, try more until one of them varies.
+        let (mut tried, mut any_varies) = (0, false);
+        while tried < n_features && (tried < wanted || !any_varies) && !search.is_settled() {
+            let end = wanted.min(tried + 4).max(tried + 1);
+            let ahead = if training.is_uncached() { wanted.min(end + 4).max(end) } else { end };
+            let (now, next) = self.shuffle.first(ahead, &mut random)[tried..].split_at(end - tried);
+            any_varies |= search.try_columns(now, next)?;
+            tried = end;
         }
-        let (mut tried, mut any_varies, mut status) = (0, false, Ok(()));
-        while tried < n_features && (tried < wanted || !any_varies) && !chooser.is_settled() {
-            shuffle_up_to(features, tried + 2);
-            let feature = *sorted.get(tried).unwrap_or(&features[tried]);
-            tried += 1;
-            if tried < wanted {
-                search.prefetch(features[tried]);
-            }
-            match search.column::<Q>(feature, &chooser) {
-                Ok(Outcome::Constant) => continue,
-                Ok(Outcome::Beaten) => {}
-                Ok(Outcome::Found(candidate)) => chooser.offer(candidate),
-                Err(error) => {
-                    status = Err(error);
-                    break;
-                }
-            }
-            any_varies = true;
-        }
-        for (next, other) in swaps.drain(..).enumerate().rev() {
-            features.swap(next, other as usize);
-        }
-        status.map(|()| chooser.winner(training))
+        Ok(search.winner())
     }
 }
 
 /// Sets the limits on a branch's size. C4.5 counts weight where the others count rows.
 #[inline(always)]
-fn limit_branches(scorer: &mut Scorer<'_>, settings: &TreeSettings, root_weight: f64) {
+fn limit_branches(scorer: &mut Scorer<'_>, training: &Training<'_>) {
+    let (settings, root_weight) = (training.settings, training.root_weight);
     let least = settings.min_samples_leaf as f64 - C45_EPSILON;
     scorer.min_weight = settings.min_weight_fraction_leaf * root_weight * (1.0 - 1e-12);
     match settings.algorithm {
         Algorithm::C45 => scorer.min_weight = scorer.min_weight.max(least),
         _ => scorer.min_rows = least,
     }
+
+    scorer.is_limited = least > 1.0 || scorer.min_weight > 0.0 || training.has_fractions();
 }
 
 /// The rows on either side of a cut whose codes are nearest to it.
+#[derive(Clone, Copy)]
 pub(crate) struct Neighbours {
     first_right: u32,
     /// Keys order rows by how far their code is above the cut, wrapping around. So the least is the
@@ -281,6 +231,13 @@ impl Neighbours {
     pub fn see(&mut self, code: u32, row: u32) {
         let key = u64::from(code.wrapping_sub(self.first_right)) << 32 | u64::from(row);
         (self.above, self.below) = (self.above.min(key), self.below.max(key));
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, training: &Training<'_>, feature: u32) {
+        for key in [self.below, self.above] {
+            training.table.prefetch(training.table_row(key as u32) as usize, feature as usize);
+        }
     }
 
     /// The threshold between them: infinite if only gaps lie above.
@@ -309,7 +266,7 @@ fn place_threshold(training: &Training<'_>, feature: u32, below: f64, above: f64
         Algorithm::Cart => middle.next_down().max(below),
         // C4.5 takes the largest training value that the midpoint reaches, give or take rounding.
         Algorithm::C45 => {
-            let values = &training.columns[feature as usize].values;
+            let values = training.columns[feature as usize].values();
             let reached =
                 values.partition_point(|&x| x <= middle + middle.abs() * 4e-16 && x < above);
             reached.checked_sub(1).map_or(below, |last| values[last].max(below))

@@ -7,11 +7,12 @@ use super::items::Items;
 use super::score::Scorer;
 use super::tally::{COUNT, FIRST_VALUE, Values, WEIGHT, cumulate, lane, quads};
 use crate::data::exclusive_sums;
-use crate::error::{Result, room};
+use crate::error::Result;
 use crate::kernels::{Lanes, Quad, Simd};
+use crate::memory::room;
 
 /// Up to this many items, each is tried as the threshold against all the others.
-const TINY: usize = 24;
+const TINY: usize = 16;
 /// Up to this many items, each is ranked by counting the smaller ones.
 const SMALL: usize = 64;
 
@@ -22,6 +23,14 @@ pub(super) struct Found {
     pub code: u32,
     pub gain: f64,
     pub left_weight: f64,
+}
+
+impl Found {
+    /// The branch with more of `weight`; the first if they are even.
+    #[inline(always)]
+    pub fn heavier_side(&self, weight: f64) -> u32 {
+        u32::from(self.left_weight < weight * (0.5 - 1e-12))
+    }
 }
 
 /// Keeps the best of the cuts that it is offered. A later cut must win by more than the tolerance.

@@ -64,6 +64,8 @@ pub(super) struct Scorer<'a> {
     pub parent: f64,
     pub min_rows: f64,
     pub min_weight: f64,
+    /// Whether those limits can forbid a cut that has samples on both sides.
+    pub is_limited: bool,
     pub monotone: Option<Monotone>,
 }
 
@@ -80,7 +82,18 @@ impl<'a> Scorer<'a> {
             _ => 1.0 / n_outputs,
         };
         let (total, min_rows, min_weight, monotone) = (&tally.total[..], 1e-6, 0.0, None);
-        Self { tally, loss, n_outputs, factor, total, parent, min_rows, min_weight, monotone }
+        Self {
+            tally,
+            loss,
+            n_outputs,
+            factor,
+            total,
+            parent,
+            min_rows,
+            min_weight,
+            is_limited: false,
+            monotone,
+        }
     }
 
     /// The same scorer for the rows whose sum is `total`.

@@ -27,7 +27,7 @@ pub(crate) fn find_surrogates(
 ) -> Result<Vec<Surrogate>> {
     let sides = Target::Classes(vec![Classes::new([false, true].map(Label::Boolean))]);
     let sides = Targets::new(sides, &[], Criterion::Misclassification)?;
-    if most == 0 || with_simd!(simd => finder.tally.load(simd, &sides, directed))? {
+    if most == 0 || with_simd!(simd => finder.tally.load(simd, &sides, directed, false))? {
         return Ok(Vec::new());
     }
     finder.enter(training, directed)?;

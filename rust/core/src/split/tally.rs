@@ -5,14 +5,18 @@
 
 use super::items::Items;
 use crate::data::{Sample, Targets};
-use crate::error::{Result, room};
+use crate::error::Result;
 use crate::kernels::{Lanes, Quad, Simd};
+use crate::memory::room;
 use crate::settings::Criterion;
 use crate::summary::{Summary, half_poisson_deviance};
 
 pub(super) const COUNT: usize = 0;
 pub(super) const WEIGHT: usize = 1;
 pub(super) const FIRST_VALUE: usize = 2;
+
+/// Up to this many classes, a node looks at them all.
+const FEW_CLASSES: usize = 16;
 
 /// One lane of a sum.
 #[inline(always)]
@@ -48,10 +52,19 @@ pub(super) enum Values {
 
 /// A row of one class, where a full sum would be nearly all zeros.
 #[derive(Clone, Copy, Default)]
-struct OneHot {
-    weight: f64,
-    share: f32,
-    lane: u32,
+pub(super) struct OneHot {
+    pub weight: f64,
+    pub share: f32,
+    pub lane: u32,
+}
+
+impl OneHot {
+    #[inline(always)]
+    fn add_to(self, sum: &mut [Quad]) {
+        let [count, weight, ..] = &mut sum[0].0;
+        [*count, *weight] = [*count + f64::from(self.share), *weight + self.weight];
+        *lane_mut(sum, self.lane as usize) += self.weight;
+    }
 }
 
 #[derive(Default)]
@@ -73,6 +86,8 @@ pub(crate) struct Tally {
     class_weights: Vec<f64>,
     class_lanes: Vec<u32>,
     present: Vec<u32>,
+    /// The weight of each class present.
+    weights: Vec<f64>,
 }
 
 impl Tally {
@@ -83,7 +98,12 @@ impl Tally {
         simd: S,
         targets: &Targets,
         samples: &[Sample],
+        has_fractions: bool,
     ) -> Result<bool> {
+        self.summary.rows = match has_fractions {
+            true => samples.iter().map(|sample| f64::from(sample.share)).sum(),
+            false => samples.len() as u32 as f64,
+        };
         self.n_samples = samples.len();
         self.uses_one_hot = false;
         self.summary.value.clear();
@@ -95,10 +115,10 @@ impl Tally {
                 _ => self.load_outputs(targets, samples),
             };
         }
-        if single && targets.width <= 2 {
-            self.weigh_two_classes(samples);
-        } else {
-            self.weigh_classes(targets, samples)?;
+        match targets.width {
+            ..=2 if single => self.weigh_two_classes(samples),
+            3..=FEW_CLASSES if single => self.weigh_few_classes(targets.width, samples),
+            _ => self.weigh_classes(targets, samples)?,
         }
         if self.summary.value.len() == measure.n_outputs {
             self.summary.value.iter_mut().for_each(|(_, share)| *share = 1.0);
@@ -117,16 +137,15 @@ impl Tally {
 
     #[inline(always)]
     fn load_number<S: Simd>(&mut self, simd: S, samples: &[Sample]) -> Result<bool> {
-        let (mut rows, mut weight, mut sum) = (0.0, 0.0, 0.0);
+        let (mut weight, mut sum) = (0.0, 0.0);
         let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
         for sample in samples {
-            rows += f64::from(sample.share);
             weight += sample.weight;
             sum += sample.weight * sample.target;
             low = if sample.target < low { sample.target } else { low };
             high = if sample.target > high { sample.target } else { high };
         }
-        (self.summary.rows, self.summary.weight) = (rows, weight);
+        self.summary.weight = weight;
         if low == high {
             self.summary.value.push((0, low));
             return Ok(true);
@@ -164,16 +183,39 @@ impl Tally {
 
     #[inline(always)]
     fn weigh_two_classes(&mut self, samples: &[Sample]) {
-        let (mut rows, mut weights) = (0.0, [0.0; 2]);
+        let mut weights = [0.0; 2];
         for sample in samples {
-            rows += f64::from(sample.share);
-            weights[0] += sample.weight * (1.0 - sample.target);
-            weights[1] += sample.weight * sample.target;
+            let second = sample.weight * sample.target;
+            weights = [weights[0] + (sample.weight - second), weights[1] + second];
         }
-        let weight = weights[0] + weights[1];
-        (self.summary.rows, self.summary.weight) = (rows, weight);
-        for (class, class_weight) in (0..).zip(weights).filter(|&(_, weight)| weight > 0.0) {
-            self.summary.value.push((class, class_weight / weight));
+        self.set_shares(&weights);
+    }
+
+    #[inline(always)]
+    fn weigh_few_classes(&mut self, n_classes: usize, samples: &[Sample]) {
+        // Neighbours use different tables, so that no sum waits for the one before it.
+        let mut tables = [[0.0; FEW_CLASSES]; 4];
+        for (at, sample) in samples.iter().enumerate() {
+            tables[at % 4][sample.class() % FEW_CLASSES] += sample.weight;
+        }
+        let [a, b, c, d] = &tables;
+        let weights: [f64; FEW_CLASSES] =
+            std::array::from_fn(|at| (a[at] + b[at]) + (c[at] + d[at]));
+        self.set_shares(&weights[..n_classes]);
+    }
+
+    #[inline(always)]
+    fn set_shares(&mut self, weights: &[f64]) {
+        self.summary.weight = weights.iter().sum();
+        let (mut present, mut n_present) = ([0; FEW_CLASSES], 0);
+        for (class, &weight) in weights.iter().enumerate() {
+            present[n_present % FEW_CLASSES] = class;
+            n_present += usize::from(weight > 0.0);
+        }
+        self.weights.clear();
+        for &class in &present[..n_present] {
+            self.weights.push(weights[class]);
+            self.summary.value.push((class as u32, weights[class] / self.summary.weight));
         }
     }
 
@@ -181,9 +223,9 @@ impl Tally {
     fn weigh_classes(&mut self, targets: &Targets, samples: &[Sample]) -> Result<()> {
         let weights = room(&mut self.class_weights, targets.width)?;
         let present = room(&mut self.present, targets.width + 1)?;
-        let (mut n_present, mut rows, mut weight) = (0, 0.0, 0.0);
+        let (mut n_present, mut weight) = (0, 0.0);
         for sample in samples {
-            (rows, weight) = (rows + f64::from(sample.share), weight + sample.weight);
+            weight += sample.weight;
             for_each_slot(targets, sample, |slot| {
                 present[n_present] = slot as u32;
                 n_present += usize::from(weights[slot].to_bits() == 0);
@@ -191,9 +233,14 @@ impl Tally {
             });
         }
         present[..n_present].sort_unstable();
-        let share = |&slot: &u32| (slot, std::mem::take(&mut weights[slot as usize]) / weight);
-        self.summary.value.extend(present[..n_present].iter().map(share));
-        (self.summary.rows, self.summary.weight) = (rows, weight);
+        self.weights.clear();
+        self.weights.extend(
+            present[..n_present].iter().map(|&slot| std::mem::take(&mut weights[slot as usize])),
+        );
+        self.summary
+            .value
+            .extend(present.iter().zip(&self.weights).map(|(&slot, own)| (slot, own / weight)));
+        self.summary.weight = weight;
         Ok(())
     }
 
@@ -201,17 +248,18 @@ impl Tally {
         let n_quads = self.start(Values::Classes, self.summary.value.len());
         let lanes = room(&mut self.class_lanes, targets.width)?;
         self.squares = 0.0;
-        for (lane, &(slot, share)) in (FIRST_VALUE as u32..).zip(&self.summary.value) {
-            lanes[slot as usize] = lane;
-            self.squares += self.summary.weight * share * (1.0 - share);
+        for (lane, (&(slot, share), &weight)) in
+            (FIRST_VALUE..).zip(self.summary.value.iter().zip(&self.weights))
+        {
+            (lanes[slot as usize], *lane_mut(&mut self.total, lane)) = (lane as u32, weight);
+            self.squares += weight * (1.0 - share);
         }
-        self.uses_one_hot = targets.measure.n_outputs == 1 && n_quads > 2;
+        self.uses_one_hot = targets.measure.n_outputs == 1;
         if self.uses_one_hot {
             room(&mut self.rows, n_quads)?;
             for (row, sample) in room(&mut self.one_hot, samples.len())?.iter_mut().zip(samples) {
-                let lane = lanes[sample.target as u32 as usize];
+                let lane = lanes[sample.class()];
                 *row = OneHot { weight: sample.weight, share: sample.share, lane };
-                *lane_mut(&mut self.total, lane as usize) += sample.weight;
             }
         } else {
             let rows = room(&mut self.rows, (samples.len() + 1) * n_quads)?;
@@ -220,7 +268,6 @@ impl Tally {
                 (row[0].0[COUNT], row[0].0[WEIGHT]) = (sample.share.into(), sample.weight);
                 for_each_slot(targets, sample, |slot| {
                     *lane_mut(row, lanes[slot] as usize) = sample.weight;
-                    *lane_mut(&mut self.total, lanes[slot] as usize) += sample.weight;
                 });
             }
         }
@@ -230,7 +277,6 @@ impl Tally {
     fn load_outputs(&mut self, targets: &Targets, samples: &[Sample]) -> Result<bool> {
         let weight = crate::data::total_weight(samples);
         self.summary.weight = weight;
-        self.summary.rows = samples.iter().map(|sample| f64::from(sample.share)).sum();
         let first = targets.of_row(samples[0].row);
         self.summary.value.extend((0..).zip(first.iter().copied()));
         if samples[1..].iter().all(|sample| targets.of_row(sample.row) == first) {
@@ -285,6 +331,12 @@ impl Tally {
         &self.rows
     }
 
+    /// The rows, where the target is one column of classes.
+    #[inline(always)]
+    pub(super) fn one_hot_rows(&self) -> &[OneHot] {
+        &self.one_hot
+    }
+
     /// Adds each item's row to the sum numbered `bucket(index, code)`.
     #[inline(always)]
     pub(super) fn accumulate<S: Simd, const Q: usize>(
@@ -294,28 +346,33 @@ impl Tally {
         sums: &mut [Quad],
         bucket: impl Fn(usize, u32) -> usize,
     ) {
-        let n_quads = quads::<Q>(self.n_quads);
-        let codes = items.codes.iter().enumerate();
-        if Q == 0 && self.uses_one_hot {
-            for (index, &code) in codes {
-                let sum = &mut sums[bucket(index, code) * n_quads..][..n_quads];
-                match self.one_hot[..self.n_samples].get(items.position(index)) {
-                    Some(row) => {
-                        sum[0].0[COUNT] += f64::from(row.share);
-                        sum[0].0[WEIGHT] += row.weight;
-                        *lane_mut(sum, row.lane as usize) += row.weight;
-                    }
-                    None => add(simd, sum, &self.rows[..n_quads]),
+        let (n_quads, rows) = (quads::<Q>(self.n_quads), &self.rows[..]);
+        let (codes, one_hot) = (items.codes.iter().enumerate(), self.one_hot.get(..self.n_samples));
+        match (one_hot.filter(|_| self.uses_one_hot), items.positions) {
+            (Some(one_hot), None) => {
+                for ((index, &code), row) in codes.zip(one_hot) {
+                    row.add_to(&mut sums[bucket(index, code) * n_quads..][..n_quads]);
                 }
             }
-        } else if let Some(positions) = items.positions {
-            for ((index, &code), &position) in codes.zip(positions) {
-                let row = &self.rows[position as usize * n_quads..][..n_quads];
-                add(simd, &mut sums[bucket(index, code) * n_quads..][..n_quads], row);
+            (Some(one_hot), Some(positions)) => {
+                for ((index, &code), &position) in codes.zip(positions) {
+                    let sum = &mut sums[bucket(index, code) * n_quads..][..n_quads];
+                    match one_hot.get(position as usize) {
+                        Some(row) => row.add_to(sum),
+                        None => add(simd, sum, &rows[..n_quads]),
+                    }
+                }
             }
-        } else {
-            for ((index, &code), row) in codes.zip(self.rows.chunks_exact(n_quads)) {
-                add(simd, &mut sums[bucket(index, code) * n_quads..][..n_quads], row);
+            (None, None) => {
+                for ((index, &code), row) in codes.zip(rows.chunks_exact(n_quads)) {
+                    add(simd, &mut sums[bucket(index, code) * n_quads..][..n_quads], row);
+                }
+            }
+            (None, Some(positions)) => {
+                for ((index, &code), &position) in codes.zip(positions) {
+                    let row = &rows[position as usize * n_quads..][..n_quads];
+                    add(simd, &mut sums[bucket(index, code) * n_quads..][..n_quads], row);
+                }
             }
         }
     }
@@ -361,7 +418,7 @@ pub(super) fn cumulate<S: Simd>(simd: S, sums: &mut [Quad], n_quads: usize) {
 
 #[inline(always)]
 fn for_each_slot(targets: &Targets, sample: &Sample, mut visit: impl FnMut(usize)) {
-    visit(sample.target as u32 as usize);
+    visit(sample.class());
     for output in 1..targets.first_slots.len() {
         visit(targets.first_slots[output] as usize + targets.of_row(sample.row)[output] as usize);
     }

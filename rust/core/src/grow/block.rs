@@ -1,0 +1,62 @@
+//! Copies a subtree's rows into columns of their own.
+//!
+//! Deep in a tree, a node's rows lie so far apart that each code costs a cache line. After one such
+//! read per column, the whole subtree finds its codes side by side.
+
+use crate::data::{Column, Sample, Training};
+use crate::error::Result;
+use crate::kernels::Rows;
+use crate::memory::collect;
+use crate::settings::{Algorithm, Criterion};
+
+/// A block is made when a node has at most one row in this many.
+const SPARSENESS: usize = 24;
+/// Columns with fewer cells than this are in the cache already.
+const CACHED_CELLS: usize = 1 << 15;
+
+pub(super) struct Block {
+    pub columns: Vec<Column>,
+    /// The table's row for each of the block's.
+    pub table_rows: Vec<u32>,
+}
+
+impl Block {
+    /// The most rows of a node that is worth a block.
+    pub fn limit(training: &Training<'_>) -> usize {
+        let (settings, n_rows) = (training.settings, training.columns[0].codes.len());
+        // These settings never look up targets by row, or hand the samples on.
+        let is_self_contained = settings.missing.evaluate().is_none()
+            && !training.table.is_sparse()
+            && training.targets.measure.n_outputs == 1
+            && settings.criterion != Criterion::AbsoluteError
+            && settings.algorithm == Algorithm::Standard;
+        if is_self_contained && n_rows * training.columns.len() > CACHED_CELLS {
+            n_rows / SPARSENESS
+        } else {
+            0
+        }
+    }
+
+    /// Whether the subtree will read each column about once or more.
+    #[inline(always)]
+    pub fn pays(training: &Training<'_>, n_samples: usize, depth: usize) -> bool {
+        let (settings, n_columns) = (training.settings, training.columns.len());
+        let by_size =
+            (n_samples / settings.min_samples_leaf / 8).checked_ilog2().unwrap_or(0) as usize;
+        let n_levels =
+            by_size.min(settings.max_depth.map_or(by_size, |most| most.saturating_sub(depth)));
+        n_levels > 1 && n_columns <= n_levels * settings.max_features.unwrap_or(n_columns)
+    }
+
+    /// Copies the samples' codes, and renumbers their rows from 0.
+    pub fn new(training: &Training<'_>, samples: &mut [Sample]) -> Result<Self> {
+        let mut rows = Rows::default();
+        rows.set(samples.iter().map(|sample| sample.row))?;
+        (0..).zip(samples).for_each(|(row, sample)| sample.row = row);
+        let select = |column: &Column| Ok(column.with_codes(column.codes.select(&rows)?));
+        Ok(Self {
+            columns: training.columns.iter().map(select).collect::<Result<_>>()?,
+            table_rows: collect(rows.iter().map(|&row| training.table_row(row)))?,
+        })
+    }
+}

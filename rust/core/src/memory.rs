@@ -1,0 +1,34 @@
+//! Allocation that fails with an error, and not an abort.
+
+use crate::error::Result;
+use crate::kernels::prefer_huge_pages;
+
+/// Lengthens a scratch buffer to at least `len`, and returns its first `len` items.
+#[inline(always)]
+pub(crate) fn room<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Result<&mut [T]> {
+    #[cold]
+    fn lengthen<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Result<()> {
+        buffer.try_reserve(len - buffer.len())?;
+        prefer_huge_pages(buffer);
+        buffer.resize(len, T::default());
+        Ok(())
+    }
+    if buffer.len() < len {
+        lengthen(buffer, len)?;
+    }
+    Ok(&mut buffer[..len])
+}
+
+/// Like `collect`, but out of memory is an error and not an abort.
+pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut collected = Vec::new();
+    collected.try_reserve_exact(items.len())?;
+    prefer_huge_pages(&collected);
+    collected.extend(items);
+    Ok(collected)
+}
+
+/// Like `vec![value; len]`, but out of memory is an error and not an abort.
+pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
+    collect(std::iter::repeat_n(value, len))
+}

@@ -1,0 +1,205 @@
+//! Gini and squared error at nodes of a few rows, which are most nodes of a full tree.
+//!
+//! Four columns share the lanes. Each row in turn is the threshold, and the rows at or below it are
+//! summed under a mask. That is quadratic, but it has no sort, no shuffle and hardly a branch.
+
+use super::ordered::Found;
+use super::score::Scorer;
+use super::tally::{COUNT, FIRST_VALUE, Values, WEIGHT, lane};
+use crate::kernels::{Codes, Lanes, Quad, Rows, Simd};
+
+/// The most rows of a tiny node.
+pub(super) const TINY: usize = 32;
+
+/// What the search found in each of the four columns.
+pub(super) struct Bests {
+    pub lowest: Quad,
+    pub highest: Quad,
+    pub gains: Quad,
+}
+
+/// Space for the search. Each array has an entry per row, with a lane per column.
+pub(super) struct Tiny {
+    raw: [[u32; 4]; TINY],
+    codes: [Quad; TINY + 4],
+    gains: [Quad; TINY],
+    weights: [Quad; TINY],
+    /// Each class's weight on the left of four thresholds.
+    classes: [[Quad; 4]; TINY],
+    len: usize,
+}
+
+impl Default for Tiny {
+    fn default() -> Self {
+        let quads = [Quad::default(); TINY];
+        let codes = [Quad::default(); TINY + 4];
+        Self {
+            raw: [[0; 4]; TINY],
+            codes,
+            gains: quads,
+            weights: quads,
+            classes: Default::default(),
+            len: 0,
+        }
+    }
+}
+
+impl Tiny {
+    /// Scores every cut of four columns. `LIMITED` says whether branches have a least size.
+    #[inline(always)]
+    pub fn search<S: Simd, const LIMITED: bool>(
+        &mut self,
+        simd: S,
+        scorer: &Scorer<'_>,
+        columns: [&Codes; 4],
+        rows: &Rows,
+    ) -> Bests {
+        self.len = rows.len().min(TINY);
+        Codes::gather_four(columns, rows, &mut self.raw);
+        let (mut lowest, mut highest) = (simd.splat(f64::INFINITY), simd.splat(0.0));
+        for (raw, out) in self.raw[..self.len].iter().zip(&mut self.codes) {
+            let codes = simd.convert(raw);
+            (*out, lowest, highest) = (codes.quad(), lowest.min(codes), highest.max(codes));
+        }
+        // Thresholds go four at a time, and spare ones leave nothing on the right.
+        self.codes[self.len..][..3].fill(highest.quad());
+        let gains = match scorer.tally.values {
+            Values::Single { .. } => self.score_single::<S, LIMITED>(simd, scorer, highest),
+            _ => self.score_classes::<S, LIMITED>(simd, scorer, highest),
+        };
+        Bests { lowest: lowest.quad(), highest: highest.quad(), gains: gains.quad() }
+    }
+
+    #[inline(always)]
+    fn score_single<S: Simd, const LIMITED: bool>(
+        &mut self,
+        simd: S,
+        scorer: &Scorer<'_>,
+        highest: S::V,
+    ) -> S::V {
+        let (rows, zero) = (&scorer.tally.short_rows()[..self.len], simd.splat(0.0));
+        let total = simd.splat(lane(scorer.total, FIRST_VALUE));
+        let mut largest = simd.splat(f64::NEG_INFINITY);
+        for first in (0..self.len).step_by(4) {
+            let thresholds = four(simd, &self.codes, first);
+            let (mut count, mut weight, mut moment) = ([zero; 4], [zero; 4], [zero; 4]);
+            for (codes, Quad(row)) in self.codes.iter().zip(rows) {
+                for at in 0..4 {
+                    let is_left = simd.load(codes).at_most(thresholds[at]);
+                    if LIMITED {
+                        count[at] = count[at] + is_left.and(simd.splat(row[COUNT]));
+                    }
+                    weight[at] = weight[at] + is_left.and(simd.splat(row[WEIGHT]));
+                    moment[at] = moment[at] + is_left.and(simd.splat(row[FIRST_VALUE]));
+                }
+            }
+            for at in 0..4 {
+                let squares =
+                    [moment[at] * moment[at], (total - moment[at]) * (total - moment[at])];
+                let left = Left {
+                    threshold: thresholds[at],
+                    count: count[at],
+                    weight: weight[at],
+                    squares,
+                };
+                largest =
+                    self.record::<S, LIMITED>(simd, scorer, first + at, left, highest).max(largest);
+            }
+        }
+        largest
+    }
+
+    #[inline(always)]
+    fn score_classes<S: Simd, const LIMITED: bool>(
+        &mut self,
+        simd: S,
+        scorer: &Scorer<'_>,
+        highest: S::V,
+    ) -> S::V {
+        let (n_classes, zero) = (scorer.tally.n_values.min(TINY), simd.splat(0.0));
+        let rows = &scorer.tally.one_hot_rows()[..self.len];
+        let mut largest = simd.splat(f64::NEG_INFINITY);
+        for first in (0..self.len).step_by(4) {
+            let (thresholds, mut count) = (four(simd, &self.codes, first), [zero; 4]);
+            self.classes[..n_classes].fill([Quad::default(); 4]);
+            for (codes, row) in self.codes.iter().zip(rows) {
+                let own = &mut self.classes[(row.lane as usize - FIRST_VALUE) % TINY];
+                for at in 0..4 {
+                    let is_left = simd.load(codes).at_most(thresholds[at]);
+                    if LIMITED {
+                        count[at] = count[at] + is_left.and(simd.splat(row.share.into()));
+                    }
+                    own[at] = (simd.load(&own[at]) + is_left.and(simd.splat(row.weight))).quad();
+                }
+            }
+            let (mut weight, mut squares) = ([zero; 4], [[zero; 2]; 4]);
+            for (class, own) in self.classes[..n_classes].iter().enumerate() {
+                let total = simd.splat(lane(scorer.total, FIRST_VALUE + class));
+                for at in 0..4 {
+                    let (left, [on_left, on_right]) = (simd.load(&own[at]), squares[at]);
+                    weight[at] = weight[at] + left;
+                    squares[at] =
+                        [on_left + left * left, on_right + (total - left) * (total - left)];
+                }
+            }
+            for at in 0..4 {
+                let left = Left {
+                    threshold: thresholds[at],
+                    count: count[at],
+                    weight: weight[at],
+                    squares: squares[at],
+                };
+                largest =
+                    self.record::<S, LIMITED>(simd, scorer, first + at, left, highest).max(largest);
+            }
+        }
+        largest
+    }
+
+    #[inline(always)]
+    fn record<S: Simd, const LIMITED: bool>(
+        &mut self,
+        simd: S,
+        scorer: &Scorer<'_>,
+        row: usize,
+        left: Left<S::V>,
+        highest: S::V,
+    ) -> S::V {
+        let (gain, refused) = (
+            scorer.gain_of_squares(simd, left.weight, left.squares),
+            simd.splat(f64::NEG_INFINITY),
+        );
+        let gain = match LIMITED {
+            true => scorer.admits(simd, left.count, left.weight).select(gain, refused),
+            false => highest.at_most(left.threshold).select(refused, gain),
+        };
+        (self.gains[row % TINY], self.weights[row % TINY]) = (gain.quad(), left.weight.quad());
+        gain
+    }
+
+    /// The lowest cut of one column that gains at least `least`.
+    #[inline(always)]
+    pub fn cut(&self, column: usize, least: f64) -> Found {
+        let key = |row: usize| {
+            let key = u64::from(self.raw[row][column % 4]) << 32 | row as u64;
+            std::hint::select_unpredictable(self.gains[row].0[column % 4] >= least, key, u64::MAX)
+        };
+        let row = (0..self.len.min(TINY)).map(key).fold(u64::MAX, u64::min) as usize % TINY;
+        let (gain, left_weight) = (self.gains[row].0[column % 4], self.weights[row].0[column % 4]);
+        Found { code: self.raw[row][column % 4], gain, left_weight }
+    }
+}
+
+/// The rows at or below a threshold, with the sums of squared values on both sides.
+struct Left<V> {
+    threshold: V,
+    count: V,
+    weight: V,
+    squares: [V; 2],
+}
+
+#[inline(always)]
+fn four<S: Simd>(simd: S, quads: &[Quad], first: usize) -> [S::V; 4] {
+    let quads = &quads[first..first + 4];
+    [simd.load(&quads[0]), simd.load(&quads[1]), simd.load(&quads[2]), simd.load(&quads[3])]
+}
