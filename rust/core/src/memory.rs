@@ -1,7 +1,7 @@
 //! Allocation that fails with an error, and not an abort.
 
 use crate::error::Result;
-use crate::kernels::prefer_huge_pages;
+use crate::kernels::prepare_pages;
 
 /// Lengthens a scratch buffer to at least `len`, and returns its first `len` items.
 #[inline(always)]
@@ -9,7 +9,7 @@ pub(crate) fn room<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Resul
     #[cold]
     fn lengthen<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Result<()> {
         buffer.try_reserve(len - buffer.len())?;
-        prefer_huge_pages(buffer);
+        prepare_pages(buffer, len);
         buffer.resize(len, T::default());
         Ok(())
     }
@@ -23,7 +23,7 @@ pub(crate) fn room<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Resul
 pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     let mut collected = Vec::new();
     collected.try_reserve_exact(items.len())?;
-    prefer_huge_pages(&collected);
+    prepare_pages(&mut collected, items.len());
     collected.extend(items);
     Ok(collected)
 }

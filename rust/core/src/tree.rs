@@ -228,7 +228,11 @@ impl Tree {
             nodes.extend(children.map(|child| std::mem::take(&mut draft[child as usize])));
             pending.extend((first..nodes.len()).rev());
         }
-        Ok(Self { nodes: nodes.into(), measure, foreign_ids: None })
+        Ok(Self::from_numbered(nodes, measure))
+    }
+
+    pub(crate) fn from_numbered(nodes: Vec<Node>, measure: Measure) -> Self {
+        Self { nodes: nodes.into(), measure, foreign_ids: None }
     }
 
     /// The number of nodes.

@@ -59,6 +59,12 @@ impl Grower {
             self.grow_in_parallel(training, place)?;
         } else {
             self.grow_from(training, place, false)?;
+            if settings.max_leaf_nodes.is_none() {
+                return Ok(Tree::from_numbered(
+                    collect(self.nodes.drain(..))?,
+                    training.targets.measure,
+                ));
+            }
         }
         Tree::from_draft(&mut self.nodes, training.targets.measure)
     }

@@ -56,6 +56,18 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    fn ranges(self, codes: &[[u32; 4]]) -> ([u32; 4], [u32; 4]) {
+        avx!({
+            let (mut low, mut high) = (_mm_set1_epi32(-1), _mm_setzero_si128());
+            for &codes in codes {
+                let codes = transmute::<[u32; 4], __m128i>(codes);
+                (low, high) = (_mm_min_epu32(low, codes), _mm_max_epu32(high, codes));
+            }
+            (transmute::<__m128i, [u32; 4]>(low), transmute::<__m128i, [u32; 4]>(high))
+        })
+    }
+
+    #[inline(always)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt")]
         #[inline(never)]

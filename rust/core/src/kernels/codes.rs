@@ -1,6 +1,6 @@
 //! Narrow integers of any width, read without a branch on the width or a bounds check.
 
-use super::{prefer_huge_pages, prefetch};
+use super::{prefetch, prepare_pages};
 use crate::error::Result;
 
 /// Integers of 1, 2 or 4 bytes each. Every read takes 4 bytes and masks the excess.
@@ -40,7 +40,7 @@ impl Codes {
     ) -> Result<Self> {
         let (len, mut bytes) = (codes.len(), Vec::new());
         bytes.try_reserve_exact((len << shift) + 3)?;
-        prefer_huge_pages(&bytes);
+        prepare_pages(&mut bytes, len << shift);
         bytes.resize((len << shift) + 3, 0);
         match shift {
             0 => bytes.iter_mut().zip(codes).for_each(|(to, code)| *to = code as u8),
@@ -87,13 +87,16 @@ impl Codes {
             .for_each(|(code, &row)| *code = self.get(row as usize));
     }
 
-    /// Reads four columns' codes of each of `rows`.
+    /// Reads the first `N` columns' codes of each of `rows`. The other lanes get 0.
     #[inline(always)]
-    pub fn gather_four([a, b, c, d]: [&Self; 4], rows: &Rows, out: &mut [[u32; 4]]) {
-        assert!(rows.end <= a.len.min(b.len).min(c.len).min(d.len));
-        for (codes, row) in out.iter_mut().zip(rows.rows.iter().map(|&row| row as usize)) {
+    pub fn gather_lanes<const N: usize>(columns: [&Self; 4], rows: &Rows, out: &mut [[u32; 4]]) {
+        assert!(columns.iter().all(|column| rows.end <= column.len));
+        for (codes, &row) in out.iter_mut().zip(&rows.rows) {
             // SAFETY: every row is below `rows.end`.
-            *codes = unsafe { [a.read(row), b.read(row), c.read(row), d.read(row)] };
+            let read = |lane: usize| {
+                if lane < N { unsafe { columns[lane].read(row as usize) } } else { 0 }
+            };
+            *codes = [read(0), read(1), read(2), read(3)];
         }
     }
 

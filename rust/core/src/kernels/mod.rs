@@ -9,12 +9,13 @@ mod codes;
 mod pages;
 mod scalar;
 
+use std::array::from_fn;
 use std::ops::{Add, Div, Mul, Sub};
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) use avx2::Avx2;
 pub(crate) use codes::{Codes, Rows};
-pub(crate) use pages::prefer_huge_pages;
+pub(crate) use pages::prepare_pages;
 pub(crate) use scalar::Scalar;
 
 /// Four numbers in memory, aligned so that they never straddle a cache line.
@@ -63,6 +64,14 @@ pub(crate) trait Simd: Copy + Send + Sync {
     #[inline(always)]
     fn load(self, quad: &Quad) -> Self::V {
         self.set(quad.0)
+    }
+
+    /// The lowest and the highest code in each lane.
+    #[inline(always)]
+    fn ranges(self, codes: &[[u32; 4]]) -> ([u32; 4], [u32; 4]) {
+        codes.iter().fold(([u32::MAX; 4], [0; 4]), |(low, high), codes| {
+            (from_fn(|at| low[at].min(codes[at])), from_fn(|at| high[at].max(codes[at])))
+        })
     }
 
     #[inline(always)]

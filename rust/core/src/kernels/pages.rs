@@ -1,19 +1,27 @@
-//! Huge pages for large buffers, as numpy asks for them. They fault and miss the TLB far less.
+//! Advice to Linux about large buffers. Faulting small pages one by one costs a fit about a tenth of
+//! its time.
 
-pub(crate) const HUGE_PAGE: usize = 2 << 20;
+#[cfg(target_os = "linux")]
+const HUGE_PAGE: usize = 2 << 20;
 
-/// Asks Linux to back the whole huge pages inside a buffer's capacity with huge pages.
+/// Prepares a buffer whose first `len` items are about to be written: asks for huge pages where
+/// they fit, as numpy does, and maps the rest in one call.
 #[inline]
-pub(crate) fn prefer_huge_pages<T>(buffer: &Vec<T>) {
-    let (start, size) = (buffer.as_ptr().cast::<u8>(), buffer.capacity() * size_of::<T>());
-    let skipped = start.align_offset(HUGE_PAGE);
-    let length = size.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    if length > 0 {
-        #[cfg(target_os = "linux")]
-        // SAFETY: the range lies inside the allocation, and this advice changes no contents. If it is
-        // refused, the pages are simply small.
-        unsafe {
-            libc::madvise(start.add(skipped).cast_mut().cast(), length, libc::MADV_HUGEPAGE);
+pub(crate) fn prepare_pages<T>(buffer: &mut Vec<T>, len: usize) {
+    #[cfg(target_os = "linux")]
+    if len * size_of::<T>() >= 1 << 17 {
+        let (start, capacity) = (buffer.as_mut_ptr().cast::<u8>(), buffer.capacity());
+        for (advice, page, len) in
+            [(libc::MADV_HUGEPAGE, HUGE_PAGE, capacity), (libc::MADV_POPULATE_WRITE, 1 << 16, len)]
+        {
+            let skipped = start.align_offset(page);
+            let length = (len.min(capacity) * size_of::<T>()).saturating_sub(skipped) / page * page;
+            if length > 0 {
+                // SAFETY: the range lies inside the allocation, and neither advice changes its
+                // contents. If one is refused, pages are simply mapped on first use.
+                unsafe { libc::madvise(start.add(skipped).cast(), length, advice) };
+            }
         }
     }
+    let _ = (buffer, len);
 }

@@ -25,24 +25,62 @@ impl Scorer<'_> {
         bounds: &mut [Quad],
     ) -> f64 {
         let n_quads = quads::<Q>(self.tally.n_quads);
-        let refused = simd.splat(f64::NEG_INFINITY);
-        let (min_rows, all_rows) = (simd.splat(self.min_rows), simd.splat(lane(self.total, COUNT)));
-        let mut largest = refused;
+        let mut largest = simd.splat(f64::NEG_INFINITY);
         let groups = sums.chunks_exact(4 * n_quads).zip(sums[n_quads..].chunks_exact(4 * n_quads));
         for ((before, after), out) in groups.zip(bounds) {
             let (start, end) =
                 (lanes_of(simd, before, n_quads, 0), lanes_of(simd, after, n_quads, 0));
-            let bound = match self.tally.values {
-                Values::Single { lowest, highest, .. } if Q == 1 => {
-                    self.bound_single(simd, start, end, lowest, highest)
+            let mut bound = simd.splat(0.0);
+            match self.tally.n_values {
+                1 if Q == 1 => bound = self.bound_single(simd, start, end),
+                2 if Q == 1 => bound = self.bound_two_classes(simd, start, end),
+                n_values => {
+                    for quad in 0..n_quads {
+                        let (old, new) = (
+                            lanes_of(simd, before, n_quads, quad),
+                            lanes_of(simd, after, n_quads, quad),
+                        );
+                        for at in
+                            (4 * quad).max(FIRST_VALUE)..(4 * quad + 4).min(FIRST_VALUE + n_values)
+                        {
+                            bound = bound
+                                + self.bound_class(
+                                    simd,
+                                    at,
+                                    [start[1], end[1]],
+                                    [old[at % 4], new[at % 4]],
+                                );
+                        }
+                    }
                 }
-                _ => self.bound_classes::<S, Q>(simd, before, after, start[1], end[1]),
-            };
-            let reachable = min_rows.at_most(end[0].min(all_rows - start[0]));
-            let bound = reachable.select(bound * simd.splat(self.factor * self.weight()), refused);
+            }
+            let bound = self.finish_bound(simd, bound, start[0], end[0]);
             (*out, largest) = (bound.quad(), bound.max(largest));
         }
         largest.largest()
+    }
+
+    /// Turns a bound on `Σ d² / (w (W - w))` into one on the gain, given the counts at the edges.
+    #[inline(always)]
+    pub fn finish_bound<S: Simd>(
+        &self,
+        simd: S,
+        bound: S::V,
+        start_rows: S::V,
+        end_rows: S::V,
+    ) -> S::V {
+        let bound = bound * simd.splat(self.factor * self.weight());
+        if !self.is_limited {
+            return bound;
+        }
+        let most_rows = end_rows.min(simd.splat(lane(self.total, COUNT)) - start_rows);
+        simd.splat(self.min_rows).at_most(most_rows).select(bound, simd.splat(f64::NEG_INFINITY))
+    }
+
+    /// Whether a bound must cover a bucket's edges too. Otherwise they have been scored.
+    #[inline(always)]
+    fn may_refuse_edges(&self) -> bool {
+        self.is_limited || self.monotone.is_some()
     }
 
     #[inline(always)]
@@ -54,23 +92,23 @@ impl Scorer<'_> {
     /// The left side's moment can rise by the bucket's positive part, or fall by its negative part,
     /// but no faster per unit of weight than the node's extreme targets allow.
     #[inline(always)]
-    fn bound_single<S: Simd>(
+    pub fn bound_single<S: Simd>(
         &self,
         simd: S,
         [_, start, moment, absolute]: [S::V; 4],
         [_, end, end_moment, end_absolute]: [S::V; 4],
-        lowest: f64,
-        highest: f64,
     ) -> S::V {
+        let Values::Single { per_fall, per_rise, .. } = self.tally.values else {
+            return simd.splat(f64::INFINITY);
+        };
         let (half, width) = (simd.splat(0.5), end - start);
         let (net, gross) = (end_moment - moment, end_absolute - absolute);
         let (rise, fall) = ((gross + net) * half, (gross - net) * half);
-        let rising = (rise * simd.splat(1.0 / highest.max(f64::MIN_POSITIVE))).min(width);
-        let falling = (fall * simd.splat(1.0 / (-lowest).max(f64::MIN_POSITIVE))).min(width);
+        let (rising, falling) =
+            ((rise * simd.splat(per_rise)).min(width), (fall * simd.splat(per_fall)).min(width));
         let top = self.corners(simd, moment + rise, start + rising, end - falling);
         let bound = top.max(self.corners(simd, moment - fall, start + falling, end - rising));
-        // The other two corners are the bucket's edges, which were scored unless a limit forbade it.
-        if !self.is_limited && self.monotone.is_none() {
+        if !self.may_refuse_edges() {
             return bound;
         }
         bound
@@ -87,32 +125,51 @@ impl Scorer<'_> {
         excess * excess / self.spread(simd, first).min(self.spread(simd, last))
     }
 
-    /// Each class's excess is greatest with only that class's rows on the left, and least with only
-    /// the others. Near the ends, where that says little, a side gains at most twice its weight.
+    /// Two classes have equal terms.
     #[inline(always)]
-    fn bound_classes<S: Simd, const Q: usize>(
+    pub fn bound_two_classes<S: Simd>(&self, simd: S, start: [S::V; 4], end: [S::V; 4]) -> S::V {
+        let (edges, own) = ([start[1], end[1]], [start[2], end[2]]);
+        let bound = match self.may_refuse_edges() {
+            true => self.bound_class(simd, FIRST_VALUE, edges, own),
+            false => self.unmixed(simd, FIRST_VALUE, edges, own),
+        };
+        bound + bound
+    }
+
+    /// One class's term, given the left side's weight at the edges, and the class's part of that.
+    #[inline(always)]
+    pub fn bound_class<S: Simd>(
         &self,
         simd: S,
-        before: &[Quad],
-        after: &[Quad],
-        start: S::V,
-        end: S::V,
+        class: usize,
+        edges: [S::V; 2],
+        own: [S::V; 2],
     ) -> S::V {
-        let n_quads = quads::<Q>(self.tally.n_quads);
-        let (mut squares, per_weight) = (simd.splat(0.0), 1.0 / self.weight());
-        for quad in 0..n_quads {
-            let (old, new) =
-                (lanes_of(simd, before, n_quads, quad), lanes_of(simd, after, n_quads, quad));
-            for at in if quad == 0 { FIRST_VALUE } else { 0 }..4 {
-                let (share, own) =
-                    (simd.splat(self.total[quad].0[at] * per_weight), new[at] - old[at]);
-                let (most, least) =
-                    (new[at] - share * (start + own), old[at] - share * (end - own));
-                squares = squares + (most * most).max(least * least);
-            }
-        }
-        let smaller_side = end.min(simd.splat(self.weight()) - start);
-        let by_size = smaller_side * simd.splat(2.0 * self.n_outputs * per_weight);
-        (squares / self.spread(simd, start).min(self.spread(simd, end))).min(by_size)
+        let at_edges =
+            self.term(simd, class, edges[0], own[0]).max(self.term(simd, class, edges[1], own[1]));
+        self.unmixed(simd, class, edges, own).max(at_edges)
+    }
+
+    /// The corners at which the bucket sends left only this class, or only the others.
+    #[inline(always)]
+    fn unmixed<S: Simd>(
+        &self,
+        simd: S,
+        class: usize,
+        [start, end]: [S::V; 2],
+        [old, new]: [S::V; 2],
+    ) -> S::V {
+        self.term(simd, class, start + (new - old), new).max(self.term(
+            simd,
+            class,
+            end - (new - old),
+            old,
+        ))
+    }
+
+    #[inline(always)]
+    fn term<S: Simd>(&self, simd: S, class: usize, weight: S::V, own: S::V) -> S::V {
+        let excess = own - weight * simd.splat(lane(self.total, class) * self.per_weight);
+        excess * excess * (simd.splat(1.0) / self.spread(simd, weight))
     }
 }

@@ -7,7 +7,7 @@ use super::ordered::{Found, Leader, Span};
 use super::score::{Loss, Monotone, Scorer};
 use super::tally::{Tally, WEIGHT, lane};
 use super::tiny::{Bests, TINY};
-use super::{Candidate, Cut, Place, Scratch, limit_branches, place_threshold};
+use super::{Candidate, Cut, Place, Scratch, limited_scorer, place_threshold};
 use crate::data::{Column, Sample, Scale, Training};
 use crate::error::Result;
 use crate::kernels::{Lanes, Quad, Simd};
@@ -100,18 +100,92 @@ impl<'a, S: Simd> Search<'a, S> {
     pub fn try_columns(&mut self, features: &[u32], next: &[u32]) -> Result<bool> {
         let training = self.training;
         training.job.check()?;
-        if !(training.is_plain && self.samples.len() <= TINY) {
-            let mut any_varies = false;
-            for (at, &feature) in features.iter().enumerate() {
-                if training.is_uncached() {
-                    self.prefetch(features.get(at + 1).or(next.first()));
-                }
-                any_varies |= !self.is_settled() && self.try_column(feature)?;
-            }
-            return Ok(any_varies);
+        if training.is_plain {
+            next.iter().for_each(|feature| self.prefetch(Some(feature)));
+            return match self.samples.len() {
+                ..=TINY => self.try_tiny(features),
+                _ => self.simd.enable(
+                    #[inline(always)]
+                    || self.try_batch(features),
+                ),
+            };
         }
-        next.iter().for_each(|feature| self.prefetch(Some(feature)));
-        self.try_tiny(features)
+        let mut any_varies = false;
+        for (at, &feature) in features.iter().enumerate() {
+            if training.is_uncached() {
+                self.prefetch(features.get(at + 1).or(next.first()));
+            }
+            any_varies |= !self.is_settled() && self.try_column(feature)?;
+        }
+        Ok(any_varies)
+    }
+
+    /// Searches the numeric columns at once. One with gaps here is searched again alone.
+    #[inline(always)]
+    fn try_batch(&mut self, features: &[u32]) -> Result<bool> {
+        let (simd, training) = (self.simd, self.training);
+        let column = |feature: u32| &training.columns[feature as usize];
+        let is_numeric = |feature: u32| !matches!(column(feature).scale, Scale::Levels);
+        let (mut codes, mut n_lanes) = ([&column(features[0]).codes; 4], 0);
+        for &feature in features {
+            codes[n_lanes] = &column(feature).codes;
+            n_lanes += usize::from(is_numeric(feature));
+        }
+        let scorer = limited_scorer(self.tally, training, self.parent);
+        let (batch, rows) = (&mut self.scratch.batch, &self.scratch.gatherer.rows);
+        let (Bests { lowest, highest, gains }, reaches) = match n_lanes {
+            0 => Default::default(),
+            1 => batch.search::<S, 1>(simd, &scorer, codes, rows)?,
+            2 => batch.search::<S, 2>(simd, &scorer, codes, rows)?,
+            3 => batch.search::<S, 3>(simd, &scorer, codes, rows)?,
+            _ => batch.search::<S, 4>(simd, &scorer, codes, rows)?,
+        };
+        let (mut lanes, mut n_seen, mut best_edge) = ([None; 4], 0, f64::NEG_INFINITY);
+        for (lane, &feature) in
+            lanes.iter_mut().zip(features).filter(|(_, feature)| is_numeric(**feature))
+        {
+            if highest.0[n_seen] != f64::from(column(feature).gap) {
+                (*lane, best_edge) = (Some(n_seen), best_edge.max(gains.0[n_seen]));
+            }
+            n_seen += 1;
+        }
+        let mut any_varies = false;
+        for (&feature, lane) in features.iter().zip(lanes) {
+            let Some(lane) = lane else {
+                any_varies |= !self.is_settled() && self.try_column(feature)?;
+                continue;
+            };
+            any_varies |= lowest.0[lane] < highest.0[lane];
+            let mut leader = Leader::new(self.chooser.to_beat, self.chooser.tolerance);
+            leader.expect(best_edge);
+            if reaches.0[lane] > leader.to_beat {
+                let scorer = limited_scorer(self.tally, training, self.parent);
+                self.scratch.batch.finish(
+                    simd,
+                    &scorer,
+                    lane,
+                    &mut self.scratch.buckets,
+                    &mut leader,
+                )?;
+                self.offer(feature, leader.found);
+            }
+        }
+        Ok(any_varies)
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, feature: u32, found: Option<Found>) {
+        let Some(found @ Found { gain, .. }) = found else { return };
+        let (cut, unknown) =
+            (Cut::Code(found.code, None), found.heavier_side(self.tally.summary.weight));
+        self.chooser.offer(Candidate {
+            feature,
+            cut,
+            unknown,
+            gain,
+            merit: gain,
+            split_information: 0.0,
+        });
     }
 
     #[inline(always)]
@@ -128,8 +202,7 @@ impl<'a, S: Simd> Search<'a, S> {
         let column = |lane: usize| &training.columns[features[lane.min(last)] as usize];
         let columns = [column(0), column(1), column(2), column(3)];
         let codes = [&columns[0].codes, &columns[1].codes, &columns[2].codes, &columns[3].codes];
-        let mut scorer = Scorer::new(self.tally, training.targets.measure, self.parent);
-        limit_branches(&mut scorer, training);
+        let scorer = limited_scorer(self.tally, training, self.parent);
         let (tiny, rows) = (&mut self.scratch.tiny, &self.scratch.gatherer.rows);
         let Bests { lowest, highest, gains } = match scorer.is_limited {
             true => tiny.search::<S, true>(simd, &scorer, codes, rows),
@@ -158,17 +231,7 @@ impl<'a, S: Simd> Search<'a, S> {
     fn offer_tiny(&mut self, lane: Option<usize>, features: &[u32], gains: &Quad) {
         let Some(lane) = lane else { return };
         let found = self.scratch.tiny.cut(lane, gains.0[lane] - self.chooser.tolerance);
-        let (cut, unknown) =
-            (Cut::Code(found.code, None), found.heavier_side(self.tally.summary.weight));
-        let (feature, gain) = (features[lane.min(features.len() - 1)], gains.0[lane]);
-        self.chooser.offer(Candidate {
-            feature,
-            cut,
-            unknown,
-            gain,
-            merit: gain,
-            split_information: 0.0,
-        });
+        self.offer(features[lane.min(features.len() - 1)], Some(found));
     }
 
     /// Tries one column, and returns whether it varies.
@@ -232,8 +295,7 @@ impl<'a, S: Simd> Search<'a, S> {
         };
         let Scratch { gatherer, buckets, groups, medians, gap_sum, known_sum, .. } =
             &mut *self.scratch;
-        let mut scorer = Scorer::new(self.tally, training.targets.measure, self.parent);
-        limit_branches(&mut scorer, training);
+        let mut scorer = limited_scorer(self.tally, training, self.parent);
         if let Some(&direction @ (1 | -1)) = settings.monotonic_cst.get(feature as usize) {
             scorer.monotone = Some(Monotone { rising: direction == 1, bounds: self.place.bounds });
         }
@@ -255,7 +317,7 @@ impl<'a, S: Simd> Search<'a, S> {
             feature,
             column,
             scorer,
-            leader: Leader { to_beat, tolerance, found: None, n_cuts: None },
+            leader: Leader::new(to_beat, tolerance),
             seed: self.place.seed ^ u64::from(feature).wrapping_mul(0xA24B_AED4_963E_E407),
             learners,
             discounted,
@@ -501,7 +563,7 @@ impl<S: Simd> Trial<'_, S> {
             (settings.splitter == Splitter::Random, settings.algorithm == Algorithm::Cart);
         let is_penalised = variance > 0.0 && groups.len() > 2 && !is_random;
         let reliability =
-            if is_penalised { groups.reliability(simd, &self.scorer, variance) } else { 1.0 };
+            if is_penalised { groups.reliability(&self.scorer, variance) } else { 1.0 };
         let n_classes =
             if is_cart { targets.n_declared() as usize } else { self.scorer.tally.n_values };
         let has_one_axis = targets.measure.n_outputs == 1 && n_classes <= 2;
@@ -597,8 +659,7 @@ impl<S: Simd> Trial<'_, S> {
         let weights: Vec<_> =
             groups.each(scorer).map(|(level, sum)| (level, lane(sum, WEIGHT))).collect();
         let heaviest = weights.iter().fold((0, 0.0), |a, &b| if b.1 > a.1 { b } else { a }).0;
-        let reliability =
-            if variance > 0.0 { groups.reliability(simd, scorer, variance) } else { 1.0 };
+        let reliability = if variance > 0.0 { groups.reliability(scorer, variance) } else { 1.0 };
         let weights = weights.iter().map(|&(_, weight)| weight);
         Ok(Some(self.candidate(Cut::Apart, learnt.unwrap_or(heaviest), gain, reliability, weights)))
     }

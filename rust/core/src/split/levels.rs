@@ -80,9 +80,10 @@ impl Groups {
     /// the same proportion on new data, whatever the criterion, so it is ranked by that product.
     /// Two levels are free: every column gets one cut.
     #[inline(always)]
-    pub fn reliability<S: Simd>(&self, simd: S, scorer: &Scorer<'_>, variance: f64) -> f64 {
-        let score = |sums| scorer.sum_of_scores(simd, Loss::Squares, sums);
-        let between = score(self.sums(scorer)) - score(scorer.total);
+    pub fn reliability(&self, scorer: &Scorer<'_>, variance: f64) -> f64 {
+        let scores =
+            self.sums(scorer).chunks_exact(scorer.tally.n_quads).map(|sum| scorer.squares_of(sum));
+        let between = scores.sum::<f64>() - scorer.squares_of(scorer.total);
         if between > 0.0 { 1.0 - (self.len - 2) as f64 * variance / between } else { 1.0 }
     }
 

@@ -3,6 +3,7 @@
 //! [`Finder`] draws columns, `column` scores each under the missing-value policy, and `choose`
 //! picks the winner. Gains are weighted impurities: a node's impurity times its weight.
 
+mod batch;
 mod bound;
 mod choose;
 mod column;
@@ -86,6 +87,7 @@ struct Scratch {
     buckets: ordered::Buckets,
     groups: levels::Groups,
     medians: median::Medians,
+    batch: batch::Batch,
     tiny: Box<tiny::Tiny>,
     ranker: Ranker,
     gap_sum: Vec<Quad>,
@@ -197,9 +199,10 @@ impl Finder {
     }
 }
 
-/// Sets the limits on a branch's size. C4.5 counts weight where the others count rows.
+/// A scorer with the limits on a branch's size. C4.5 counts weight where the others count rows.
 #[inline(always)]
-fn limit_branches(scorer: &mut Scorer<'_>, training: &Training<'_>) {
+fn limited_scorer<'a>(tally: &'a Tally, training: &Training<'_>, parent: f64) -> Scorer<'a> {
+    let mut scorer = Scorer::new(tally, training.targets.measure, parent);
     let (settings, root_weight) = (training.settings, training.root_weight);
     let least = settings.min_samples_leaf as f64 - C45_EPSILON;
     scorer.min_weight = settings.min_weight_fraction_leaf * root_weight * (1.0 - 1e-12);
@@ -209,6 +212,7 @@ fn limit_branches(scorer: &mut Scorer<'_>, training: &Training<'_>) {
     }
 
     scorer.is_limited = least > 1.0 || scorer.min_weight > 0.0 || training.has_fractions();
+    scorer
 }
 
 /// The rows on either side of a cut whose codes are nearest to it.

@@ -5,14 +5,14 @@
 
 use super::items::Items;
 use super::score::Scorer;
-use super::tally::{COUNT, FIRST_VALUE, Values, WEIGHT, cumulate, lane, quads};
+use super::tally::{COUNT, FIRST_VALUE, WEIGHT, cumulate, lane, quads};
 use crate::data::exclusive_sums;
 use crate::error::Result;
 use crate::kernels::{Lanes, Quad, Simd};
 use crate::memory::room;
 
 /// Up to this many items, each is tried as the threshold against all the others.
-const TINY: usize = 16;
+const FEW: usize = 32;
 /// Up to this many items, each is ranked by counting the smaller ones.
 const SMALL: usize = 64;
 
@@ -44,6 +44,11 @@ pub(super) struct Leader {
 
 impl Leader {
     #[inline(always)]
+    pub fn new(to_beat: f64, tolerance: f64) -> Self {
+        Self { to_beat, tolerance, found: None, n_cuts: None }
+    }
+
+    #[inline(always)]
     pub fn offer(&mut self, code: u32, gain: f64, left_weight: f64) {
         if gain > self.to_beat {
             self.to_beat = gain + self.tolerance;
@@ -53,7 +58,7 @@ impl Leader {
 
     /// Turns away cuts that are worse than one about to be offered.
     #[inline(always)]
-    fn expect(&mut self, gain: f64) {
+    pub fn expect(&mut self, gain: f64) {
         let just_below = (gain - self.tolerance).min(gain.next_down());
         self.to_beat = if just_below > self.to_beat { just_below } else { self.to_beat };
     }
@@ -91,10 +96,8 @@ impl Buckets {
         span: Span<'_>,
         leader: &mut Leader,
     ) -> Result<()> {
-        let is_plain = matches!(scorer.tally.values, Values::Single { .. })
-            && scorer.monotone.is_none()
-            && leader.n_cuts.is_none();
-        if Q == 1 && is_plain && span.items.codes.len() <= TINY {
+        let is_plain = scorer.is_bounded() && scorer.monotone.is_none() && leader.n_cuts.is_none();
+        if Q == 1 && is_plain && span.items.codes.len() <= FEW {
             compare_all(simd, scorer, span, leader);
             return Ok(());
         }
@@ -102,6 +105,21 @@ impl Buckets {
             #[inline(always)]
             || self.search_buckets::<S, Q>(simd, scorer, span, leader),
         )
+    }
+
+    /// [`Buckets::search`] for sums of any length.
+    pub fn search_any<S: Simd>(
+        &mut self,
+        simd: S,
+        scorer: &Scorer<'_>,
+        span: Span<'_>,
+        leader: &mut Leader,
+    ) -> Result<()> {
+        match scorer.tally.n_quads {
+            1 => self.search_inner::<S, 1>(simd, scorer, span, leader),
+            2 => self.search_inner::<S, 2>(simd, scorer, span, leader),
+            _ => self.search_inner::<S, 0>(simd, scorer, span, leader),
+        }
     }
 
     /// [`Buckets::search`] as a real call, which it needs to recurse. Each level divides the range
@@ -276,18 +294,19 @@ fn ranks(codes: &[u32]) -> [u32; SMALL] {
 }
 
 /// Puts four codes in the lanes as thresholds, and sums the rows at or below each. That is
-/// quadratic, but has no branch and no shuffle, and most nodes of a full tree are this small.
+/// quadratic, but has no branch and no shuffle.
 #[inline(always)]
 fn compare_all<S: Simd>(simd: S, scorer: &Scorer<'_>, span: Span<'_>, leader: &mut Leader) {
-    let (items, rows) = (span.items, scorer.tally.short_rows());
+    let (items, mut rows) = (span.items, [[0.0; 3]; FEW]);
     let (len, n_groups) = (items.codes.len(), items.codes.len().div_ceil(4));
-    let mut codes = [Quad([f64::from(items.codes[0]); 4]); TINY / 4];
+    let mut codes = [Quad([f64::from(items.codes[0]); 4]); FEW / 4];
     for (index, &code) in items.codes.iter().enumerate() {
         codes[index / 4].0[index % 4] = f64::from(code as i32);
+        rows[index] = scorer.tally.short_row(items.position(index));
     }
     let base = span.base.map_or([0.0; 4], |base| base[0].0);
     let refused = simd.splat(f64::NEG_INFINITY);
-    let (mut gains, mut weights) = ([Quad::default(); TINY / 4], [Quad::default(); TINY / 4]);
+    let (mut gains, mut weights) = ([Quad::default(); FEW / 4], [Quad::default(); FEW / 4]);
     let mut largest = refused;
     for group in 0..n_groups {
         let thresholds = simd.load(&codes[group]);
@@ -295,13 +314,16 @@ fn compare_all<S: Simd>(simd: S, scorer: &Scorer<'_>, span: Span<'_>, leader: &m
             (simd.splat(base[COUNT]), simd.splat(base[WEIGHT]), simd.splat(base[FIRST_VALUE]));
         for index in 0..len {
             let is_left = simd.splat(lane(&codes, index)).at_most(thresholds);
-            let row = &rows[items.position(index)].0;
+            let row = &rows[index];
             count = count + is_left.and(simd.splat(row[COUNT]));
             weight = weight + is_left.and(simd.splat(row[WEIGHT]));
             moment = moment + is_left.and(simd.splat(row[FIRST_VALUE]));
         }
-        let rest = simd.splat(lane(scorer.total, FIRST_VALUE)) - moment;
-        let gain = scorer.gain_of_squares(simd, weight, [moment * moment, rest * rest]);
+        let squares = match scorer.tally.n_values {
+            1 => scorer.short_squares::<S, 1>(simd, weight, moment),
+            _ => scorer.short_squares::<S, 2>(simd, weight, moment),
+        };
+        let gain = scorer.gain_of_squares(simd, weight, squares);
         let gain = scorer.admits(simd, count, weight).select(gain, refused);
         (gains[group], weights[group], largest) = (gain.quad(), weight.quad(), gain.max(largest));
     }

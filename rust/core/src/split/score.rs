@@ -62,6 +62,8 @@ pub(super) struct Scorer<'a> {
     /// The sum of the rows on both sides, and its score.
     pub total: &'a [Quad],
     pub parent: f64,
+    /// The reciprocal of their weight.
+    pub per_weight: f64,
     pub min_rows: f64,
     pub min_weight: f64,
     /// Whether those limits can forbid a cut that has samples on both sides.
@@ -75,10 +77,8 @@ impl<'a> Scorer<'a> {
     #[inline(always)]
     pub fn new(tally: &'a Tally, measure: Measure, parent: f64) -> Self {
         let (loss, n_outputs) = (Loss::of(measure.criterion), measure.n_outputs as f64);
-        let factor = match (measure.criterion, tally.values) {
-            (Criterion::Gini, Values::Single { .. }) => 2.0,
-            (_, Values::Single { .. }) => 1.0,
-            (Criterion::Poisson, _) => LN_2 / n_outputs,
+        let factor = match loss {
+            Loss::Poisson => LN_2 / n_outputs,
             _ => 1.0 / n_outputs,
         };
         let (total, min_rows, min_weight, monotone) = (&tally.total[..], 1e-6, 0.0, None);
@@ -89,6 +89,7 @@ impl<'a> Scorer<'a> {
             factor,
             total,
             parent,
+            per_weight: 1.0 / lane(total, WEIGHT),
             min_rows,
             min_weight,
             is_limited: false,
@@ -99,11 +100,9 @@ impl<'a> Scorer<'a> {
     /// The same scorer for the rows whose sum is `total`.
     #[inline(always)]
     pub fn over<S: Simd>(mut self, simd: S, total: &'a [Quad]) -> Self {
-        self.total = total;
-        self.parent = match self.tally.values {
-            Values::Single { .. } => {
-                lane(total, FIRST_VALUE) * lane(total, FIRST_VALUE) / self.weight()
-            }
+        (self.total, self.per_weight) = (total, 1.0 / lane(total, WEIGHT));
+        self.parent = match self.loss {
+            Loss::Squares => self.squares_of(total),
             _ => self.sum_of_scores(simd, self.loss, total),
         };
         self
@@ -127,6 +126,32 @@ impl<'a> Scorer<'a> {
         let right_weight = (simd.splat(self.weight()) - left_weight).max(simd.splat(0.0));
         let enough_rows = simd.splat(self.min_rows).at_most(left_rows.min(right_rows));
         enough_rows.and(simd.splat(self.min_weight).at_most(left_weight.min(right_weight)))
+    }
+
+    /// One sum's score under [`Loss::Squares`].
+    #[inline(always)]
+    pub fn squares_of(&self, sum: &[Quad]) -> f64 {
+        let values = (FIRST_VALUE..FIRST_VALUE + self.tally.n_values).map(|at| lane(sum, at));
+        values.map(|value| value * value).sum::<f64>() / lane(sum, WEIGHT)
+    }
+
+    /// Each side's sum of squared values, for one number (`K` is 1) or two classes, from the left
+    /// side's weight and first value.
+    #[inline(always)]
+    pub fn short_squares<S: Simd, const K: usize>(
+        &self,
+        simd: S,
+        weight: S::V,
+        first: S::V,
+    ) -> [S::V; 2] {
+        let totals = self.total[0].0;
+        let first_rest = simd.splat(totals[FIRST_VALUE]) - first;
+        if K == 1 {
+            return [first * first, first_rest * first_rest];
+        }
+        let second = weight - first;
+        let second_rest = simd.splat(totals[FIRST_VALUE + 1]) - second;
+        [first * first + second * second, first_rest * first_rest + second_rest * second_rest]
     }
 
     /// The gain under [`Loss::Squares`], from each side's sum of squared values.

@@ -131,7 +131,7 @@ impl Mimic<'_> {
 
         scorer.min_rows = 1.5;
         let (to_beat, tolerance) = (self.to_beat - scorer.parent, 1e-12 * scorer.weight());
-        let mut leader = Leader { to_beat, tolerance, found: None, n_cuts: None };
+        let mut leader = Leader::new(to_beat, tolerance);
         buckets.search::<S, 1>(simd, &scorer, Span { items, range, base: None }, &mut leader)?;
         let Some(found) = leader.found else { return Ok(None) };
         // A bucket's edge may lie past the last directed row, but the lowest cut must win.

@@ -38,12 +38,12 @@ pub(super) fn quads<const Q: usize>(n_quads: usize) -> usize {
 /// What the value lanes hold.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Values {
-    /// One target, less `centre`, with its absolute value in the spare lane. Gini on two classes is
-    /// twice the variance of a 0/1 target, so it comes here too.
+    /// One target, less `centre`, with its absolute value in the spare lane. It takes a weight of at
+    /// least `per_fall` to lower the sum by 1, and `per_rise` to raise it.
     Single {
         centre: f64,
-        lowest: f64,
-        highest: f64,
+        per_fall: f64,
+        per_rise: f64,
     },
     #[default]
     Classes,
@@ -125,13 +125,7 @@ impl Tally {
             return Ok(true);
         }
         self.summary.impurity = measure.of_classes(&self.summary.value);
-        match self.summary.value[..] {
-            [_, (second, share)] if measure.criterion == Criterion::Gini => {
-                let is_second = |sample: &Sample| f64::from(sample.target == f64::from(second));
-                self.fill_single(simd, samples, is_second, [share, 0.0, 1.0])?;
-            }
-            _ => self.fill_classes(targets, samples)?,
-        }
+        self.fill_classes(targets, samples)?;
         Ok(false)
     }
 
@@ -150,35 +144,25 @@ impl Tally {
             self.summary.value.push((0, low));
             return Ok(true);
         }
-        let mean = (sum / weight).max(low).min(high);
-        self.fill_single(simd, samples, |sample| sample.target, [mean, low, high])?;
-        self.summary.value.push((0, mean));
-        self.summary.impurity = self.squares / weight;
-        Ok(false)
-    }
-
-    #[inline(always)]
-    fn fill_single<S: Simd>(
-        &mut self,
-        simd: S,
-        samples: &[Sample],
-        target: impl Fn(&Sample) -> f64,
-        [centre, low, high]: [f64; 3],
-    ) -> Result<()> {
+        let centre = (sum / weight).max(low).min(high);
         let (mut total, mut squares) = (simd.splat(0.0), 0.0);
         for (row, sample) in room(&mut self.rows, samples.len() + 1)?.iter_mut().zip(samples) {
-            let deviation = target(sample) - centre;
+            let deviation = sample.target - centre;
             let moment = sample.weight * deviation;
             let lanes = simd.set([sample.share.into(), sample.weight, moment, moment.abs()]);
             (*row, total, squares) = (lanes.quad(), total + lanes, squares + moment * deviation);
         }
-        let [_, weight, drift, _] = total.quad().0;
+        let drift = total.quad().0[FIRST_VALUE];
         self.squares = (squares - drift * drift / weight).max(0.0);
-        self.values = Values::Single { centre, lowest: low - centre, highest: high - centre };
+        self.summary.value.push((0, centre));
+        self.summary.impurity = self.squares / weight;
+        let pace = |extreme: f64| 1.0 / extreme.max(f64::MIN_POSITIVE);
+        self.values =
+            Values::Single { centre, per_fall: pace(centre - low), per_rise: pace(high - centre) };
         (self.n_values, self.n_quads) = (1, 1);
         self.total.clear();
         self.total.push(total.quad());
-        Ok(())
+        Ok(false)
     }
 
     #[inline(always)]
@@ -244,6 +228,7 @@ impl Tally {
         Ok(())
     }
 
+    #[inline(always)]
     fn fill_classes(&mut self, targets: &Targets, samples: &[Sample]) -> Result<()> {
         let n_quads = self.start(Values::Classes, self.summary.value.len());
         let lanes = room(&mut self.class_lanes, targets.width)?;
@@ -257,9 +242,13 @@ impl Tally {
         self.uses_one_hot = targets.measure.n_outputs == 1;
         if self.uses_one_hot {
             room(&mut self.rows, n_quads)?;
+            let lanes = &*lanes;
             for (row, sample) in room(&mut self.one_hot, samples.len())?.iter_mut().zip(samples) {
-                let lane = lanes[sample.class()];
-                *row = OneHot { weight: sample.weight, share: sample.share, lane };
+                *row = OneHot {
+                    weight: sample.weight,
+                    share: sample.share,
+                    lane: lanes[sample.class()],
+                };
             }
         } else {
             let rows = room(&mut self.rows, (samples.len() + 1) * n_quads)?;
@@ -316,6 +305,7 @@ impl Tally {
     }
 
     /// Lays out sums of `n_values` values, and starts the total. Returns a sum's length.
+    #[inline(always)]
     fn start(&mut self, values: Values, n_values: usize) -> usize {
         (self.values, self.n_values) = (values, n_values);
         self.n_quads = (FIRST_VALUE + n_values).div_ceil(4);
@@ -329,6 +319,22 @@ impl Tally {
     #[inline(always)]
     pub(super) fn short_rows(&self) -> &[Quad] {
         &self.rows
+    }
+
+    /// The count, weight and first value of a row whose sum is a single quad.
+    #[inline(always)]
+    pub(super) fn short_row(&self, position: usize) -> [f64; 3] {
+        let row = match self.uses_one_hot {
+            true if position < self.n_samples => {
+                let OneHot { weight, share, lane } = self.one_hot[position];
+                let first =
+                    f64::from_bits(weight.to_bits() * u64::from(lane as usize == FIRST_VALUE));
+                return [share.into(), weight, first];
+            }
+            true => self.rows[0].0,
+            false => self.rows[position].0,
+        };
+        [row[COUNT], row[WEIGHT], row[FIRST_VALUE]]
     }
 
     /// The rows, where the target is one column of classes.

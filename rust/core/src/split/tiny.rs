@@ -5,13 +5,14 @@
 
 use super::ordered::Found;
 use super::score::Scorer;
-use super::tally::{COUNT, FIRST_VALUE, Values, WEIGHT, lane};
+use super::tally::{COUNT, FIRST_VALUE, WEIGHT, lane};
 use crate::kernels::{Codes, Lanes, Quad, Rows, Simd};
 
 /// The most rows of a tiny node.
-pub(super) const TINY: usize = 32;
+pub(super) const TINY: usize = 24;
 
 /// What the search found in each of the four columns.
+#[derive(Default)]
 pub(super) struct Bests {
     pub lowest: Quad,
     pub highest: Quad,
@@ -26,6 +27,7 @@ pub(super) struct Tiny {
     weights: [Quad; TINY],
     /// Each class's weight on the left of four thresholds.
     classes: [[Quad; 4]; TINY],
+    rows: [[f64; 3]; TINY],
     len: usize,
 }
 
@@ -39,6 +41,7 @@ impl Default for Tiny {
             gains: quads,
             weights: quads,
             classes: Default::default(),
+            rows: [[0.0; 3]; TINY],
             len: 0,
         }
     }
@@ -55,7 +58,7 @@ impl Tiny {
         rows: &Rows,
     ) -> Bests {
         self.len = rows.len().min(TINY);
-        Codes::gather_four(columns, rows, &mut self.raw);
+        Codes::gather_lanes::<4>(columns, rows, &mut self.raw);
         let (mut lowest, mut highest) = (simd.splat(f64::INFINITY), simd.splat(0.0));
         for (raw, out) in self.raw[..self.len].iter().zip(&mut self.codes) {
             let codes = simd.convert(raw);
@@ -63,27 +66,31 @@ impl Tiny {
         }
         // Thresholds go four at a time, and spare ones leave nothing on the right.
         self.codes[self.len..][..3].fill(highest.quad());
-        let gains = match scorer.tally.values {
-            Values::Single { .. } => self.score_single::<S, LIMITED>(simd, scorer, highest),
+        let gains = match scorer.tally.n_values {
+            1 => self.score_short::<S, LIMITED, 1>(simd, scorer, highest),
+            2 => self.score_short::<S, LIMITED, 2>(simd, scorer, highest),
             _ => self.score_classes::<S, LIMITED>(simd, scorer, highest),
         };
         Bests { lowest: lowest.quad(), highest: highest.quad(), gains: gains.quad() }
     }
 
+    /// For one number, or two classes.
     #[inline(always)]
-    fn score_single<S: Simd, const LIMITED: bool>(
+    fn score_short<S: Simd, const LIMITED: bool, const K: usize>(
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
         highest: S::V,
     ) -> S::V {
-        let (rows, zero) = (&scorer.tally.short_rows()[..self.len], simd.splat(0.0));
-        let total = simd.splat(lane(scorer.total, FIRST_VALUE));
+        let zero = simd.splat(0.0);
+        for (position, row) in self.rows[..self.len].iter_mut().enumerate() {
+            *row = scorer.tally.short_row(position);
+        }
         let mut largest = simd.splat(f64::NEG_INFINITY);
         for first in (0..self.len).step_by(4) {
             let thresholds = four(simd, &self.codes, first);
             let (mut count, mut weight, mut moment) = ([zero; 4], [zero; 4], [zero; 4]);
-            for (codes, Quad(row)) in self.codes.iter().zip(rows) {
+            for (codes, row) in self.codes.iter().zip(&self.rows[..self.len]) {
                 for at in 0..4 {
                     let is_left = simd.load(codes).at_most(thresholds[at]);
                     if LIMITED {
@@ -94,8 +101,7 @@ impl Tiny {
                 }
             }
             for at in 0..4 {
-                let squares =
-                    [moment[at] * moment[at], (total - moment[at]) * (total - moment[at])];
+                let squares = scorer.short_squares::<S, K>(simd, weight[at], moment[at]);
                 let left = Left {
                     threshold: thresholds[at],
                     count: count[at],
@@ -184,7 +190,7 @@ impl Tiny {
             let key = u64::from(self.raw[row][column % 4]) << 32 | row as u64;
             std::hint::select_unpredictable(self.gains[row].0[column % 4] >= least, key, u64::MAX)
         };
-        let row = (0..self.len.min(TINY)).map(key).fold(u64::MAX, u64::min) as usize % TINY;
+        let row = (0..self.len.min(TINY)).map(key).fold(u64::MAX, u64::min) as u32 as usize % TINY;
         let (gain, left_weight) = (self.gains[row].0[column % 4], self.weights[row].0[column % 4]);
         Found { code: self.raw[row][column % 4], gain, left_weight }
     }

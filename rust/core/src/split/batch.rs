@@ -1,0 +1,302 @@
+//! Gini and squared error at larger nodes, four columns at a time.
+//!
+//! This is the first round of `ordered`'s search, with a column in each lane: rows are summed into
+//! buckets, whose edges are scored and whose insides are bounded. Seeing four columns' edges at once
+//! leaves few buckets that can still win, and `ordered` then searches those.
+
+use std::ops::Range;
+
+use super::items::Items;
+use super::ordered::{Buckets, Leader, Span};
+use super::score::Scorer;
+use super::tally::{COUNT, FIRST_VALUE, Values, lane};
+use super::tiny::Bests;
+use crate::error::Result;
+use crate::kernels::{Codes, Lanes, Quad, Rows, Simd};
+use crate::memory::room;
+
+#[derive(Default)]
+pub(super) struct Batch {
+    /// Each row's four codes.
+    codes: Vec<[u32; 4]>,
+    len: usize,
+    lowest: [u32; 4],
+    highest: [u32; 4],
+    shifts: [u32; 4],
+    /// Before the first bucket and after each: the left side's count, weight and values, a quad for
+    /// each, with a lane per column.
+    sums: Vec<Quad>,
+    stride: usize,
+    gains: Vec<Quad>,
+    /// The most that a cut inside each bucket, or at its edge, can gain.
+    reaches: Vec<Quad>,
+    chosen: Vec<u32>,
+    chosen_codes: Vec<u32>,
+    base: Vec<Quad>,
+}
+
+impl Batch {
+    /// Scores the edges of the first `N` columns, and returns their best gains and their reaches.
+    #[inline(always)]
+    pub fn search<S: Simd, const N: usize>(
+        &mut self,
+        simd: S,
+        scorer: &Scorer<'_>,
+        columns: [&Codes; 4],
+        rows: &Rows,
+    ) -> Result<(Bests, Quad)> {
+        self.len = rows.len();
+        let codes = room(&mut self.codes, rows.len())?;
+        Codes::gather_lanes::<N>(columns, rows, codes);
+        (self.lowest, self.highest) = simd.ranges(codes);
+        let is_single = matches!(scorer.tally.values, Values::Single { .. });
+        self.stride = FIRST_VALUE + if is_single { 2 } else { scorer.tally.n_values };
+        let most = most_buckets(rows.len(), self.stride);
+        let mut last_buckets = [0; 4];
+        for at in 0..N {
+            let width = self.highest[at] - self.lowest[at];
+            // Buckets of one code need no bound, which is worth having more of them.
+            self.shifts[at] = if width < 2 * most { 0 } else { (width / most).ilog2() + 1 };
+            last_buckets[at] = width >> self.shifts[at];
+        }
+        let n_buckets = last_buckets.into_iter().fold(0, u32::max) as usize + 1;
+        room(&mut self.sums, (n_buckets + 1) * self.stride)?.fill(Quad::default());
+        room(&mut self.gains, n_buckets)?;
+        room(&mut self.reaches, n_buckets)?;
+        let shifts = std::array::from_fn(|at| if at < N { self.shifts[at] } else { 0 });
+        let edges = Edges {
+            last: simd.convert(&last_buckets),
+            is_exact: simd.convert(&shifts).at_most(simd.splat(0.0)),
+        };
+        let needs_bounds = shifts != [0; 4];
+        let (gains, reaches) = if is_single {
+            self.sum_single::<S, N>(simd, scorer);
+            self.score::<S, 1>(simd, scorer, n_buckets, edges, needs_bounds)
+        } else {
+            self.sum_classes::<N>(scorer);
+            match scorer.tally.n_values {
+                2 => self.score::<S, 2>(simd, scorer, n_buckets, edges, needs_bounds),
+                _ => self.score::<S, 0>(simd, scorer, n_buckets, edges, needs_bounds),
+            }
+        };
+        let (lowest, highest) =
+            (simd.convert(&self.lowest).quad(), simd.convert(&self.highest).quad());
+        Ok((Bests { lowest, highest, gains: gains.quad() }, reaches.quad()))
+    }
+
+    /// Leaves a quad per column in each bucket, which [`Batch::score`] transposes.
+    #[inline(always)]
+    fn sum_single<S: Simd, const N: usize>(&mut self, simd: S, scorer: &Scorer<'_>) {
+        let (buckets, lowest, shifts) =
+            (self.sums[4..].as_chunks_mut::<4>().0, self.lowest, self.shifts);
+        for (codes, row) in self.codes[..self.len].iter().zip(scorer.tally.short_rows()) {
+            let (row, codes) = (*row, *codes);
+            for at in 0..N {
+                simd.add_to(
+                    &mut buckets[((codes[at] - lowest[at]) >> shifts[at]) as usize][at],
+                    &row,
+                );
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn sum_classes<const N: usize>(&mut self, scorer: &Scorer<'_>) {
+        let (stride, lowest, shifts) = (self.stride, self.lowest, self.shifts);
+        let (sums, rows) = (
+            &mut self.sums[stride..],
+            self.codes[..self.len].iter().zip(scorer.tally.one_hot_rows()),
+        );
+        let mut add = |codes: [u32; 4], quad: usize, amount: f64| {
+            for at in 0..N {
+                sums[((codes[at] - lowest[at]) >> shifts[at]) as usize * stride + quad].0[at] +=
+                    amount;
+            }
+        };
+        for (&codes, row) in rows.clone() {
+            add(codes, row.lane as usize, row.weight);
+        }
+        if scorer.is_limited {
+            for (&codes, row) in rows {
+                add(codes, COUNT, row.share.into());
+            }
+        }
+    }
+
+    /// Makes the sums cumulative, and fills `gains` and `reaches`. `K` is the number of values, or 0
+    /// for any number of classes.
+    #[inline(always)]
+    fn score<S: Simd, const K: usize>(
+        &mut self,
+        simd: S,
+        scorer: &Scorer<'_>,
+        n_buckets: usize,
+        edges: Edges<S::V>,
+        needs_bounds: bool,
+    ) -> (S::V, S::V) {
+        let stride = if K == 0 { self.stride } else { 4 };
+        let (zero, refused) = (simd.splat(0.0), simd.splat(f64::NEG_INFINITY));
+        let (mut best, mut reach, mut bucket) = (refused, refused, zero);
+        let scorer = *scorer;
+        // The count, the weight, and for one or two values those too.
+        let mut start = [zero; 4];
+        for (at, (gain_out, reach_out)) in
+            self.gains[..n_buckets].iter_mut().zip(&mut self.reaches).enumerate()
+        {
+            let (before, own) = self.sums[at * stride..][..2 * stride].split_at_mut(stride);
+            let mut end =
+                [simd.load(&own[0]), simd.load(&own[1]), simd.load(&own[2]), simd.load(&own[3])];
+            let squares;
+            if K == 0 {
+                let (mut weight, mut sides) = (zero, [zero; 2]);
+                for class in FIRST_VALUE..stride {
+                    let left = simd.load(&before[class]) + simd.load(&own[class]);
+                    let right = simd.splat(lane(scorer.total, class)) - left;
+                    (own[class], weight) = (left.quad(), weight + left);
+                    sides = [sides[0] + left * left, sides[1] + right * right];
+                }
+                (end, squares) = ([start[0] + end[0], weight, zero, zero], sides);
+                (own[0], own[1]) = (end[0].quad(), weight.quad());
+            } else {
+                end = if K == 1 {
+                    Lanes::transpose(end)
+                } else {
+                    [end[0], end[2] + end[3], end[2], end[3]]
+                };
+                end = [start[0] + end[0], start[1] + end[1], start[2] + end[2], start[3] + end[3]];
+                (own[0], own[1], own[2], own[3]) =
+                    (end[0].quad(), end[1].quad(), end[2].quad(), end[3].quad());
+                squares = scorer.short_squares::<S, K>(simd, end[1], end[2]);
+            }
+            let mut gain = scorer.gain_of_squares(simd, end[1], squares);
+            gain = edges.last.at_most(bucket).select(refused, gain);
+            if scorer.is_limited {
+                gain = scorer.admits(simd, end[0], end[1]).select(gain, refused);
+            }
+            let mut most = gain;
+            if needs_bounds {
+                let bound = match K {
+                    1 => scorer.bound_single(simd, start, end),
+                    2 => scorer.bound_two_classes(simd, start, end),
+                    _ => {
+                        let mut sum = zero;
+                        for class in FIRST_VALUE..stride {
+                            let weights = [simd.load(&before[class]), simd.load(&own[class])];
+                            sum =
+                                sum + scorer.bound_class(simd, class, [start[1], end[1]], weights);
+                        }
+                        sum
+                    }
+                };
+                let bound = scorer.finish_bound(simd, bound, start[0], end[0]);
+                most = edges
+                    .is_exact
+                    .select(gain, bucket.at_most(edges.last).select(bound.max(gain), refused));
+            }
+            (*gain_out, *reach_out) = (gain.quad(), most.quad());
+            (best, reach, start, bucket) =
+                (gain.max(best), most.max(reach), end, bucket + simd.splat(1.0));
+        }
+        (best, reach)
+    }
+
+    /// Offers `leader` the best cut of the column in `lane`.
+    #[inline(always)]
+    pub fn finish<S: Simd>(
+        &mut self,
+        simd: S,
+        scorer: &Scorer<'_>,
+        lane: usize,
+        buckets: &mut Buckets,
+        leader: &mut Leader,
+    ) -> Result<()> {
+        let (lane, mut next) = (lane % 4, 0);
+        let (lowest, shift) = (self.lowest[lane], self.shifts[lane]);
+        let n_buckets = ((self.highest[lane] - lowest) >> shift) as usize + 1;
+        let is_promising = |reach: &Quad, leader: &Leader| reach.0[lane] > leader.to_beat;
+        while let Some(skipped) =
+            self.reaches[next..n_buckets].iter().position(|r| is_promising(r, leader))
+        {
+            let first = next + skipped;
+            next = first + 1;
+            if shift > 0 {
+                // Promising buckets that lie close together share one pass over the rows.
+                let mut at = next;
+                while at < n_buckets.min(next + 1 + n_buckets / 16) {
+                    next = if is_promising(&self.reaches[at], leader) { at + 1 } else { next };
+                    at += 1;
+                }
+                self.refine(simd, scorer, lane, first..next, buckets, leader)?;
+            }
+            for bucket in first..next {
+                let (code, left) =
+                    (lowest + (((bucket as u32 + 1) << shift) - 1), (bucket + 1) * self.stride);
+                leader.offer(code, self.gains[bucket].0[lane], self.sums[left + 1].0[lane]);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn refine<S: Simd>(
+        &mut self,
+        simd: S,
+        scorer: &Scorer<'_>,
+        lane: usize,
+        span: Range<usize>,
+        buckets: &mut Buckets,
+        leader: &mut Leader,
+    ) -> Result<()> {
+        let (shift, codes) = (self.shifts[lane], &self.codes[..self.len]);
+        let (low, width) =
+            (self.lowest[lane] + ((span.start as u32) << shift), (span.len() as u32) << shift);
+        let (mut n_chosen, mut n_before) = (0, 0u32);
+        for (chunk, first) in codes.chunks(4096).zip((0..).step_by(4096)) {
+            let chosen = room(&mut self.chosen, n_chosen + chunk.len())?;
+            for (position, codes) in (first..).zip(chunk) {
+                chosen[n_chosen] = position;
+                n_chosen += usize::from(codes[lane].wrapping_sub(low) < width);
+                n_before += u32::from(codes[lane] < low);
+            }
+        }
+        let (positions, chosen_codes) =
+            (&self.chosen[..n_chosen], room(&mut self.chosen_codes, n_chosen)?);
+        chosen_codes
+            .iter_mut()
+            .zip(positions)
+            .for_each(|(code, &at)| *code = codes[at as usize][lane]);
+        let base = room(&mut self.base, scorer.tally.n_quads)?;
+        base.fill(Quad::default());
+        for (at, sum) in self.sums[span.start * self.stride..][..self.stride].iter().enumerate() {
+            base[at / 4].0[at % 4] = sum.0[lane];
+        }
+        if !scorer.is_limited {
+            base[0].0[COUNT] = n_before.into();
+        }
+        if n_chosen == 0 {
+            return Ok(());
+        }
+        let items = Items { codes: chosen_codes, positions: Some(positions) };
+        buckets.search_any(
+            simd,
+            scorer,
+            Span { items, range: items.range(), base: Some(base) },
+            leader,
+        )
+    }
+}
+
+/// Per column: the number of its last bucket, and whether each bucket is a single code.
+#[derive(Clone, Copy)]
+struct Edges<V> {
+    last: V,
+    is_exact: V,
+}
+
+/// A bound is loose by about a bucket's rows, while the best cut stands out by about the square root
+/// of the node's. So larger nodes can afford fuller buckets.
+#[inline(always)]
+fn most_buckets(n_rows: usize, stride: usize) -> u32 {
+    let by_rows = ((n_rows as f32).sqrt() * 4.0) as usize;
+    by_rows.min(n_rows * 2 / (stride + 2)).min(4096 / stride).clamp(8, 256) as u32
+}
