@@ -45,6 +45,7 @@ mod settings;
 mod split;
 mod summary;
 mod table;
+mod ties;
 mod tree;
 mod walk;
 

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::ties::exceeds;
 
 /// The most columns, outputs or classes that a model may have.
 pub const MAX_COLUMNS: usize = 1 << 30;
@@ -310,7 +311,11 @@ impl Classes {
     pub fn winner(&self, probabilities: &[f64]) -> usize {
         let beats = |class: usize, best: usize| {
             let (mine, theirs) = (probabilities[class], probabilities[best]);
-            mine > theirs || (mine == theirs && self.ranks[class] < self.ranks[best])
+            if self.ranks[class] < self.ranks[best] {
+                !exceeds(theirs, mine)
+            } else {
+                exceeds(mine, theirs)
+            }
         };
         (1..self.labels.len()).fold(0, |best, class| if beats(class, best) { class } else { best })
     }

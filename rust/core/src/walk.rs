@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::ties::heaviest;
 use crate::tree::{Split, Tree, Unknown};
 
 /// Trees that predict a column from the others, for the policies that infer gaps.
@@ -16,7 +17,7 @@ impl Helpers {
         let leaf = helper.apply(&cell, &Self::default());
         let value = helper.summary(leaf).map(|summary| summary.value.clone()).unwrap_or_default();
         match helper.measure.criterion.classifies() {
-            true => value.iter().fold((0, 0.0), |a, &b| if b.1 > a.1 { b } else { a }).0.into(),
+            true => heaviest(value.into_iter()).map_or(f64::NAN, f64::from),
             false => value.first().map_or(f64::NAN, |&(_, mean)| mean),
         }
     }

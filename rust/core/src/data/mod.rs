@@ -15,6 +15,7 @@ use crate::parallel::Job;
 use crate::schema::Schema;
 use crate::settings::{Missing, Partition, TreeSettings};
 use crate::table::{Order, Table};
+use crate::ties::heaviest;
 use crate::walk::Helpers;
 
 /// The most rows that a training table may have.
@@ -180,7 +181,7 @@ impl Training<'_> {
             known.sort_by(|a, b| a.0.total_cmp(&b.0));
             let levels = known.chunk_by(|a, b| a.0 == b.0);
             let weighed = levels.map(|rows| (rows[0].0, rows.iter().map(|row| row.1).sum::<f64>()));
-            return weighed.fold((f64::NAN, 0.0), |a, b| if b.1 > a.1 { b } else { a }).0;
+            return heaviest(weighed).unwrap_or(f64::NAN);
         }
         let (mut sum, mut weight, mut low, mut high) = (0.0, 0.0, f64::NAN, f64::NAN);
         for (cell, cell_weight) in known {

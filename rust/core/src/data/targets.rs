@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::memory::collect;
 use crate::schema::Target;
 use crate::settings::Criterion;
-use crate::summary::{Measure, half_poisson_deviance};
+use crate::summary::{Measure, Slots, Summary, half_poisson_deviance};
 
 pub(crate) struct Targets {
     /// Row by row: numbers divided by the target scale, or class positions.
@@ -57,6 +57,18 @@ impl Targets {
     #[inline]
     pub fn sample(&self, row: u32, weight: f64) -> Sample {
         Sample { weight, target: self.of_row(row)[0], row, share: 1.0 }
+    }
+
+    /// The summary of one sample of a single output.
+    #[inline(always)]
+    pub fn summary_of(&self, sample: &Sample) -> Summary {
+        let slot = if self.first_slots.is_empty() {
+            (0, sample.target)
+        } else {
+            (sample.class() as u32, 1.0)
+        };
+        let value = Slots::from_buf_and_len([slot; 2], 1);
+        Summary { weight: sample.weight, rows: sample.share.into(), impurity: 0.0, value }
     }
 
     /// The loss of a published prediction, in the engine's scale. It matches [`Measure::risk`].

@@ -89,8 +89,14 @@ fn mdl_cuts(
     let settings = TreeSettings { criterion: Criterion::Entropy, ..TreeSettings::default() };
     let targets = training.targets.measured_by(settings.criterion);
     let columns = std::slice::from_ref(column);
-    let training =
-        &Training { columns, targets: &targets, settings: &settings, hidden: None, ..*training };
+    let training = &Training {
+        columns,
+        targets: &targets,
+        settings: &settings,
+        hidden: None,
+        is_plain: false,
+        ..*training
+    };
     let mut known: Vec<Sample> =
         samples.iter().copied().filter(|s| column.code(s.row) != column.gap).collect();
     known.sort_by_cached_key(|sample| column.code(sample.row));
@@ -127,7 +133,7 @@ fn mdl_cut(
         return Ok(None);
     }
     let weight = finder.summary().weight;
-    let best = with_simd!(simd => finder.best(simd, training, samples, Place::root(0)))?;
+    let best = with_simd!(simd => finder.best(simd, training, samples, &mut Place::root(0)))?;
     let Some(Candidate { cut: Cut::Code(last_left, _), gain, .. }) = best else { return Ok(None) };
     let n_left =
         samples.partition_point(|sample| training.columns[0].code(sample.row) <= last_left);

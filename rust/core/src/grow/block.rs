@@ -5,7 +5,6 @@
 
 use crate::data::{Column, Sample, Training};
 use crate::error::Result;
-use crate::kernels::Rows;
 use crate::memory::collect;
 use crate::settings::{Algorithm, Criterion};
 
@@ -50,8 +49,7 @@ impl Block {
 
     /// Copies the samples' codes, and renumbers their rows from 0.
     pub fn new(training: &Training<'_>, samples: &mut [Sample]) -> Result<Self> {
-        let mut rows = Rows::default();
-        rows.set(samples.iter().map(|sample| sample.row))?;
+        let rows = collect(samples.iter().map(|sample| sample.row))?;
         (0..).zip(samples).for_each(|(row, sample)| sample.row = row);
         let select = |column: &Column| Ok(column.with_codes(column.codes.select(&rows)?));
         Ok(Self {

@@ -16,7 +16,7 @@ use crate::memory::collect;
 use crate::random::{Purpose, Random};
 use crate::settings::{Algorithm, Branching, Criterion, Missing, Partition, Splitter};
 use crate::split::{C45_EPSILON, Candidate, Finder, Place};
-use crate::summary::Summary;
+use crate::summary::{Slots, Summary};
 use crate::tree::{Node, Tree};
 use block::Block;
 use partition::Partitioner;
@@ -134,11 +134,11 @@ impl Grower {
         let (n_others, block_limit) =
             (self.open.len() - 1, if root_only { 0 } else { Block::limit(training) });
         with_simd!(simd => {
-            while self.open.len() > n_others && let Some(open) = self.open.pop() {
+            while self.open.len() > n_others && let Some(mut open) = self.open.pop() {
                 self.samples.truncate(open.samples_in_use);
                 if open.samples.len() <= block_limit && Block::pays(training, open.samples.len(), open.place.depth) {
                     self.grow_in_block(training, open)?;
-                } else if let Some(candidate) = self.examine(simd, training, &open)? {
+                } else if let Some(candidate) = self.examine(simd, training, &mut open)? {
                     self.split(simd, training, &open, candidate, usize::MAX)?;
                     self.partitioner.place_thresholds(training, &mut self.nodes, 16);
                 }
@@ -166,9 +166,9 @@ impl Grower {
     fn grow_best_first(&mut self, training: &Training<'_>, max_leaves: usize) -> Result<()> {
         let (mut queue, mut ready, mut n_leaves) = (BinaryHeap::new(), Vec::new(), 1);
         with_simd!(simd => loop {
-            while let Some(open) = self.open.pop() {
+            while let Some(mut open) = self.open.pop() {
                 // Examining makes the node a leaf, until its turn to split comes.
-                if let Some(candidate) = self.examine(simd, training, &open)? {
+                if let Some(candidate) = self.examine(simd, training, &mut open)? {
                     self.make_leaf(training, &open);
                     queue.push((candidate.gain.max(0.0).to_bits(), Reverse(ready.len())));
                     ready.push(Some((open, candidate, self.finder.summary().clone())));
@@ -189,13 +189,13 @@ impl Grower {
         &mut self,
         simd: S,
         training: &Training<'_>,
-        open: &Open,
+        open: &mut Open,
     ) -> Result<Option<Candidate>> {
         let samples = &self.samples[open.samples.clone()];
         let is_pure = self.finder.load(simd, training, samples)?;
         let mut best = None;
         if !is_pure && may_split(training, self.finder.summary(), open.place.depth) {
-            best = self.finder.best(simd, training, samples, open.place)?;
+            best = self.finder.best(simd, training, samples, &mut open.place)?;
             if training.settings.criterion == Criterion::Misclassification {
                 best = self.finder.break_stalemate(training, samples, open.place, best)?;
             }
@@ -237,12 +237,7 @@ impl Grower {
         check_size(training, first + ranges.len())?;
         self.nodes.try_reserve(ranges.len())?;
         split.children = first as u32..(first + ranges.len()) as u32;
-        for range in ranges {
-            self.nodes.push(match range.is_empty() {
-                true => publish(training, self.finder.summary(), place.bounds).empty_child().into(),
-                false => Node::default(),
-            });
-        }
+        self.nodes.resize_with(first + ranges.len(), Node::default);
         let direction =
             training.settings.monotonic_cst.get(split.feature as usize).copied().unwrap_or(0);
         let mut middle = 0.0;
@@ -254,15 +249,22 @@ impl Grower {
             middle = middle.clamp(place.bounds.0, place.bounds.1);
         }
         let mut seeds = Random::new(place.seed, Purpose::Children);
-        for (branch, range) in
-            ranges.iter().enumerate().rev().filter(|(_, range)| !range.is_empty())
-        {
+        for (branch, range) in ranges.iter().enumerate().rev() {
+            let seed = seeds.bits();
+            if range.len() <= usize::from(training.is_plain) {
+                let leaf = match self.samples[range.clone()].first() {
+                    Some(sample) => training.targets.summary_of(sample),
+                    None => self.finder.summary().empty_child(),
+                };
+                self.nodes[first + branch] = publish(training, &leaf, place.bounds).into();
+                continue;
+            }
             let bounds = match direction {
                 0 => place.bounds,
                 _ if (direction > 0) == (branch == 0) => (place.bounds.0, middle),
                 _ => (middle, place.bounds.1),
             };
-            let place = Place { depth: place.depth + 1, seed: seeds.bits(), bounds };
+            let place = Place { depth: place.depth + 1, seed, bounds, ..place };
             let samples_in_use = self.samples.len();
             self.open.push(Open {
                 node: first + branch,
@@ -294,7 +296,7 @@ fn is_plain(training: &Training<'_>) -> bool {
     let settings = training.settings;
     matches!(settings.criterion, Criterion::Gini | Criterion::SquaredError)
         && settings.algorithm != Algorithm::C45
-        && settings.splitter == Splitter::Best
+        && (settings.splitter == Splitter::Best || settings.binning.is_none())
         && settings.branching == Branching::Binary
         && !settings.is_monotonic()
         && !training.table.is_sparse()
@@ -330,7 +332,11 @@ fn constrained_value(training: &Training<'_>, summary: &Summary) -> f64 {
 /// Converts a summary from the engine's scale to the user's, and keeps it within `bounds`.
 #[inline(always)]
 pub(crate) fn publish(training: &Training<'_>, summary: &Summary, bounds: (f64, f64)) -> Summary {
-    let value = crate::summary::Slots::from_slice(&summary.value);
+    let value = match summary.value[..] {
+        // Copying the usual lone slot as a slice would cost a call.
+        [slot] => Slots::from_buf_and_len([slot; 2], 1),
+        ref slots => Slots::from_slice(slots),
+    };
     let mut published =
         Summary { weight: summary.weight * training.weight_unit, value, ..*summary };
     if bounds != (f64::NEG_INFINITY, f64::INFINITY) {

@@ -4,12 +4,15 @@ use std::ops::Range;
 
 use super::divide::divide;
 use super::{Open, publish};
-use crate::data::{Sample, Scale, Training};
+use crate::data::{Column, Sample, Scale, Training};
 use crate::error::Result;
+use crate::kernels::partition;
 use crate::memory::room;
 use crate::settings::Criterion;
 use crate::split::{Candidate, Cut, Finder, Neighbours};
 use crate::tree::{Node, Split, Test, Unknown};
+
+const CHUNK: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Partitioner {
@@ -45,18 +48,24 @@ impl Partitioner {
         let (node, mut n_left) = (&mut samples[range.clone()], None);
         let test = match cut {
             Cut::Code(last_left, threshold) => {
-                let (codes, mut neighbours) =
-                    (finder.codes(training, feature), Neighbours::of_cut(last_left));
-                codes
-                    .iter()
-                    .zip(&*node)
-                    .for_each(|(&code, sample)| neighbours.see(code, sample.row));
+                let mut neighbours = Neighbours::of_cut(last_left);
                 if learns {
                     // Gaps have the highest code, so they go right unless they are left out.
                     let n_right_codes = column.gap - u32::from(unknown == 0) - last_left;
-                    let goes_right =
-                        move |code: u32| code.wrapping_sub(last_left + 1) < n_right_codes;
-                    n_left = Some(two_way(node, codes, &mut self.spare, goes_right)?);
+                    n_left = Some(two_way(
+                        node,
+                        column,
+                        finder,
+                        &mut self.spare,
+                        #[inline(always)]
+                        |code, row| {
+                            neighbours.see(code, row);
+                            code.wrapping_sub(last_left + 1) < n_right_codes
+                        },
+                    )?);
+                } else {
+                    let codes = finder.codes(column, node)?.iter().zip(&*node);
+                    codes.for_each(|(&code, sample)| neighbours.see(code, sample.row));
                 }
                 Test::AtMost(match threshold {
                     Some(drawn) => drawn,
@@ -72,8 +81,7 @@ impl Partitioner {
                     let goes_right = room(&mut self.goes_right, column.gap as usize + 1)?;
                     levels.iter().for_each(|&(level, right)| goes_right[level as usize] = right);
                     goes_right[column.gap as usize] = unknown == 1;
-                    let codes = finder.codes(training, feature);
-                    n_left = Some(two_way(node, codes, &mut self.spare, |code| {
+                    n_left = Some(two_way(node, column, finder, &mut self.spare, |code, _| {
                         goes_right[code as usize]
                     })?);
                 }
@@ -142,22 +150,34 @@ impl Partitioner {
 #[inline(always)]
 fn two_way(
     samples: &mut [Sample],
-    codes: &[u32],
+    column: &Column,
+    finder: &mut Finder,
     spare: &mut Vec<Sample>,
-    goes_right: impl Fn(u32) -> bool,
+    mut goes_right: impl FnMut(u32, u32) -> bool,
 ) -> Result<usize> {
-    let (mut n_left, mut n_right) = (0, 0);
+    let sparse_codes =
+        if column.stored_rows.is_some() { finder.codes(column, samples)? } else { &[] };
+    let (codes, mut n_left, mut n_right) = (column.codes.reader(), 0, 0);
     // Going by chunks keeps the spare buffer to the size of the right side.
-    for codes in codes.chunks(4096) {
-        let (start, spare) =
-            (n_left + n_right, &mut room(spare, n_right + codes.len())?[n_right..]);
-        let n_moved = crate::kernels::partition(
-            &mut samples[n_left..start + codes.len()],
-            codes,
-            spare,
-            &goes_right,
-        );
-        (n_left, n_right) = (n_left + codes.len() - n_moved, n_right + n_moved);
+    while n_left + n_right < samples.len() {
+        let (start, len) = (n_left + n_right, CHUNK.min(samples.len() - n_left - n_right));
+        let (left, right) =
+            (&mut samples[n_left..start + len], &mut room(spare, n_right + len)?[n_right..]);
+        let n_moved = match sparse_codes.is_empty() {
+            true => partition(
+                left,
+                right,
+                #[inline(always)]
+                |_, sample| goes_right(codes.get(sample.row as usize), sample.row),
+            ),
+            false => partition(
+                left,
+                right,
+                #[inline(always)]
+                |at, sample| goes_right(sparse_codes[start + at], sample.row),
+            ),
+        };
+        (n_left, n_right) = (n_left + len - n_moved, n_right + n_moved);
     }
     samples[n_left..].copy_from_slice(&spare[..n_right]);
     Ok(n_left)

@@ -14,7 +14,7 @@ use std::ops::{Add, Div, Mul, Sub};
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) use avx2::Avx2;
-pub(crate) use codes::{Codes, Rows};
+pub(crate) use codes::Codes;
 pub(crate) use pages::prepare_pages;
 pub(crate) use scalar::Scalar;
 
@@ -123,26 +123,26 @@ pub(crate) fn log2<S: Simd>(simd: S, x: S::V) -> S::V {
     exponent + high.and(one) + s * simd.splat(2.0 * std::f64::consts::LOG2_E) * (even + odd * s2)
 }
 
-/// Takes one item per code from the end of `items`. Each goes to the next place in `right` if its
-/// code says so, and else to the next place in `items`. Returns how many went right.
+/// Takes the last `right.len()` of `items`. Each goes to the next place in `right` if `goes_right`
+/// says so of its number and itself, and else to the next place in `items`. Returns how many went
+/// right.
 #[inline(always)]
 pub(crate) fn partition<T: Copy>(
     items: &mut [T],
-    codes: &[u32],
     right: &mut [T],
-    goes_right: impl Fn(u32) -> bool,
+    mut goes_right: impl FnMut(usize, &T) -> bool,
 ) -> usize {
-    assert!(codes.len() <= items.len().min(right.len()));
-    let (first, mut n_right) = (items.len() - codes.len(), 0);
-    for (at, &code) in codes.iter().enumerate() {
-        let goes_right = goes_right(code);
-        // SAFETY: `n_right <= at < codes.len()`, which both slices reach, and `first + at` is below
-        // `items.len()`.
+    assert!(right.len() <= items.len());
+    let (first, mut n_right) = (items.len() - right.len(), 0);
+    for at in 0..right.len() {
+        // SAFETY: `first + at` is below `items.len()`.
+        let item = unsafe { *items.get_unchecked(first + at) };
+        let goes_right = goes_right(at, &item);
+        // SAFETY: `n_right <= at < right.len() <= items.len()`.
         unsafe {
-            let (item, left) =
-                (*items.get_unchecked(first + at), items.as_mut_ptr().add(at - n_right));
-            *std::hint::select_unpredictable(goes_right, right.as_mut_ptr().add(n_right), left) =
-                item;
+            let (left, right) =
+                (items.as_mut_ptr().add(at - n_right), right.as_mut_ptr().add(n_right));
+            *std::hint::select_unpredictable(goes_right, right, left) = item;
         }
         n_right += usize::from(goes_right);
     }

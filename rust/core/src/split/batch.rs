@@ -4,6 +4,7 @@
 //! buckets, whose edges are scored and whose insides are bounded. Seeing four columns' edges at once
 //! leaves few buckets that can still win, and `ordered` then searches those.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use super::items::Items;
@@ -11,9 +12,20 @@ use super::ordered::{Buckets, Leader, Span};
 use super::score::Scorer;
 use super::tally::{COUNT, FIRST_VALUE, Values, lane};
 use super::tiny::Bests;
+use crate::data::Sample;
 use crate::error::Result;
-use crate::kernels::{Codes, Lanes, Quad, Rows, Simd};
+use crate::kernels::{Codes, Lanes, Quad, Simd};
 use crate::memory::room;
+
+const RUN: usize = 256;
+
+struct Starts([[u32; 4]; RUN]);
+
+impl Default for Starts {
+    fn default() -> Self {
+        Self([[0; 4]; RUN])
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Batch {
@@ -27,6 +39,7 @@ pub(super) struct Batch {
     /// each, with a lane per column.
     sums: Vec<Quad>,
     stride: usize,
+    starts: Box<Starts>,
     gains: Vec<Quad>,
     /// The most that a cut inside each bucket, or at its edge, can gain.
     reaches: Vec<Quad>,
@@ -36,6 +49,21 @@ pub(super) struct Batch {
 }
 
 impl Batch {
+    /// Reads the first `N` columns: their codes, and the lowest and highest of each.
+    #[inline(always)]
+    pub fn gather<S: Simd, const N: usize>(
+        &mut self,
+        simd: S,
+        samples: &[Sample],
+        columns: [&Codes; 4],
+    ) -> Result<(&[[u32; 4]], [u32; 4], [u32; 4])> {
+        self.len = samples.len();
+        let codes = room(&mut self.codes, samples.len())?;
+        Codes::gather_lanes::<N>(columns, samples.iter().map(|sample| sample.row), codes);
+        (self.lowest, self.highest) = simd.ranges(codes);
+        Ok((codes, self.lowest, self.highest))
+    }
+
     /// Scores the edges of the first `N` columns, and returns their best gains and their reaches.
     #[inline(always)]
     pub fn search<S: Simd, const N: usize>(
@@ -43,16 +71,13 @@ impl Batch {
         simd: S,
         scorer: &Scorer<'_>,
         columns: [&Codes; 4],
-        rows: &Rows,
     ) -> Result<(Bests, Quad)> {
-        self.len = rows.len();
-        let codes = room(&mut self.codes, rows.len())?;
-        Codes::gather_lanes::<N>(columns, rows, codes);
-        (self.lowest, self.highest) = simd.ranges(codes);
+        self.gather::<S, N>(simd, scorer.samples, columns)?;
         let is_single = matches!(scorer.tally.values, Values::Single { .. });
         self.stride = FIRST_VALUE + if is_single { 2 } else { scorer.tally.n_values };
-        let most = most_buckets(rows.len(), self.stride);
+        let most = most_buckets(self.len, self.stride);
         let mut last_buckets = [0; 4];
+        self.shifts = [0; 4];
         for at in 0..N {
             let width = self.highest[at] - self.lowest[at];
             // Buckets of one code need no bound, which is worth having more of them.
@@ -63,7 +88,7 @@ impl Batch {
         room(&mut self.sums, (n_buckets + 1) * self.stride)?.fill(Quad::default());
         room(&mut self.gains, n_buckets)?;
         room(&mut self.reaches, n_buckets)?;
-        let shifts = std::array::from_fn(|at| if at < N { self.shifts[at] } else { 0 });
+        let shifts = self.shifts;
         let edges = Edges {
             last: simd.convert(&last_buckets),
             is_exact: simd.convert(&shifts).at_most(simd.splat(0.0)),
@@ -73,54 +98,65 @@ impl Batch {
             self.sum_single::<S, N>(simd, scorer);
             self.score::<S, 1>(simd, scorer, n_buckets, edges, needs_bounds)
         } else {
-            self.sum_classes::<N>(scorer);
+            self.sum_classes::<N>(scorer, scorer.tally.class_lanes().unwrap_or_default());
             match scorer.tally.n_values {
                 2 => self.score::<S, 2>(simd, scorer, n_buckets, edges, needs_bounds),
                 _ => self.score::<S, 0>(simd, scorer, n_buckets, edges, needs_bounds),
             }
         };
-        let (lowest, highest) =
-            (simd.convert(&self.lowest).quad(), simd.convert(&self.highest).quad());
-        Ok((Bests { lowest, highest, gains: gains.quad() }, reaches.quad()))
+        Ok((
+            Bests { lowest: self.lowest, highest: self.highest, gains: gains.quad() },
+            reaches.quad(),
+        ))
+    }
+
+    /// Visits the rows in runs, with where each row's four buckets start in the sums. Finding those
+    /// apart from the adding lets it go by vectors.
+    #[inline(always)]
+    fn for_each_run(&mut self, mut visit: impl FnMut(&mut [Quad], usize, &[[u32; 4]])) {
+        let (lowest, shifts, stride) = (self.lowest, self.shifts, self.stride as u32);
+        for (run, codes) in self.codes[..self.len].chunks(RUN).enumerate() {
+            let starts = &mut self.starts.0[..codes.len()];
+            for (starts, codes) in starts.iter_mut().zip(codes) {
+                *starts = from_fn(|at| {
+                    (codes[at].wrapping_sub(lowest[at]).wrapping_shr(shifts[at]) + 1)
+                        .wrapping_mul(stride)
+                });
+            }
+            visit(&mut self.sums, run * RUN, starts);
+        }
     }
 
     /// Leaves a quad per column in each bucket, which [`Batch::score`] transposes.
     #[inline(always)]
     fn sum_single<S: Simd, const N: usize>(&mut self, simd: S, scorer: &Scorer<'_>) {
-        let (buckets, lowest, shifts) =
-            (self.sums[4..].as_chunks_mut::<4>().0, self.lowest, self.shifts);
-        for (codes, row) in self.codes[..self.len].iter().zip(scorer.tally.short_rows()) {
-            let (row, codes) = (*row, *codes);
-            for at in 0..N {
-                simd.add_to(
-                    &mut buckets[((codes[at] - lowest[at]) >> shifts[at]) as usize][at],
-                    &row,
-                );
-            }
-        }
+        self.for_each_run(
+            #[inline(always)]
+            |sums, first, starts| {
+                for (starts, &row) in starts.iter().zip(&scorer.tally.rows()[first..]) {
+                    (0..N).for_each(|at| simd.add_to(&mut sums[starts[at] as usize + at], &row));
+                }
+            },
+        );
     }
 
     #[inline(always)]
-    fn sum_classes<const N: usize>(&mut self, scorer: &Scorer<'_>) {
-        let (stride, lowest, shifts) = (self.stride, self.lowest, self.shifts);
-        let (sums, rows) = (
-            &mut self.sums[stride..],
-            self.codes[..self.len].iter().zip(scorer.tally.one_hot_rows()),
+    fn sum_classes<const N: usize>(&mut self, scorer: &Scorer<'_>, lanes: &[u32]) {
+        self.for_each_run(
+            #[inline(always)]
+            |sums, first, starts| {
+                let rows = starts.iter().zip(&scorer.samples[first..]);
+                for (starts, sample) in rows.clone() {
+                    let (sums, weight) =
+                        (&mut sums[lanes[sample.class()] as usize..], sample.weight);
+                    (0..N).for_each(|at| sums[starts[at] as usize].0[at] += weight);
+                }
+                for (starts, sample) in rows.take(if scorer.is_limited { RUN } else { 0 }) {
+                    (0..N)
+                        .for_each(|at| sums[starts[at] as usize].0[at] += f64::from(sample.share));
+                }
+            },
         );
-        let mut add = |codes: [u32; 4], quad: usize, amount: f64| {
-            for at in 0..N {
-                sums[((codes[at] - lowest[at]) >> shifts[at]) as usize * stride + quad].0[at] +=
-                    amount;
-            }
-        };
-        for (&codes, row) in rows.clone() {
-            add(codes, row.lane as usize, row.weight);
-        }
-        if scorer.is_limited {
-            for (&codes, row) in rows {
-                add(codes, COUNT, row.share.into());
-            }
-        }
     }
 
     /// Makes the sums cumulative, and fills `gains` and `reaches`. `K` is the number of values, or 0

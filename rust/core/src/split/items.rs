@@ -2,7 +2,6 @@
 
 use crate::data::{Column, Sample};
 use crate::error::Result;
-use crate::kernels::Rows;
 use crate::memory::room;
 
 /// Codes, each with the position of its sample in the node.
@@ -29,7 +28,8 @@ impl Items<'_> {
 /// Reads columns at the rows of the current node.
 #[derive(Default)]
 pub(crate) struct Gatherer {
-    pub(super) rows: Rows,
+    /// The rows of the node, if the table is sparse.
+    rows: Vec<u32>,
     /// For sparse columns. Entries of rows outside the node are stale, which `rows` reveals.
     position_of_row: Vec<u32>,
     codes: Vec<u32>,
@@ -40,40 +40,41 @@ pub(crate) struct Gatherer {
 }
 
 impl Gatherer {
-    /// Moves to a node. `sparse_rows` is the table's length if it is sparse.
-    #[inline(always)]
-    pub fn enter(&mut self, samples: &[Sample], sparse_rows: Option<usize>) -> Result<()> {
-        self.rows.set(samples.iter().map(|sample| sample.row))?;
-        room(&mut self.codes, samples.len() + 1)?;
-        if let Some(n_rows) = sparse_rows {
-            let position_of_row = room(&mut self.position_of_row, n_rows)?;
-            (0..).zip(&*self.rows).for_each(|(at, &row)| position_of_row[row as usize] = at);
-        }
+    /// Moves to a node of a sparse table of `n_rows` rows. A dense table needs no notice.
+    pub fn enter(&mut self, samples: &[Sample], n_rows: usize) -> Result<()> {
+        self.rows.clear();
+        self.rows.try_reserve(samples.len())?;
+        self.rows.extend(samples.iter().map(|sample| sample.row));
+        let position_of_row = room(&mut self.position_of_row, n_rows)?;
+        (0..).zip(&self.rows).for_each(|(at, &row)| position_of_row[row as usize] = at);
         Ok(())
     }
 
     /// Reads the code of every sample.
     #[inline(always)]
-    pub fn gather(&mut self, column: &Column) -> &mut [u32] {
-        (self.len, self.has_positions) = (self.rows.len(), false);
+    pub fn gather(&mut self, column: &Column, samples: &[Sample]) -> Result<&mut [u32]> {
+        (self.len, self.has_positions) = (samples.len(), false);
         self.gaps.clear();
-        let out = &mut self.codes[..self.len];
+        let (out, codes) = (room(&mut self.codes, self.len)?, column.codes.reader());
         match &column.stored_rows {
-            None => column.codes.gather(&self.rows, out),
+            None => out
+                .iter_mut()
+                .zip(samples)
+                .for_each(|(code, sample)| *code = codes.get(sample.row as usize)),
             Some(stored) if !is_cheaper_to_scan(stored, &self.rows) => {
-                out.iter_mut().zip(&*self.rows).for_each(|(code, &row)| *code = column.code(row));
+                out.iter_mut().zip(&self.rows).for_each(|(code, &row)| *code = column.code(row));
             }
             Some(stored) => {
-                out.fill(column.codes.get(stored.len()));
+                out.fill(codes.get(stored.len()));
                 for (at, &row) in stored.iter().enumerate() {
                     let position = self.position_of_row[row as usize] as usize;
                     if self.rows.get(position) == Some(&row) {
-                        out[position] = column.codes.get(at);
+                        out[position] = codes.get(at);
                     }
                 }
             }
         }
-        out
+        Ok(out)
     }
 
     /// Reads only the stored cells of a sparse column, if that is quicker than [`Self::gather`].
@@ -85,10 +86,11 @@ impl Gatherer {
             return Ok(false);
         }
         let positions = room(&mut self.positions, self.rows.len() + 1)?;
-        let mut len = 0;
+        let (codes, reader, mut len) =
+            (room(&mut self.codes, self.rows.len() + 1)?, column.codes.reader(), 0);
         for (at, &row) in stored.iter().enumerate() {
             let position = self.position_of_row[row as usize].min(self.rows.len() as u32 - 1);
-            (self.codes[len], positions[len]) = (column.codes.get(at), position);
+            (codes[len], positions[len]) = (reader.get(at), position);
             len += usize::from(self.rows[position as usize] == row);
         }
         (self.len, self.has_positions) = (len, true);

@@ -3,7 +3,8 @@
 use super::items::Items;
 use super::ordered::Leader;
 use super::score::{Loss, Scorer};
-use super::tally::{COUNT, FIRST_VALUE, WEIGHT, add, cumulate, lane};
+use super::sums::{add, cumulate};
+use super::tally::{COUNT, FIRST_VALUE, WEIGHT, lane};
 use crate::error::Result;
 use crate::kernels::{Quad, Simd};
 use crate::memory::room;
@@ -57,7 +58,7 @@ impl Groups {
         let sums = room(&mut self.sums, len * scorer.tally.n_quads)?;
         sums.fill(Quad::default());
         let grouped = Items { codes: group_of_item, ..items };
-        scorer.tally.accumulate::<S, Q>(simd, grouped, sums, |_, group| group as usize);
+        scorer.accumulate::<S, Q>(simd, grouped, sums, |_, group| group as usize);
         Ok(())
     }
 

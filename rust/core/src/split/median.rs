@@ -74,11 +74,11 @@ impl Medians {
     pub(super) fn search(
         &mut self,
         scorer: &Scorer<'_>,
-        samples: &[Sample],
         known: Items<'_>,
         [leading, trailing]: [&[u32]; 2],
         leader: &mut Leader,
     ) -> Result<()> {
+        let samples = scorer.samples;
         self.order.clear();
         self.order.try_reserve(samples.len())?;
         self.order.extend(leading.iter().map(|&position| u64::from(position)));

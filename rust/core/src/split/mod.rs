@@ -1,7 +1,13 @@
 //! The best split of one node.
 //!
-//! [`Finder`] draws columns, `column` scores each under the missing-value policy, and `choose`
-//! picks the winner. Gains are weighted impurities: a node's impurity times its weight.
+//! Gains are weighted impurities: a node's impurity times its weight. From the top:
+//!
+//! - [`Finder`] summarises a node (`tally`) and draws its columns (`draw`).
+//! - `search` tries them, and `choose` picks the winner.
+//! - Plain numeric columns go four at a time, through `tiny`, `batch` or `random`.
+//! - Any other column goes alone: `column` applies the missing-value policy, and `trial` finds the
+//!   cut with `ordered`, `levels` or `median`.
+//! - All of them add rows up with `sums`, and judge cuts with `score` and `bound`.
 
 mod batch;
 mod bound;
@@ -12,23 +18,27 @@ mod items;
 mod levels;
 mod median;
 mod ordered;
+mod random;
 mod score;
+mod search;
+mod sums;
 mod surrogate;
 mod tally;
 mod tiny;
+mod trial;
 
 pub(crate) use choose::C45_EPSILON;
 pub(crate) use surrogate::find_surrogates;
 
-use crate::data::{Ranker, Sample, Scale, Training, midpoint};
+use crate::data::{Column, Ranker, Sample, Scale, Training, midpoint};
 use crate::error::Result;
 use crate::kernels::{Quad, Simd, with_simd};
+use crate::memory::room;
 use crate::random::{Purpose, Random};
 use crate::settings::{Algorithm, Criterion};
 use crate::summary::Summary;
-use column::Search;
 use items::Gatherer;
-use score::Scorer;
+use search::Search;
 use tally::Tally;
 
 /// How a column divides a node's known rows.
@@ -64,12 +74,19 @@ pub(crate) struct Place {
     pub seed: u64,
     /// The range of predictions that monotonic constraints leave.
     pub bounds: (f64, f64),
+    /// A bit for each of the first 64 columns that is known to have one value here.
+    pub constants: u64,
 }
 
 impl Place {
     pub fn root(tree_seed: u64) -> Self {
         let seed = Random::new(tree_seed, Purpose::Root).bits();
-        Self { depth: 0, seed, bounds: (f64::NEG_INFINITY, f64::INFINITY) }
+        Self { depth: 0, seed, bounds: (f64::NEG_INFINITY, f64::INFINITY), constants: 0 }
+    }
+
+    #[inline(always)]
+    fn seed_of(&self, feature: u32) -> u64 {
+        self.seed ^ u64::from(feature).wrapping_mul(0xA24B_AED4_963E_E407)
     }
 }
 
@@ -79,6 +96,7 @@ pub(crate) struct Finder {
     tally: Tally,
     scratch: Scratch,
     shuffle: draw::Shuffle,
+    varying: Vec<u32>,
 }
 
 #[derive(Default)]
@@ -91,7 +109,7 @@ struct Scratch {
     tiny: Box<tiny::Tiny>,
     ranker: Ranker,
     gap_sum: Vec<Quad>,
-    known_sum: Vec<Quad>,
+    lump: Vec<Quad>,
 }
 
 impl Finder {
@@ -133,7 +151,7 @@ impl Finder {
         &mut self,
         training: &Training<'_>,
         samples: &[Sample],
-        place: Place,
+        mut place: Place,
         best: Option<Candidate>,
     ) -> Result<Option<Candidate>> {
         let summary = self.summary().clone();
@@ -143,7 +161,7 @@ impl Finder {
         let targets = training.targets.measured_by(Criterion::Gini);
         let by_gini = &Training { targets: &targets, ..*training };
         self.summarise(by_gini, samples)?;
-        let best = with_simd!(simd => self.best(simd, by_gini, samples, place))?;
+        let best = with_simd!(simd => self.best(simd, by_gini, samples, &mut place))?;
         self.tally.summary = summary;
         Ok(best.map(|best| Candidate { gain: 0.0, ..best }))
     }
@@ -154,27 +172,29 @@ impl Finder {
         &self.tally.summary
     }
 
-    /// Makes `samples` the rows that [`Finder::codes`] reads. [`Finder::best`] does so too.
+    /// Makes `samples` the rows at which sparse columns are read. [`Finder::best`] does so too.
     #[inline(always)]
     pub fn enter(&mut self, training: &Training<'_>, samples: &[Sample]) -> Result<()> {
-        let sparse_rows = training.table.is_sparse().then_some(training.table.n_rows());
-        self.scratch.gatherer.enter(samples, sparse_rows)
+        match training.table.is_sparse() {
+            true => self.scratch.gatherer.enter(samples, training.table.n_rows()),
+            false => Ok(()),
+        }
     }
 
-    /// One column's code for each sample.
+    /// One column's code for each of the samples that were entered.
     #[inline(always)]
-    pub fn codes(&mut self, training: &Training<'_>, feature: u32) -> &[u32] {
-        self.scratch.gatherer.gather(&training.columns[feature as usize])
+    pub fn codes(&mut self, column: &Column, samples: &[Sample]) -> Result<&[u32]> {
+        Ok(self.scratch.gatherer.gather(column, samples)?)
     }
 
-    /// The best split of the loaded node, which must not be pure.
+    /// The best split of the loaded node, which must not be pure. Notes constant columns in `place`.
     #[inline(always)]
     pub fn best<S: Simd>(
         &mut self,
         simd: S,
         training: &Training<'_>,
         samples: &[Sample],
-        place: Place,
+        place: &mut Place,
     ) -> Result<Option<Candidate>> {
         self.enter(training, samples)?;
         let (settings, n_features) = (training.settings, training.columns.len());
@@ -185,34 +205,23 @@ impl Finder {
             self.shuffle.first(wanted, &mut random).sort_unstable();
         }
         let mut search =
-            Search::new(simd, training, samples, place, &mut self.tally, &mut self.scratch);
-        // Beyond the wanted columns, try more until one of them varies.
-        let (mut tried, mut any_varies) = (0, false);
-        while tried < n_features && (tried < wanted || !any_varies) && !search.is_settled() {
-            let end = wanted.min(tried + 4).max(tried + 1);
-            let ahead = if training.is_uncached() { wanted.min(end + 4).max(end) } else { end };
-            let (now, next) = self.shuffle.first(ahead, &mut random)[tried..].split_at(end - tried);
-            any_varies |= search.try_columns(now, next)?;
-            tried = end;
+            Search::new(simd, training, samples, *place, &self.tally, &mut self.scratch);
+        let varying = room(&mut self.varying, wanted)?;
+        // Beyond the wanted columns, try one more at a time until one varies.
+        let (mut start, mut end) = (0, wanted);
+        while end <= n_features && !search.any_varies {
+            let mut n_varying = 0;
+            for &feature in &self.shuffle.first(end, &mut random)[start..] {
+                varying[n_varying] = feature;
+                n_varying +=
+                    usize::from(place.constants.checked_shr(feature).unwrap_or(0) & 1 == 0);
+            }
+            search.try_columns(&varying[..n_varying])?;
+            (start, end) = (end, end + 1);
         }
-        Ok(search.winner())
+        place.constants = search.place.constants;
+        Ok(search.chooser.winner(training))
     }
-}
-
-/// A scorer with the limits on a branch's size. C4.5 counts weight where the others count rows.
-#[inline(always)]
-fn limited_scorer<'a>(tally: &'a Tally, training: &Training<'_>, parent: f64) -> Scorer<'a> {
-    let mut scorer = Scorer::new(tally, training.targets.measure, parent);
-    let (settings, root_weight) = (training.settings, training.root_weight);
-    let least = settings.min_samples_leaf as f64 - C45_EPSILON;
-    scorer.min_weight = settings.min_weight_fraction_leaf * root_weight * (1.0 - 1e-12);
-    match settings.algorithm {
-        Algorithm::C45 => scorer.min_weight = scorer.min_weight.max(least),
-        _ => scorer.min_rows = least,
-    }
-
-    scorer.is_limited = least > 1.0 || scorer.min_weight > 0.0 || training.has_fractions();
-    scorer
 }
 
 /// The rows on either side of a cut whose codes are nearest to it.

@@ -5,7 +5,8 @@
 
 use super::items::Items;
 use super::score::Scorer;
-use super::tally::{COUNT, FIRST_VALUE, WEIGHT, cumulate, lane, quads};
+use super::sums::cumulate;
+use super::tally::{COUNT, FIRST_VALUE, WEIGHT, lane, quads};
 use crate::data::exclusive_sums;
 use crate::error::Result;
 use crate::kernels::{Lanes, Quad, Simd};
@@ -168,12 +169,10 @@ impl Buckets {
                 .iter()
                 .zip(items.codes)
                 .for_each(|(&rank, &code)| code_of_rank[rank as usize % SMALL] = code);
-            scorer
-                .tally
-                .accumulate::<S, Q>(simd, items, buckets, |at, _| ranks[at % SMALL] as usize);
+            scorer.accumulate::<S, Q>(simd, items, buckets, |at, _| ranks[at % SMALL] as usize);
         } else {
             let bucket = |_, code: u32| ((code - low) >> shift) as usize;
-            scorer.tally.accumulate::<S, Q>(simd, items, buckets, bucket);
+            scorer.accumulate::<S, Q>(simd, items, buckets, bucket);
         }
         cumulate(simd, sums, n_quads);
 
@@ -302,8 +301,8 @@ fn compare_all<S: Simd>(simd: S, scorer: &Scorer<'_>, span: Span<'_>, leader: &m
     let mut codes = [Quad([f64::from(items.codes[0]); 4]); FEW / 4];
     for (index, &code) in items.codes.iter().enumerate() {
         codes[index / 4].0[index % 4] = f64::from(code as i32);
-        rows[index] = scorer.tally.short_row(items.position(index));
     }
+    scorer.short_rows((0..len).map(|index| items.position(index)), &mut rows);
     let base = span.base.map_or([0.0; 4], |base| base[0].0);
     let refused = simd.splat(f64::NEG_INFINITY);
     let (mut gains, mut weights) = ([Quad::default(); FEW / 4], [Quad::default(); FEW / 4]);

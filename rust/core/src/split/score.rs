@@ -6,6 +6,7 @@
 use std::f64::consts::LN_2;
 
 use super::tally::{COUNT, FIRST_VALUE, Tally, Values, WEIGHT, lane, quads};
+use crate::data::Sample;
 use crate::kernels::{Lanes, Quad, Simd, log2};
 use crate::settings::Criterion;
 use crate::summary::Measure;
@@ -55,6 +56,10 @@ impl Monotone {
 #[derive(Clone, Copy)]
 pub(super) struct Scorer<'a> {
     pub tally: &'a Tally,
+    pub samples: &'a [Sample],
+    /// The row of the position after the last sample. It stands for a sparse column's zeros, which
+    /// then cost one item however many they are.
+    pub lump: &'a [Quad],
     pub loss: Loss,
     pub n_outputs: f64,
     /// Converts a difference of scores to weighted impurity.
@@ -62,7 +67,8 @@ pub(super) struct Scorer<'a> {
     /// The sum of the rows on both sides, and its score.
     pub total: &'a [Quad],
     pub parent: f64,
-    /// The reciprocal of their weight.
+    /// Their weight, and its reciprocal.
+    weight: f64,
     pub per_weight: f64,
     pub min_rows: f64,
     pub min_weight: f64,
@@ -72,35 +78,40 @@ pub(super) struct Scorer<'a> {
 }
 
 impl<'a> Scorer<'a> {
-    /// A scorer of all the node's rows, whose score is `parent`. Its only limit is that neither side
-    /// is empty.
+    /// A scorer of all the node's rows. Its only limit is that neither side is empty.
     #[inline(always)]
-    pub fn new(tally: &'a Tally, measure: Measure, parent: f64) -> Self {
-        let (loss, n_outputs) = (Loss::of(measure.criterion), measure.n_outputs as f64);
-        let factor = match loss {
-            Loss::Poisson => LN_2 / n_outputs,
-            _ => 1.0 / n_outputs,
-        };
-        let (total, min_rows, min_weight, monotone) = (&tally.total[..], 1e-6, 0.0, None);
-        Self {
+    pub fn new<S: Simd>(
+        simd: S,
+        tally: &'a Tally,
+        samples: &'a [Sample],
+        measure: Measure,
+    ) -> Self {
+        let (loss, n_outputs) = (Loss::of(measure.criterion), measure.n_outputs as u32 as f64);
+        let factor = if loss == Loss::Poisson { LN_2 } else { 1.0 };
+        let unscored = Self {
             tally,
+            samples,
+            lump: &[],
             loss,
             n_outputs,
-            factor,
-            total,
-            parent,
-            per_weight: 1.0 / lane(total, WEIGHT),
-            min_rows,
-            min_weight,
+            factor: if measure.n_outputs == 1 { factor } else { factor / n_outputs },
+            total: &[],
+            parent: 0.0,
+            weight: 0.0,
+            per_weight: 0.0,
+            min_rows: 1e-6,
+            min_weight: 0.0,
             is_limited: false,
-            monotone,
-        }
+            monotone: None,
+        };
+        unscored.over(simd, &tally.total)
     }
 
     /// The same scorer for the rows whose sum is `total`.
     #[inline(always)]
     pub fn over<S: Simd>(mut self, simd: S, total: &'a [Quad]) -> Self {
-        (self.total, self.per_weight) = (total, 1.0 / lane(total, WEIGHT));
+        (self.total, self.weight) = (total, lane(total, WEIGHT));
+        self.per_weight = 1.0 / self.weight;
         self.parent = match self.loss {
             Loss::Squares => self.squares_of(total),
             _ => self.sum_of_scores(simd, self.loss, total),
@@ -110,7 +121,7 @@ impl<'a> Scorer<'a> {
 
     #[inline(always)]
     pub fn weight(&self) -> f64 {
-        lane(self.total, WEIGHT)
+        self.weight
     }
 
     /// Whether a branch is large enough.

@@ -3,15 +3,18 @@
 //! A surrogate is the split that best predicts a row's side, so it comes from the ordinary search,
 //! with the side as the class and misclassification as the criterion.
 
+use std::cmp::Reverse;
+
 use super::ordered::{Leader, Span};
 use super::score::Scorer;
-use super::tally::{COUNT, FIRST_VALUE, lane};
+use super::tally::{FIRST_VALUE, lane};
 use super::{Finder, Neighbours, Scratch};
 use crate::data::{Sample, Scale, Targets, Training};
 use crate::error::Result;
 use crate::kernels::{Simd, with_simd};
 use crate::schema::{Classes, Label, Target};
 use crate::settings::Criterion;
+use crate::ties::exceeds;
 use crate::tree::{Surrogate, Test};
 
 /// The surrogates of a split on `feature` that beat going with the majority, best first.
@@ -45,7 +48,8 @@ pub(crate) fn find_surrogates(
         };
         rules.extend(with_simd!(simd => mimic.search(simd, finder, directed))?);
     }
-    rules.sort_by(|a, b| b.agreeing.total_cmp(&a.agreeing));
+    rules
+        .sort_by_key(|rule| Reverse((rule.agreeing / weight * (1u64 << 36) as f64).round() as u64));
     rules.truncate(most);
 
     // Thresholds lie between neighbours among all the node's rows, directed or not.
@@ -55,14 +59,15 @@ pub(crate) fn find_surrogates(
             Form::Levels(levels) => (Test::Subset(levels.into()), false),
             Form::Cut { code, reversed } => {
                 let mut neighbours = Neighbours::of_cut(code);
-                let codes = finder.codes(training, feature).iter().zip(samples);
+                let codes =
+                    finder.codes(&training.columns[feature as usize], samples)?.iter().zip(samples);
                 codes.for_each(|(&code, sample)| neighbours.see(code, sample.row));
                 (Test::AtMost(neighbours.threshold(training, feature)), reversed)
             }
         };
-        Surrogate { feature, test, reversed, agreement: agreeing / weight }
+        Ok(Surrogate { feature, test, reversed, agreement: agreeing / weight })
     };
-    Ok(rules.into_iter().map(finish).collect())
+    rules.into_iter().map(finish).collect()
 }
 
 struct Rule {
@@ -92,41 +97,55 @@ impl Mimic<'_> {
         finder: &mut Finder,
         directed: &[Sample],
     ) -> Result<Option<Rule>> {
-        let (tally, Scratch { gatherer, buckets, groups, known_sum, .. }) =
+        let (tally, Scratch { gatherer, buckets, groups, gap_sum: known_sum, .. }) =
             (&finder.tally, &mut finder.scratch);
         let column = &self.training.columns[self.feature as usize];
-        gatherer.gather(column);
-        known_sum.clone_from(&tally.total);
+        gatherer.gather(column, directed)?;
+        let mut scorer = Scorer::new(simd, tally, directed, self.sides.measure);
         if column.has_gaps {
             gatherer.set_gaps_aside(column.gap)?;
-            tally.sum(simd, gatherer.items(), known_sum);
+            scorer.sum(simd, gatherer.gaps(), known_sum);
+            scorer.complement(simd, known_sum);
+            scorer = scorer.over(simd, known_sum);
         }
         let items = gatherer.items();
         let range = items.range();
         if range.0 >= range.1 {
             return Ok(None);
         }
-        let mut scorer = Scorer::new(tally, self.sides.measure, 0.0).over(simd, known_sum);
         let weights = |sum| [0, 1].map(|side| lane(sum, FIRST_VALUE + side));
-        let known = weights(known_sum);
+        let known = weights(scorer.total);
 
         if let Scale::Levels = column.scale {
             groups.load::<S, 1>(simd, &scorer, items, column.gap)?;
             groups.order_by(|_, _, _| 0);
-            let if_even =
-                if known[self.left] > known[1 - self.left] { self.left } else { 1 - self.left };
-            let (mut levels, mut agreeing, mut agreeing_rows) = (Vec::new(), 0.0, 0.0);
+            let if_even = if exceeds(known[self.left], known[1 - self.left]) {
+                self.left
+            } else {
+                1 - self.left
+            };
+            let (mut levels, mut agreeing) = (Vec::new(), 0.0);
             for (level, sum) in groups.each(&scorer) {
                 let own = weights(sum);
-                let side = if own[0] == own[1] { if_even } else { usize::from(own[1] > own[0]) };
+                let side =
+                    if exceeds(own[1 - if_even], own[if_even]) { 1 - if_even } else { if_even };
                 levels.push((level, side == 1));
                 agreeing += own[side];
-                agreeing_rows += lane(sum, COUNT) * own[side] / (own[0] + own[1]);
+            }
+            if agreeing <= self.to_beat {
+                return Ok(None);
             }
             // rpart discards a rule that fewer than two rows disagree with, even a perfect one.
-            let is_kept = agreeing_rows.min(lane(known_sum, COUNT) - agreeing_rows) > 1.5;
+            let places = groups.places();
+            let agrees = |&(index, &group): &(usize, &u32)| {
+                levels[places[group as usize] as usize].1
+                    == (directed[items.position(index)].target == 1.0)
+            };
+            let n_agreeing =
+                groups.group_of_item[..items.codes.len()].iter().enumerate().filter(agrees).count();
+            let is_kept = n_agreeing.min(items.codes.len() - n_agreeing) >= 2;
             let rule = Rule { feature: self.feature, agreeing, form: Form::Levels(levels) };
-            return Ok((is_kept && agreeing > self.to_beat).then_some(rule));
+            return Ok(is_kept.then_some(rule));
         }
 
         scorer.min_rows = 1.5;

@@ -3,7 +3,6 @@
 //! A *sum* is a few [`Quad`]s whose lanes are the row count, the weight, and then the *values*:
 //! the weight of each class present at the node, or the weighted target of each output.
 
-use super::items::Items;
 use crate::data::{Sample, Targets};
 use crate::error::Result;
 use crate::kernels::{Lanes, Quad, Simd};
@@ -25,7 +24,7 @@ pub(super) fn lane(sum: &[Quad], lane: usize) -> f64 {
 }
 
 #[inline(always)]
-fn lane_mut(sum: &mut [Quad], lane: usize) -> &mut f64 {
+pub(super) fn lane_mut(sum: &mut [Quad], lane: usize) -> &mut f64 {
     &mut sum[lane / 4].0[lane % 4]
 }
 
@@ -50,23 +49,6 @@ pub(super) enum Values {
     Outputs,
 }
 
-/// A row of one class, where a full sum would be nearly all zeros.
-#[derive(Clone, Copy, Default)]
-pub(super) struct OneHot {
-    pub weight: f64,
-    pub share: f32,
-    pub lane: u32,
-}
-
-impl OneHot {
-    #[inline(always)]
-    fn add_to(self, sum: &mut [Quad]) {
-        let [count, weight, ..] = &mut sum[0].0;
-        [*count, *weight] = [*count + f64::from(self.share), *weight + self.weight];
-        *lane_mut(sum, self.lane as usize) += self.weight;
-    }
-}
-
 #[derive(Default)]
 pub(crate) struct Tally {
     /// In the engine's scale of weights and targets.
@@ -77,11 +59,10 @@ pub(crate) struct Tally {
     pub(super) total: Vec<Quad>,
     /// The weighted squared deviation of the value lanes.
     pub(super) squares: f64,
-    n_samples: usize,
-    /// One sum per sample, then one for the lump. Only the lump's, if `one_hot` is in use.
+    /// One sum per sample, unless the target is one column of classes: those are read from the samples.
     rows: Vec<Quad>,
-    one_hot: Vec<OneHot>,
-    uses_one_hot: bool,
+    n_rows: usize,
+    is_one_hot: bool,
     /// By slot. The weights are all 0 between calls.
     class_weights: Vec<f64>,
     class_lanes: Vec<u32>,
@@ -104,8 +85,7 @@ impl Tally {
             true => samples.iter().map(|sample| f64::from(sample.share)).sum(),
             false => samples.len() as u32 as f64,
         };
-        self.n_samples = samples.len();
-        self.uses_one_hot = false;
+        (self.is_one_hot, self.n_rows) = (false, samples.len());
         self.summary.value.clear();
         self.summary.impurity = 0.0;
         let (measure, single) = (targets.measure, targets.measure.n_outputs == 1);
@@ -146,7 +126,7 @@ impl Tally {
         }
         let centre = (sum / weight).max(low).min(high);
         let (mut total, mut squares) = (simd.splat(0.0), 0.0);
-        for (row, sample) in room(&mut self.rows, samples.len() + 1)?.iter_mut().zip(samples) {
+        for (row, sample) in room(&mut self.rows, samples.len())?.iter_mut().zip(samples) {
             let deviation = sample.target - centre;
             let moment = sample.weight * deviation;
             let lanes = simd.set([sample.share.into(), sample.weight, moment, moment.abs()]);
@@ -167,17 +147,20 @@ impl Tally {
 
     #[inline(always)]
     fn weigh_two_classes(&mut self, samples: &[Sample]) {
-        let mut weights = [0.0; 2];
-        for sample in samples {
-            let second = sample.weight * sample.target;
-            weights = [weights[0] + (sample.weight - second), weights[1] + second];
-        }
-        self.set_shares(&weights);
+        // Neighbours go into different sums, so that none waits for the one before it.
+        let weigh = |[first, second]: [f64; 2], sample: &Sample| {
+            let own = sample.weight * sample.target;
+            [first + (sample.weight - own), second + own]
+        };
+        let (pairs, rest) = samples.as_chunks::<2>();
+        let start = (rest.iter().fold([0.0; 2], weigh), [0.0; 2]);
+        let (even, odd) =
+            pairs.iter().fold(start, |(even, odd), [a, b]| (weigh(even, a), weigh(odd, b)));
+        self.set_shares(&[even[0] + odd[0], even[1] + odd[1]]);
     }
 
     #[inline(always)]
     fn weigh_few_classes(&mut self, n_classes: usize, samples: &[Sample]) {
-        // Neighbours use different tables, so that no sum waits for the one before it.
         let mut tables = [[0.0; FEW_CLASSES]; 4];
         for (at, sample) in samples.iter().enumerate() {
             tables[at % 4][sample.class() % FEW_CLASSES] += sample.weight;
@@ -239,19 +222,9 @@ impl Tally {
             (lanes[slot as usize], *lane_mut(&mut self.total, lane)) = (lane as u32, weight);
             self.squares += weight * (1.0 - share);
         }
-        self.uses_one_hot = targets.measure.n_outputs == 1;
-        if self.uses_one_hot {
-            room(&mut self.rows, n_quads)?;
-            let lanes = &*lanes;
-            for (row, sample) in room(&mut self.one_hot, samples.len())?.iter_mut().zip(samples) {
-                *row = OneHot {
-                    weight: sample.weight,
-                    share: sample.share,
-                    lane: lanes[sample.class()],
-                };
-            }
-        } else {
-            let rows = room(&mut self.rows, (samples.len() + 1) * n_quads)?;
+        self.is_one_hot = targets.measure.n_outputs == 1;
+        if !self.is_one_hot {
+            let rows = room(&mut self.rows, samples.len() * n_quads)?;
             rows.fill(Quad::default());
             for (row, sample) in rows.chunks_exact_mut(n_quads).zip(samples) {
                 (row[0].0[COUNT], row[0].0[WEIGHT]) = (sample.share.into(), sample.weight);
@@ -273,7 +246,7 @@ impl Tally {
         }
         let (n_outputs, poisson) = (first.len(), targets.measure.criterion == Criterion::Poisson);
         let n_quads = self.start(Values::Outputs, n_outputs);
-        let rows = room(&mut self.rows, (samples.len() + 1) * n_quads)?;
+        let rows = room(&mut self.rows, samples.len() * n_quads)?;
         for (row, sample) in rows.chunks_exact_mut(n_quads).zip(samples) {
             row.fill(Quad::default());
             (row[0].0[COUNT], row[0].0[WEIGHT]) = (sample.share.into(), sample.weight);
@@ -315,110 +288,16 @@ impl Tally {
         self.n_quads
     }
 
-    /// The rows, where each is a single quad.
+    /// One sum per sample, where there are no [`Tally::class_lanes`].
     #[inline(always)]
-    pub(super) fn short_rows(&self) -> &[Quad] {
-        &self.rows
+    pub(super) fn rows(&self) -> &[Quad] {
+        &self.rows[..if self.is_one_hot { 0 } else { self.n_rows * self.n_quads }]
     }
 
-    /// The count, weight and first value of a row whose sum is a single quad.
+    /// The lane of each class that is present, where the target is one column of classes.
     #[inline(always)]
-    pub(super) fn short_row(&self, position: usize) -> [f64; 3] {
-        let row = match self.uses_one_hot {
-            true if position < self.n_samples => {
-                let OneHot { weight, share, lane } = self.one_hot[position];
-                let first =
-                    f64::from_bits(weight.to_bits() * u64::from(lane as usize == FIRST_VALUE));
-                return [share.into(), weight, first];
-            }
-            true => self.rows[0].0,
-            false => self.rows[position].0,
-        };
-        [row[COUNT], row[WEIGHT], row[FIRST_VALUE]]
-    }
-
-    /// The rows, where the target is one column of classes.
-    #[inline(always)]
-    pub(super) fn one_hot_rows(&self) -> &[OneHot] {
-        &self.one_hot
-    }
-
-    /// Adds each item's row to the sum numbered `bucket(index, code)`.
-    #[inline(always)]
-    pub(super) fn accumulate<S: Simd, const Q: usize>(
-        &self,
-        simd: S,
-        items: Items<'_>,
-        sums: &mut [Quad],
-        bucket: impl Fn(usize, u32) -> usize,
-    ) {
-        let (n_quads, rows) = (quads::<Q>(self.n_quads), &self.rows[..]);
-        let (codes, one_hot) = (items.codes.iter().enumerate(), self.one_hot.get(..self.n_samples));
-        match (one_hot.filter(|_| self.uses_one_hot), items.positions) {
-            (Some(one_hot), None) => {
-                for ((index, &code), row) in codes.zip(one_hot) {
-                    row.add_to(&mut sums[bucket(index, code) * n_quads..][..n_quads]);
-                }
-            }
-            (Some(one_hot), Some(positions)) => {
-                for ((index, &code), &position) in codes.zip(positions) {
-                    let sum = &mut sums[bucket(index, code) * n_quads..][..n_quads];
-                    match one_hot.get(position as usize) {
-                        Some(row) => row.add_to(sum),
-                        None => add(simd, sum, &rows[..n_quads]),
-                    }
-                }
-            }
-            (None, None) => {
-                for ((index, &code), row) in codes.zip(rows.chunks_exact(n_quads)) {
-                    add(simd, &mut sums[bucket(index, code) * n_quads..][..n_quads], row);
-                }
-            }
-            (None, Some(positions)) => {
-                for ((index, &code), &position) in codes.zip(positions) {
-                    let row = &rows[position as usize * n_quads..][..n_quads];
-                    add(simd, &mut sums[bucket(index, code) * n_quads..][..n_quads], row);
-                }
-            }
-        }
-    }
-
-    /// Sets `sum` to the sum of the items' rows.
-    #[inline(always)]
-    pub(super) fn sum<S: Simd>(&self, simd: S, items: Items<'_>, sum: &mut Vec<Quad>) {
-        sum.clear();
-        sum.resize(self.n_quads, Quad::default());
-        self.accumulate::<S, 0>(simd, items, sum, |_, _| 0);
-    }
-
-    /// Makes the row after the last sample stand for all samples but `stored`: a sparse column's
-    /// zeros, which then cost one item however many they are.
-    #[inline(always)]
-    pub(super) fn set_lump<S: Simd>(&mut self, simd: S, stored: Items<'_>, sum: &mut Vec<Quad>) {
-        self.sum(simd, stored, sum);
-        let first = if self.uses_one_hot { 0 } else { self.n_samples * self.n_quads };
-        for ((lump, total), sum) in self.rows[first..].iter_mut().zip(&self.total).zip(sum) {
-            *lump = (simd.load(total) - simd.load(sum)).quad();
-        }
-    }
-}
-
-#[inline(always)]
-pub(super) fn add<S: Simd>(simd: S, sum: &mut [Quad], term: &[Quad]) {
-    for (sum, term) in sum.iter_mut().zip(term) {
-        simd.add_to(sum, term);
-    }
-}
-
-/// Turns each sum of `sums` into the total of itself and those before it.
-#[inline(always)]
-pub(super) fn cumulate<S: Simd>(simd: S, sums: &mut [Quad], n_quads: usize) {
-    for quad in 0..n_quads {
-        let mut running = simd.splat(0.0);
-        for sum in sums.chunks_exact_mut(n_quads) {
-            running = running + simd.load(&sum[quad]);
-            sum[quad] = running.quad();
-        }
+    pub(super) fn class_lanes(&self) -> Option<&[u32]> {
+        self.is_one_hot.then_some(&self.class_lanes)
     }
 }
 

@@ -6,7 +6,7 @@
 use super::ordered::Found;
 use super::score::Scorer;
 use super::tally::{COUNT, FIRST_VALUE, WEIGHT, lane};
-use crate::kernels::{Codes, Lanes, Quad, Rows, Simd};
+use crate::kernels::{Codes, Lanes, Quad, Simd};
 
 /// The most rows of a tiny node.
 pub(super) const TINY: usize = 24;
@@ -14,8 +14,8 @@ pub(super) const TINY: usize = 24;
 /// What the search found in each of the four columns.
 #[derive(Default)]
 pub(super) struct Bests {
-    pub lowest: Quad,
-    pub highest: Quad,
+    pub lowest: [u32; 4],
+    pub highest: [u32; 4],
     pub gains: Quad,
 }
 
@@ -55,15 +55,17 @@ impl Tiny {
         simd: S,
         scorer: &Scorer<'_>,
         columns: [&Codes; 4],
-        rows: &Rows,
     ) -> Bests {
-        self.len = rows.len().min(TINY);
-        Codes::gather_lanes::<4>(columns, rows, &mut self.raw);
-        let (mut lowest, mut highest) = (simd.splat(f64::INFINITY), simd.splat(0.0));
-        for (raw, out) in self.raw[..self.len].iter().zip(&mut self.codes) {
-            let codes = simd.convert(raw);
-            (*out, lowest, highest) = (codes.quad(), lowest.min(codes), highest.max(codes));
-        }
+        self.len = scorer.samples.len().min(TINY);
+        Codes::gather_lanes::<4>(
+            columns,
+            scorer.samples.iter().map(|sample| sample.row),
+            &mut self.raw,
+        );
+        let raw = &self.raw[..self.len];
+        raw.iter().zip(&mut self.codes).for_each(|(raw, out)| *out = simd.convert(raw).quad());
+        let (lowest, highest_codes) = simd.ranges(raw);
+        let highest = simd.convert(&highest_codes);
         // Thresholds go four at a time, and spare ones leave nothing on the right.
         self.codes[self.len..][..3].fill(highest.quad());
         let gains = match scorer.tally.n_values {
@@ -71,7 +73,7 @@ impl Tiny {
             2 => self.score_short::<S, LIMITED, 2>(simd, scorer, highest),
             _ => self.score_classes::<S, LIMITED>(simd, scorer, highest),
         };
-        Bests { lowest: lowest.quad(), highest: highest.quad(), gains: gains.quad() }
+        Bests { lowest, highest: highest_codes, gains: gains.quad() }
     }
 
     /// For one number, or two classes.
@@ -83,9 +85,7 @@ impl Tiny {
         highest: S::V,
     ) -> S::V {
         let zero = simd.splat(0.0);
-        for (position, row) in self.rows[..self.len].iter_mut().enumerate() {
-            *row = scorer.tally.short_row(position);
-        }
+        scorer.short_rows(0..self.len, &mut self.rows);
         let mut largest = simd.splat(f64::NEG_INFINITY);
         for first in (0..self.len).step_by(4) {
             let thresholds = four(simd, &self.codes, first);
@@ -123,13 +123,13 @@ impl Tiny {
         highest: S::V,
     ) -> S::V {
         let (n_classes, zero) = (scorer.tally.n_values.min(TINY), simd.splat(0.0));
-        let rows = &scorer.tally.one_hot_rows()[..self.len];
+        let (rows, lanes) = (scorer.samples, scorer.tally.class_lanes().unwrap_or_default());
         let mut largest = simd.splat(f64::NEG_INFINITY);
         for first in (0..self.len).step_by(4) {
             let (thresholds, mut count) = (four(simd, &self.codes, first), [zero; 4]);
             self.classes[..n_classes].fill([Quad::default(); 4]);
             for (codes, row) in self.codes.iter().zip(rows) {
-                let own = &mut self.classes[(row.lane as usize - FIRST_VALUE) % TINY];
+                let own = &mut self.classes[lanes[row.class()] as usize - FIRST_VALUE];
                 for at in 0..4 {
                     let is_left = simd.load(codes).at_most(thresholds[at]);
                     if LIMITED {
@@ -179,7 +179,7 @@ impl Tiny {
             true => scorer.admits(simd, left.count, left.weight).select(gain, refused),
             false => highest.at_most(left.threshold).select(refused, gain),
         };
-        (self.gains[row % TINY], self.weights[row % TINY]) = (gain.quad(), left.weight.quad());
+        (self.gains[row], self.weights[row]) = (gain.quad(), left.weight.quad());
         gain
     }
 
@@ -190,7 +190,8 @@ impl Tiny {
             let key = u64::from(self.raw[row][column % 4]) << 32 | row as u64;
             std::hint::select_unpredictable(self.gains[row].0[column % 4] >= least, key, u64::MAX)
         };
-        let row = (0..self.len.min(TINY)).map(key).fold(u64::MAX, u64::min) as u32 as usize % TINY;
+        let row = (0..self.len.min(TINY)).map(key).fold(u64::MAX, u64::min) as u32 as usize;
+        let row = row.min(self.len - 1);
         let (gain, left_weight) = (self.gains[row].0[column % 4], self.weights[row].0[column % 4]);
         Found { code: self.raw[row][column % 4], gain, left_weight }
     }

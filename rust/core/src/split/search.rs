@@ -1,0 +1,277 @@
+//! Tries a node's columns: four at a time where they are plain numbers, and else one by one.
+
+use std::hint::select_unpredictable;
+
+use super::choose::{C45_EPSILON, Chooser};
+use super::column::Outcome;
+use super::ordered::{Found, Leader};
+use super::random::{draw_cut, score_cuts};
+use super::score::Scorer;
+use super::tally::Tally;
+use super::tiny::{Bests, TINY};
+use super::{Candidate, Cut, Place, Scratch};
+use crate::data::{Column, Sample, Scale, Training};
+use crate::error::Result;
+use crate::kernels::{Codes, Quad, Simd};
+use crate::settings::{Algorithm, Splitter};
+
+/// How many rows' codes are fetched ahead. Beyond that, a gather overlaps its own cache misses.
+const PREFETCHED_ROWS: usize = 128;
+
+/// The search of one node.
+pub(super) struct Search<'a, S> {
+    pub simd: S,
+    pub training: &'a Training<'a>,
+    pub place: Place,
+    /// Scores all the node's rows, within the limits on a branch's size.
+    pub scorer: Scorer<'a>,
+    pub scratch: &'a mut Scratch,
+    pub chooser: Chooser,
+    /// Whether any column tried so far varies.
+    pub any_varies: bool,
+    /// What a level that means nothing gains, once a column has needed it.
+    pub chance_variance: Option<f64>,
+}
+
+impl<'a, S: Simd> Search<'a, S> {
+    #[inline(always)]
+    pub fn new(
+        simd: S,
+        training: &'a Training<'a>,
+        samples: &'a [Sample],
+        place: Place,
+        tally: &'a Tally,
+        scratch: &'a mut Scratch,
+    ) -> Self {
+        let (settings, mut scorer) =
+            (training.settings, Scorer::new(simd, tally, samples, training.targets.measure));
+        let least = settings.min_samples_leaf as f64 - C45_EPSILON;
+        scorer.min_weight =
+            settings.min_weight_fraction_leaf * training.root_weight * (1.0 - 1e-12);
+        // C4.5 counts weight where the others count rows.
+        match settings.algorithm {
+            Algorithm::C45 => scorer.min_weight = scorer.min_weight.max(least),
+            _ => scorer.min_rows = least,
+        }
+        scorer.is_limited = least > 1.0 || scorer.min_weight > 0.0 || training.has_fractions();
+        let chooser = Chooser::new(training, &tally.summary);
+        Self {
+            simd,
+            training,
+            place,
+            scorer,
+            scratch,
+            chooser,
+            any_varies: false,
+            chance_variance: None,
+        }
+    }
+
+    /// Tries columns in order, until one is perfect.
+    #[inline(always)]
+    pub fn try_columns(&mut self, features: &[u32]) -> Result<()> {
+        let (training, is_uncached) = (self.training, self.training.is_uncached());
+        let at_once = if training.is_plain { 4 } else { 1 };
+        let mut rest = features;
+        while !rest.is_empty() && !self.chooser.is_settled() {
+            training.job.check()?;
+            let now;
+            (now, rest) = rest.split_at(at_once.min(rest.len()));
+            if is_uncached {
+                rest.iter().take(at_once).for_each(|&feature| self.prefetch(feature));
+            }
+            if !training.is_plain {
+                self.try_column(now[0])?;
+            } else if training.settings.splitter == Splitter::Random {
+                self.simd.enable(
+                    #[inline(always)]
+                    || self.try_random(now),
+                )?;
+            } else if self.scorer.samples.len() <= TINY {
+                self.try_tiny(now)?;
+            } else {
+                self.simd.enable(
+                    #[inline(always)]
+                    || self.try_batch(now),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, feature: u32) {
+        let codes = self.training.columns[feature as usize].codes.reader();
+        self.scorer
+            .samples
+            .iter()
+            .take(PREFETCHED_ROWS)
+            .for_each(|sample| codes.prefetch(sample.row as usize));
+    }
+
+    /// Four columns, the last repeated if need be, and their codes.
+    #[inline(always)]
+    fn lanes(&self, features: &[u32]) -> ([&'a Column; 4], [&'a Codes; 4]) {
+        let column =
+            |lane: usize| &self.training.columns[features[lane.min(features.len() - 1)] as usize];
+        let columns = [column(0), column(1), column(2), column(3)];
+        (columns, [&columns[0].codes, &columns[1].codes, &columns[2].codes, &columns[3].codes])
+    }
+
+    #[inline(always)]
+    fn try_tiny(&mut self, features: &[u32]) -> Result<()> {
+        let ((columns, codes), tiny) = (self.lanes(features), &mut self.scratch.tiny);
+        let Bests { lowest, highest, gains } = match self.scorer.is_limited {
+            true => tiny.search::<S, true>(self.simd, &self.scorer, codes),
+            false => tiny.search::<S, false>(self.simd, &self.scorer, codes),
+        };
+        let (mut best, mut to_beat) = (usize::MAX, self.chooser.to_beat);
+        for (lane, &feature) in features.iter().enumerate().take(4) {
+            let (gain, varies) = (gains.0[lane], lowest[lane] < highest[lane]);
+            if varies & is_special(columns[lane], highest[lane]) {
+                self.offer_tiny(std::mem::replace(&mut best, usize::MAX), features, &gains);
+                self.try_column(feature)?;
+                to_beat = self.chooser.to_beat;
+                continue;
+            }
+            self.note(feature, varies);
+            let (wins, bar) = (gain > to_beat, (gain + self.chooser.tolerance).to_bits());
+            best = select_unpredictable(wins, lane, best);
+            to_beat = f64::from_bits(select_unpredictable(wins, bar, to_beat.to_bits()));
+        }
+        self.offer_tiny(best, features, &gains);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn offer_tiny(&mut self, lane: usize, features: &[u32], gains: &Quad) {
+        if let (Some(&feature), Some(gain)) = (features.get(lane), gains.0.get(lane)) {
+            self.offer(feature, self.scratch.tiny.cut(lane, gain - self.chooser.tolerance), None);
+        }
+    }
+
+    #[inline(always)]
+    fn try_batch(&mut self, features: &[u32]) -> Result<()> {
+        let (simd, (columns, mut codes)) = (self.simd, self.lanes(features));
+        let (mut lane_of, mut n_lanes) = ([0; 4], 0);
+        for (at, column) in columns.iter().enumerate().take(features.len()) {
+            (codes[n_lanes], lane_of[at]) = (&column.codes, n_lanes);
+            n_lanes += usize::from(!matches!(column.scale, Scale::Levels));
+        }
+        let (batch, scorer) = (&mut self.scratch.batch, &self.scorer);
+        let (Bests { lowest, highest, gains }, reaches) = match n_lanes {
+            0 => Default::default(),
+            1 => batch.search::<S, 1>(simd, scorer, codes)?,
+            2 => batch.search::<S, 2>(simd, scorer, codes)?,
+            3 => batch.search::<S, 3>(simd, scorer, codes)?,
+            _ => batch.search::<S, 4>(simd, scorer, codes)?,
+        };
+        let is_batched = |at: usize| !is_special(columns[at], highest[lane_of[at]]);
+        let edges = (0..features.len()).filter(|&at| is_batched(at)).map(|at| gains.0[lane_of[at]]);
+        let best_edge =
+            edges.fold(f64::NEG_INFINITY, |best, gain| if gain > best { gain } else { best });
+        for (at, (&feature, lane)) in features.iter().zip(lane_of).enumerate() {
+            if !is_batched(at) {
+                self.try_column(feature)?;
+                continue;
+            }
+            self.note(feature, lowest[lane] < highest[lane]);
+            let mut leader = Leader::new(self.chooser.to_beat, self.chooser.tolerance);
+            leader.expect(best_edge);
+            if reaches.0[lane] > leader.to_beat {
+                self.scratch.batch.finish(
+                    simd,
+                    &self.scorer,
+                    lane,
+                    &mut self.scratch.buckets,
+                    &mut leader,
+                )?;
+                leader.found.into_iter().for_each(|found| self.offer(feature, found, None));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn try_random(&mut self, features: &[u32]) -> Result<()> {
+        let (simd, (columns, codes)) = (self.simd, self.lanes(features));
+        let Scratch { batch, lump: sums, .. } = &mut *self.scratch;
+        let (codes, lowest, highest) = batch.gather::<S, 4>(simd, self.scorer.samples, codes)?;
+        let (mut cuts, mut thresholds) = (highest, [0.0; 4]);
+        for (lane, &feature) in features.iter().enumerate().take(4) {
+            if lowest[lane] < highest[lane] && !is_special(columns[lane], highest[lane]) {
+                let seed = self.place.seed_of(feature);
+                (cuts[lane], thresholds[lane]) =
+                    draw_cut(columns[lane].values(), (lowest[lane], highest[lane]), seed);
+            }
+        }
+        let (gains, left_weights) = score_cuts(simd, &self.scorer, codes, cuts, sums)?;
+        for (lane, &feature) in features.iter().enumerate().take(4) {
+            let varies = lowest[lane] < highest[lane];
+            if varies && is_special(columns[lane], highest[lane]) {
+                self.try_column(feature)?;
+                continue;
+            }
+            self.note(feature, varies);
+            if varies && gains.0[lane] > self.chooser.to_beat {
+                let found = Found {
+                    code: cuts[lane],
+                    gain: gains.0[lane],
+                    left_weight: left_weights.0[lane],
+                };
+                self.offer(feature, found, Some(thresholds[lane]));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, feature: u32, found @ Found { gain, .. }: Found, threshold: Option<f64>) {
+        let (cut, unknown) =
+            (Cut::Code(found.code, threshold), found.heavier_side(self.scorer.weight()));
+        self.chooser.offer(Candidate {
+            feature,
+            cut,
+            unknown,
+            gain,
+            merit: gain,
+            split_information: 0.0,
+        });
+    }
+
+    #[inline(always)]
+    fn note(&mut self, feature: u32, varies: bool) {
+        self.any_varies |= varies;
+        self.place.constants |= u64::from(!varies).checked_shl(feature).unwrap_or(0);
+    }
+
+    #[inline(never)]
+    fn try_column(&mut self, feature: u32) -> Result<()> {
+        let outcome = match self.scorer.tally.n_quads {
+            _ if self.chooser.is_settled() => return Ok(()),
+            1 => self.simd.enable(
+                #[inline(always)]
+                || self.column::<1>(feature),
+            ),
+            2 => self.simd.enable(
+                #[inline(always)]
+                || self.column::<2>(feature),
+            ),
+            _ => self.simd.enable(
+                #[inline(always)]
+                || self.column::<0>(feature),
+            ),
+        }?;
+        self.note(feature, !matches!(outcome, Outcome::Constant));
+        if let Outcome::Found(candidate) = outcome {
+            self.chooser.offer(candidate);
+        }
+        Ok(())
+    }
+}
+
+/// Whether a column must be searched alone, for it has levels, or gaps at this node.
+#[inline(always)]
+fn is_special(column: &Column, highest: u32) -> bool {
+    matches!(column.scale, Scale::Levels) | (highest == column.gap)
+}
