@@ -227,8 +227,14 @@ impl Grower {
         spare_leaves: usize,
     ) -> Result<usize> {
         let place = open.place;
-        let mut split =
-            self.partitioner.run(training, &mut self.finder, &mut self.samples, open, candidate)?;
+        let mut split = self.partitioner.run(
+            simd,
+            training,
+            &mut self.finder,
+            &mut self.samples,
+            open,
+            candidate,
+        )?;
         let ranges = &self.partitioner.ranges;
         if ranges.len() - 1 > spare_leaves {
             return Ok(0);

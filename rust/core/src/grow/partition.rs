@@ -6,7 +6,7 @@ use super::divide::divide;
 use super::{Open, publish};
 use crate::data::{Column, Sample, Scale, Training};
 use crate::error::Result;
-use crate::kernels::partition;
+use crate::kernels::{Simd, partition};
 use crate::memory::room;
 use crate::settings::Criterion;
 use crate::split::{Candidate, Cut, Finder, Neighbours};
@@ -30,8 +30,9 @@ impl Partitioner {
     /// Partitions the node that `finder` has entered. Branches that do not fit
     /// there go at the end of `samples`.
     #[inline(always)]
-    pub fn run(
+    pub fn run<S: Simd>(
         &mut self,
+        simd: S,
         training: &Training<'_>,
         finder: &mut Finder,
         samples: &mut Vec<Sample>,
@@ -52,20 +53,21 @@ impl Partitioner {
                 if learns {
                     // Gaps have the highest code, so they go right unless they are left out.
                     let n_right_codes = column.gap - u32::from(unknown == 0) - last_left;
-                    n_left = Some(two_way(
-                        node,
-                        column,
-                        finder,
-                        &mut self.spare,
-                        #[inline(always)]
-                        |code, row| {
-                            neighbours.see(code, row);
-                            code.wrapping_sub(last_left + 1) < n_right_codes
-                        },
-                    )?);
+                    let goes_right = move |neighbours: &mut Neighbours, code, row| {
+                        neighbours.see(code, row) < n_right_codes
+                    };
+                    let moved = two_way(
+                        simd,
+                        (node, &mut self.spare),
+                        (column, finder),
+                        neighbours,
+                        goes_right,
+                    )?;
+                    (n_left, neighbours) = (Some(moved.0), moved.1);
                 } else {
-                    let codes = finder.codes(column, node)?.iter().zip(&*node);
-                    codes.for_each(|(&code, sample)| neighbours.see(code, sample.row));
+                    for (&code, sample) in finder.codes(column, node)?.iter().zip(&*node) {
+                        neighbours.see(code, sample.row);
+                    }
                 }
                 Test::AtMost(match threshold {
                     Some(drawn) => drawn,
@@ -81,9 +83,10 @@ impl Partitioner {
                     let goes_right = room(&mut self.goes_right, column.gap as usize + 1)?;
                     levels.iter().for_each(|&(level, right)| goes_right[level as usize] = right);
                     goes_right[column.gap as usize] = unknown == 1;
-                    n_left = Some(two_way(node, column, finder, &mut self.spare, |code, _| {
-                        goes_right[code as usize]
-                    })?);
+                    let goes_right = |(): &mut (), code: u32, _| goes_right[code as usize];
+                    n_left = Some(
+                        two_way(simd, (node, &mut self.spare), (column, finder), (), goes_right)?.0,
+                    );
                 }
                 levels.sort_unstable();
                 Test::Subset(levels.into())
@@ -147,14 +150,16 @@ impl Partitioner {
 }
 
 /// A stable partition with no branch. Stability keeps rows ascending, so gathers run forwards.
+///
+/// `goes_right` takes `state`, a code and its row.
 #[inline(always)]
-fn two_way(
-    samples: &mut [Sample],
-    column: &Column,
-    finder: &mut Finder,
-    spare: &mut Vec<Sample>,
-    mut goes_right: impl FnMut(u32, u32) -> bool,
-) -> Result<usize> {
+fn two_way<S: Simd, State: Copy>(
+    simd: S,
+    (samples, spare): (&mut [Sample], &mut Vec<Sample>),
+    (column, finder): (&Column, &mut Finder),
+    mut state: State,
+    goes_right: impl Fn(&mut State, u32, u32) -> bool + Copy,
+) -> Result<(usize, State)> {
     let sparse_codes =
         if column.stored_rows.is_some() { finder.codes(column, samples)? } else { &[] };
     let (codes, mut n_left, mut n_right) = (column.codes.reader(), 0, 0);
@@ -163,22 +168,29 @@ fn two_way(
         let (start, len) = (n_left + n_right, CHUNK.min(samples.len() - n_left - n_right));
         let (left, right) =
             (&mut samples[n_left..start + len], &mut room(spare, n_right + len)?[n_right..]);
-        let n_moved = match sparse_codes.is_empty() {
-            true => partition(
-                left,
-                right,
+        let n_moved;
+        if sparse_codes.is_empty() {
+            // A call of its own, with its own copy of the state, gives the loop all the registers.
+            (n_moved, state) = simd.enable(
                 #[inline(always)]
-                |_, sample| goes_right(codes.get(sample.row as usize), sample.row),
-            ),
-            false => partition(
-                left,
-                right,
-                #[inline(always)]
-                |at, sample| goes_right(sparse_codes[start + at], sample.row),
-            ),
-        };
+                move || {
+                    let mut state = state;
+                    (
+                        partition(left, right, |sample| {
+                            goes_right(&mut state, codes.get(sample.row as usize), sample.row)
+                        }),
+                        state,
+                    )
+                },
+            );
+        } else {
+            let mut codes = sparse_codes[start..].iter();
+            n_moved = partition(left, right, |sample| {
+                codes.next().is_some_and(|&code| goes_right(&mut state, code, sample.row))
+            });
+        }
         (n_left, n_right) = (n_left + len - n_moved, n_right + n_moved);
     }
     samples[n_left..].copy_from_slice(&spare[..n_right]);
-    Ok(n_left)
+    Ok((n_left, state))
 }

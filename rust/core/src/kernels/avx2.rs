@@ -5,7 +5,7 @@ use std::mem::transmute;
 use std::ops::{Add, Div, Mul, Sub};
 use std::sync::LazyLock;
 
-use super::{Lanes, Quad, Simd};
+use super::{Lanes, Quad, Scalar, Simd};
 
 /// Only [`Avx2::detect`] makes one, and only an `Avx2` makes a [`Register`].
 #[derive(Clone, Copy)]
@@ -56,6 +56,57 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    fn places(
+        self,
+        codes: &[u32; 4],
+        [lows, shifts, offsets]: [[u32; 4]; 3],
+        step: u16,
+        start: u32,
+    ) -> [u16; 4] {
+        avx!({
+            let vector = transmute::<[u32; 4], __m128i>;
+            let buckets =
+                _mm_srlv_epi32(_mm_sub_epi32(vector(*codes), vector(lows)), vector(shifts));
+            let places = _mm_add_epi16(
+                _mm_mullo_epi16(buckets, _mm_set1_epi16(step as i16)),
+                _mm_add_epi32(vector(offsets), _mm_set1_epi32(start as i32)),
+            );
+            let [a, _, b, _, c, _, d, _] = transmute::<__m128i, [u16; 8]>(places);
+            [a, b, c, d]
+        })
+    }
+
+    #[inline(always)]
+    fn within(self, rows: &[[u32; 4]], lane: usize, low: u32, width: u32) -> u32 {
+        let (eights, rest) = rows.as_chunks::<8>();
+        let mut bits = Scalar.within(rest, lane, low, width);
+        for &eight in eights.iter().rev() {
+            bits = avx!({
+                let [a, b, c, d] = transmute::<[[u32; 4]; 8], [__m256i; 4]>(eight);
+                let (own, next) =
+                    (_mm256_set1_epi32(lane as i32), _mm256_setr_epi32(0, 4, 0, 4, 0, 4, 0, 4));
+                let picks = _mm256_add_epi32(own, next);
+                let (a, b) =
+                    (_mm256_permutevar8x32_epi32(a, picks), _mm256_permutevar8x32_epi32(b, picks));
+                let (c, d) =
+                    (_mm256_permutevar8x32_epi32(c, picks), _mm256_permutevar8x32_epi32(d, picks));
+                let (first, second) =
+                    (_mm256_blend_epi32::<0x0C>(a, b), _mm256_blend_epi32::<0xC0>(c, d));
+                let offsets = _mm256_sub_epi32(
+                    _mm256_blend_epi32::<0xF0>(first, second),
+                    _mm256_set1_epi32(low as i32),
+                );
+                let capped =
+                    _mm256_min_epu32(offsets, _mm256_set1_epi32(width.wrapping_sub(1) as i32));
+                bits << 8
+                    | _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(offsets, capped)))
+                        as u32
+            });
+        }
+        bits
+    }
+
+    #[inline(always)]
     fn ranges(self, codes: &[[u32; 4]]) -> ([u32; 4], [u32; 4]) {
         avx!({
             let (mut low, mut high) = (_mm_set1_epi32(-1), _mm_setzero_si128());
@@ -67,10 +118,9 @@ impl Simd for Avx2 {
         })
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt")]
-        #[inline(never)]
         fn enabled<R>(work: impl FnOnce() -> R) -> R {
             work()
         }

@@ -10,7 +10,7 @@ mod pages;
 mod scalar;
 
 use std::array::from_fn;
-use std::ops::{Add, Div, Mul, Sub};
+use std::ops::{Add, Div, Mul, Range, Sub};
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) use avx2::Avx2;
@@ -22,6 +22,14 @@ pub(crate) use scalar::Scalar;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C, align(32))]
 pub(crate) struct Quad(pub [f64; 4]);
+
+impl Quad {
+    #[inline(always)]
+    pub fn flatten(quads: &mut [Self]) -> &mut [f64] {
+        // SAFETY: a quad is four doubles, with no padding.
+        unsafe { std::slice::from_raw_parts_mut(quads.as_mut_ptr().cast(), 4 * quads.len()) }
+    }
+}
 
 /// Four numbers in a register. A *mask* has all bits of a lane set, or none.
 pub(crate) trait Lanes:
@@ -64,6 +72,27 @@ pub(crate) trait Simd: Copy + Send + Sync {
     #[inline(always)]
     fn load(self, quad: &Quad) -> Self::V {
         self.set(quad.0)
+    }
+
+    /// `((code - low) >> shift) * step + offset + start` in each lane, in the low 16 bits.
+    #[inline(always)]
+    fn places(
+        self,
+        codes: &[u32; 4],
+        [lows, shifts, offsets]: [[u32; 4]; 3],
+        step: u16,
+        start: u32,
+    ) -> [u16; 4] {
+        let bucket = |at: usize| (codes[at].wrapping_sub(lows[at]) >> shifts[at]) as u16;
+        from_fn(|at| bucket(at).wrapping_mul(step).wrapping_add((offsets[at] + start) as u16))
+    }
+
+    /// A bit for each of up to 32 rows whose code in `lane` is in `low..low + width`.
+    #[inline(always)]
+    fn within(self, rows: &[[u32; 4]], lane: usize, low: u32, width: u32) -> u32 {
+        rows.iter()
+            .rev()
+            .fold(0, |bits, codes| bits << 1 | u32::from(codes[lane].wrapping_sub(low) < width))
     }
 
     /// The lowest and the highest code in each lane.
@@ -124,29 +153,29 @@ pub(crate) fn log2<S: Simd>(simd: S, x: S::V) -> S::V {
 }
 
 /// Takes the last `right.len()` of `items`. Each goes to the next place in `right` if `goes_right`
-/// says so of its number and itself, and else to the next place in `items`. Returns how many went
-/// right.
+/// says so, and else to the next place in `items`. Returns how many went right.
 #[inline(always)]
 pub(crate) fn partition<T: Copy>(
     items: &mut [T],
     right: &mut [T],
-    mut goes_right: impl FnMut(usize, &T) -> bool,
+    mut goes_right: impl FnMut(&T) -> bool,
 ) -> usize {
-    assert!(right.len() <= items.len());
-    let (first, mut n_right) = (items.len() - right.len(), 0);
-    for at in 0..right.len() {
-        // SAFETY: `first + at` is below `items.len()`.
-        let item = unsafe { *items.get_unchecked(first + at) };
-        let goes_right = goes_right(at, &item);
-        // SAFETY: `n_right <= at < right.len() <= items.len()`.
-        unsafe {
-            let (left, right) =
-                (items.as_mut_ptr().add(at - n_right), right.as_mut_ptr().add(n_right));
-            *std::hint::select_unpredictable(goes_right, right, left) = item;
+    let first = items.len().checked_sub(right.len()).expect("more places than items");
+    let (Range { start: mut to_left, end }, first_right) =
+        (items.as_mut_ptr_range(), right.as_mut_ptr());
+    // SAFETY: each item taken moves one of `to_left` and `to_right` on by one place. So `to_left`
+    // never passes `next`, and `to_right` stays within `right`, which has a place for every item.
+    unsafe {
+        let (mut next, mut to_right) = (to_left.add(first), first_right);
+        while next != end {
+            let goes_right = goes_right(&*next);
+            std::ptr::copy(next, std::hint::select_unpredictable(goes_right, to_right, to_left), 1);
+            let step = usize::from(goes_right).wrapping_neg() & size_of::<T>();
+            (next, to_left, to_right) =
+                (next.add(1), to_left.add(1).byte_sub(step), to_right.byte_add(step));
         }
-        n_right += usize::from(goes_right);
+        to_right.offset_from_unsigned(first_right)
     }
-    n_right
 }
 
 /// Starts to bring `items[index]` into the cache. Any index is harmless.

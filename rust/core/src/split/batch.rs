@@ -4,7 +4,6 @@
 //! buckets, whose edges are scored and whose insides are bounded. Seeing four columns' edges at once
 //! leaves few buckets that can still win, and `ordered` then searches those.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use super::items::Items;
@@ -17,15 +16,10 @@ use crate::error::Result;
 use crate::kernels::{Codes, Lanes, Quad, Simd};
 use crate::memory::room;
 
-const RUN: usize = 256;
-
-struct Starts([[u32; 4]; RUN]);
-
-impl Default for Starts {
-    fn default() -> Self {
-        Self([[0; 4]; RUN])
-    }
-}
+/// The quads of all the buckets. A `u16` reaches exactly their lanes, so it needs no bounds check.
+const CAPACITY: usize = 1 << 14;
+/// The most classes that leave room for the fewest buckets.
+pub(super) const MAX_CLASSES: usize = 512;
 
 #[derive(Default)]
 pub(super) struct Batch {
@@ -39,7 +33,6 @@ pub(super) struct Batch {
     /// each, with a lane per column.
     sums: Vec<Quad>,
     stride: usize,
-    starts: Box<Starts>,
     gains: Vec<Quad>,
     /// The most that a cut inside each bucket, or at its edge, can gain.
     reaches: Vec<Quad>,
@@ -85,78 +78,69 @@ impl Batch {
             last_buckets[at] = width >> self.shifts[at];
         }
         let n_buckets = last_buckets.into_iter().fold(0, u32::max) as usize + 1;
-        room(&mut self.sums, (n_buckets + 1) * self.stride)?.fill(Quad::default());
+        room(&mut self.sums, CAPACITY)?[..(n_buckets + 1) * self.stride].fill(Quad::default());
         room(&mut self.gains, n_buckets)?;
         room(&mut self.reaches, n_buckets)?;
-        let shifts = self.shifts;
-        let edges = Edges {
-            last: simd.convert(&last_buckets),
-            is_exact: simd.convert(&shifts).at_most(simd.splat(0.0)),
-        };
-        let needs_bounds = shifts != [0; 4];
-        let (gains, reaches) = if is_single {
-            self.sum_single::<S, N>(simd, scorer);
-            self.score::<S, 1>(simd, scorer, n_buckets, edges, needs_bounds)
-        } else {
-            self.sum_classes::<N>(scorer, scorer.tally.class_lanes().unwrap_or_default());
-            match scorer.tally.n_values {
-                2 => self.score::<S, 2>(simd, scorer, n_buckets, edges, needs_bounds),
-                _ => self.score::<S, 0>(simd, scorer, n_buckets, edges, needs_bounds),
-            }
-        };
-        Ok((
-            Bests { lowest: self.lowest, highest: self.highest, gains: gains.quad() },
-            reaches.quad(),
-        ))
+        simd.enable(
+            #[inline(always)]
+            || self.sum::<S, N>(simd, scorer),
+        );
+        let (gains, reaches) = self.score_any(simd, scorer, last_buckets);
+        Ok((Bests { lowest: self.lowest, highest: self.highest, gains }, reaches))
     }
 
-    /// Visits the rows in runs, with where each row's four buckets start in the sums. Finding those
-    /// apart from the adding lets it go by vectors.
+    /// Adds each row to its bucket in each column. A number's row stays a quad, which
+    /// [`Batch::score`] transposes.
     #[inline(always)]
-    fn for_each_run(&mut self, mut visit: impl FnMut(&mut [Quad], usize, &[[u32; 4]])) {
-        let (lowest, shifts, stride) = (self.lowest, self.shifts, self.stride as u32);
-        for (run, codes) in self.codes[..self.len].chunks(RUN).enumerate() {
-            let starts = &mut self.starts.0[..codes.len()];
-            for (starts, codes) in starts.iter_mut().zip(codes) {
-                *starts = from_fn(|at| {
-                    (codes[at].wrapping_sub(lowest[at]).wrapping_shr(shifts[at]) + 1)
-                        .wrapping_mul(stride)
-                });
+    fn sum<S: Simd, const N: usize>(&mut self, simd: S, scorer: &Scorer<'_>) {
+        let (codes, lowest, shifts, step) =
+            (&self.codes[..self.len], self.lowest, self.shifts, 4 * self.stride as u16);
+        let Some(sums) = self.sums.first_chunk_mut::<CAPACITY>() else { return };
+        let Some(lanes) = scorer.tally.class_lanes() else {
+            for (codes, &row) in codes.iter().zip(scorer.tally.rows()) {
+                let places = simd.places(codes, [lowest, shifts, [16, 20, 24, 28]], 16, 0);
+                (0..N).for_each(|at| simd.add_to(&mut sums[usize::from(places[at]) / 4], &row));
             }
-            visit(&mut self.sums, run * RUN, starts);
+            return;
+        };
+        let numbers = Quad::flatten(sums);
+        let offsets = [0, 1, 2, 3].map(|at| u32::from(step) + at);
+        let mut add = |codes, quad: u32, amount: f64| {
+            let places = simd.places(codes, [lowest, shifts, offsets], step, 4 * quad);
+            (0..N).for_each(|at| numbers[usize::from(places[at])] += amount);
+        };
+        for (codes, sample) in codes.iter().zip(scorer.samples) {
+            add(codes, lanes[sample.class()], sample.weight);
+        }
+        if scorer.is_limited {
+            codes
+                .iter()
+                .zip(scorer.samples)
+                .for_each(|(codes, sample)| add(codes, COUNT as u32, sample.share.into()));
         }
     }
 
-    /// Leaves a quad per column in each bucket, which [`Batch::score`] transposes.
     #[inline(always)]
-    fn sum_single<S: Simd, const N: usize>(&mut self, simd: S, scorer: &Scorer<'_>) {
-        self.for_each_run(
-            #[inline(always)]
-            |sums, first, starts| {
-                for (starts, &row) in starts.iter().zip(&scorer.tally.rows()[first..]) {
-                    (0..N).for_each(|at| simd.add_to(&mut sums[starts[at] as usize + at], &row));
-                }
-            },
-        );
-    }
-
-    #[inline(always)]
-    fn sum_classes<const N: usize>(&mut self, scorer: &Scorer<'_>, lanes: &[u32]) {
-        self.for_each_run(
-            #[inline(always)]
-            |sums, first, starts| {
-                let rows = starts.iter().zip(&scorer.samples[first..]);
-                for (starts, sample) in rows.clone() {
-                    let (sums, weight) =
-                        (&mut sums[lanes[sample.class()] as usize..], sample.weight);
-                    (0..N).for_each(|at| sums[starts[at] as usize].0[at] += weight);
-                }
-                for (starts, sample) in rows.take(if scorer.is_limited { RUN } else { 0 }) {
-                    (0..N)
-                        .for_each(|at| sums[starts[at] as usize].0[at] += f64::from(sample.share));
-                }
-            },
-        );
+    fn score_any<S: Simd>(
+        &mut self,
+        simd: S,
+        scorer: &Scorer<'_>,
+        last_buckets: [u32; 4],
+    ) -> (Quad, Quad) {
+        match scorer.tally.n_values {
+            1 => simd.enable(
+                #[inline(always)]
+                || self.score::<S, 1>(simd, scorer, last_buckets),
+            ),
+            2 => simd.enable(
+                #[inline(always)]
+                || self.score::<S, 2>(simd, scorer, last_buckets),
+            ),
+            _ => simd.enable(
+                #[inline(always)]
+                || self.score::<S, 0>(simd, scorer, last_buckets),
+            ),
+        }
     }
 
     /// Makes the sums cumulative, and fills `gains` and `reaches`. `K` is the number of values, or 0
@@ -166,10 +150,11 @@ impl Batch {
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
-        n_buckets: usize,
-        edges: Edges<S::V>,
-        needs_bounds: bool,
-    ) -> (S::V, S::V) {
+        last_buckets: [u32; 4],
+    ) -> (Quad, Quad) {
+        let n_buckets = last_buckets.into_iter().fold(0, u32::max) as usize + 1;
+        let (last, needs_bounds) = (simd.convert(&last_buckets), self.shifts != [0; 4]);
+        let is_exact = simd.convert(&self.shifts).at_most(simd.splat(0.0));
         let stride = if K == 0 { self.stride } else { 4 };
         let (zero, refused) = (simd.splat(0.0), simd.splat(f64::NEG_INFINITY));
         let (mut best, mut reach, mut bucket) = (refused, refused, zero);
@@ -205,7 +190,7 @@ impl Batch {
                 squares = scorer.short_squares::<S, K>(simd, end[1], end[2]);
             }
             let mut gain = scorer.gain_of_squares(simd, end[1], squares);
-            gain = edges.last.at_most(bucket).select(refused, gain);
+            gain = last.at_most(bucket).select(refused, gain);
             if scorer.is_limited {
                 gain = scorer.admits(simd, end[0], end[1]).select(gain, refused);
             }
@@ -225,15 +210,13 @@ impl Batch {
                     }
                 };
                 let bound = scorer.finish_bound(simd, bound, start[0], end[0]);
-                most = edges
-                    .is_exact
-                    .select(gain, bucket.at_most(edges.last).select(bound.max(gain), refused));
+                most = is_exact.select(gain, bucket.at_most(last).select(bound.max(gain), refused));
             }
             (*gain_out, *reach_out) = (gain.quad(), most.quad());
             (best, reach, start, bucket) =
                 (gain.max(best), most.max(reach), end, bucket + simd.splat(1.0));
         }
-        (best, reach)
+        (best.quad(), reach.quad())
     }
 
     /// Offers `leader` the best cut of the column in `lane`.
@@ -286,15 +269,16 @@ impl Batch {
         let (shift, codes) = (self.shifts[lane], &self.codes[..self.len]);
         let (low, width) =
             (self.lowest[lane] + ((span.start as u32) << shift), (span.len() as u32) << shift);
-        let (mut n_chosen, mut n_before) = (0, 0u32);
-        for (chunk, first) in codes.chunks(4096).zip((0..).step_by(4096)) {
-            let chosen = room(&mut self.chosen, n_chosen + chunk.len())?;
-            for (position, codes) in (first..).zip(chunk) {
-                chosen[n_chosen] = position;
-                n_chosen += usize::from(codes[lane].wrapping_sub(low) < width);
-                n_before += u32::from(codes[lane] < low);
+        self.chosen.clear();
+        for (chunk, first) in codes.chunks(32).zip((0u32..).step_by(32)) {
+            let mut inside = simd.within(chunk, lane, low, width);
+            self.chosen.try_reserve(32)?;
+            while inside != 0 {
+                self.chosen.push(first + inside.trailing_zeros());
+                inside &= inside - 1;
             }
         }
+        let n_chosen = self.chosen.len();
         let (positions, chosen_codes) =
             (&self.chosen[..n_chosen], room(&mut self.chosen_codes, n_chosen)?);
         chosen_codes
@@ -307,7 +291,9 @@ impl Batch {
             base[at / 4].0[at % 4] = sum.0[lane];
         }
         if !scorer.is_limited {
-            base[0].0[COUNT] = n_before.into();
+            // Rows were not counted. All that matters is whether any lie beyond the span.
+            let is_last = self.highest[lane] - low < width;
+            base[0].0[COUNT] = if is_last { (self.len - n_chosen) as f64 } else { 0.0 };
         }
         if n_chosen == 0 {
             return Ok(());
@@ -320,13 +306,6 @@ impl Batch {
             leader,
         )
     }
-}
-
-/// Per column: the number of its last bucket, and whether each bucket is a single code.
-#[derive(Clone, Copy)]
-struct Edges<V> {
-    last: V,
-    is_exact: V,
 }
 
 /// A bound is loose by about a bucket's rows, while the best cut stands out by about the square root

@@ -240,10 +240,13 @@ impl Neighbours {
         Self { first_right: last_left + 1, above: u64::MAX, below: 0 }
     }
 
+    /// Notes a row, and returns how far its code is above the first on the right, wrapping around.
     #[inline(always)]
-    pub fn see(&mut self, code: u32, row: u32) {
-        let key = u64::from(code.wrapping_sub(self.first_right)) << 32 | u64::from(row);
+    pub fn see(&mut self, code: u32, row: u32) -> u32 {
+        let distance = code.wrapping_sub(self.first_right);
+        let key = u64::from(distance) << 32 | u64::from(row);
         (self.above, self.below) = (self.above.min(key), self.below.max(key));
+        distance
     }
 
     #[inline(always)]

@@ -125,7 +125,6 @@ impl Buckets {
 
     /// [`Buckets::search`] as a real call, which it needs to recurse. Each level divides the range
     /// of codes by at least 8, so the depth is at most 11.
-    #[inline(never)]
     fn search_inner<S: Simd, const Q: usize>(
         &mut self,
         simd: S,

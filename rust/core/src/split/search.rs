@@ -2,6 +2,7 @@
 
 use std::hint::select_unpredictable;
 
+use super::batch::MAX_CLASSES;
 use super::choose::{C45_EPSILON, Chooser};
 use super::column::Outcome;
 use super::ordered::{Found, Leader};
@@ -71,7 +72,8 @@ impl<'a, S: Simd> Search<'a, S> {
     #[inline(always)]
     pub fn try_columns(&mut self, features: &[u32]) -> Result<()> {
         let (training, is_uncached) = (self.training, self.training.is_uncached());
-        let at_once = if training.is_plain { 4 } else { 1 };
+        let is_plain = training.is_plain && self.scorer.tally.n_values <= MAX_CLASSES;
+        let at_once = if is_plain { 4 } else { 1 };
         let mut rest = features;
         while !rest.is_empty() && !self.chooser.is_settled() {
             training.job.check()?;
@@ -80,7 +82,7 @@ impl<'a, S: Simd> Search<'a, S> {
             if is_uncached {
                 rest.iter().take(at_once).for_each(|&feature| self.prefetch(feature));
             }
-            if !training.is_plain {
+            if !is_plain {
                 self.try_column(now[0])?;
             } else if training.settings.splitter == Splitter::Random {
                 self.simd.enable(

@@ -61,7 +61,7 @@ pub(crate) fn find_surrogates(
                 let mut neighbours = Neighbours::of_cut(code);
                 let codes =
                     finder.codes(&training.columns[feature as usize], samples)?.iter().zip(samples);
-                codes.for_each(|(&code, sample)| neighbours.see(code, sample.row));
+                codes.for_each(|(&code, sample)| _ = neighbours.see(code, sample.row));
                 (Test::AtMost(neighbours.threshold(training, feature)), reversed)
             }
         };

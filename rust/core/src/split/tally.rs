@@ -91,7 +91,7 @@ impl Tally {
         let (measure, single) = (targets.measure, targets.measure.n_outputs == 1);
         if !measure.criterion.classifies() {
             return match measure.criterion {
-                Criterion::SquaredError if single => self.load_number(simd, samples),
+                Criterion::SquaredError if single => self.load_number(simd, samples, has_fractions),
                 _ => self.load_outputs(targets, samples),
             };
         }
@@ -110,29 +110,46 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn load_number<S: Simd>(&mut self, simd: S, samples: &[Sample]) -> Result<bool> {
-        let (mut weight, mut sum) = (0.0, 0.0);
-        let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
+    fn load_number<S: Simd>(
+        &mut self,
+        simd: S,
+        samples: &[Sample],
+        has_fractions: bool,
+    ) -> Result<bool> {
+        // One vector holds both sums, and another both extremes.
+        let (mut sums, mut extremes) = (simd.splat(0.0), simd.splat(f64::NEG_INFINITY));
         for sample in samples {
-            weight += sample.weight;
-            sum += sample.weight * sample.target;
-            low = if sample.target < low { sample.target } else { low };
-            high = if sample.target > high { sample.target } else { high };
+            let signed = simd.splat(sample.target) * simd.set([1.0, -1.0, 0.0, 0.0])
+                + simd.set([0.0, 0.0, 1.0, 0.0]);
+            (sums, extremes) = (sums + signed * simd.splat(sample.weight), extremes.max(signed));
         }
+        let ([sum, _, weight, _], [high, negated_low, ..]) = (sums.quad().0, extremes.quad().0);
+        let low = 0.0 - negated_low;
         self.summary.weight = weight;
         if low == high {
             self.summary.value.push((0, low));
             return Ok(true);
         }
         let centre = (sum / weight).max(low).min(high);
-        let (mut total, mut squares) = (simd.splat(0.0), 0.0);
+        let (mut total, mut squares) = (simd.splat(0.0), simd.splat(0.0));
+        let (values, is_count) = (simd.set([0.0, 0.0, 1.0, 1.0]), simd.set([1.0, 0.0, 0.0, 0.0]));
+        let (is_weight, unsigned) =
+            (simd.set([0.0, 1.0, 0.0, 0.0]), simd.set([!0, !0, !0, !0 >> 1].map(f64::from_bits)));
         for (row, sample) in room(&mut self.rows, samples.len())?.iter_mut().zip(samples) {
-            let deviation = sample.target - centre;
-            let moment = sample.weight * deviation;
-            let lanes = simd.set([sample.share.into(), sample.weight, moment, moment.abs()]);
-            (*row, total, squares) = (lanes.quad(), total + lanes, squares + moment * deviation);
+            let deviation = simd.splat(sample.target) - simd.splat(centre);
+            let weighed = (deviation * values + is_weight) * simd.splat(sample.weight);
+            let lanes = weighed.and(unsigned) + is_count;
+            (*row, total, squares) = (lanes.quad(), total + lanes, squares + weighed * deviation);
         }
-        let drift = total.quad().0[FIRST_VALUE];
+        let mut total = total.quad();
+        if has_fractions {
+            self.rows
+                .iter_mut()
+                .zip(samples)
+                .for_each(|(row, sample)| row.0[COUNT] = sample.share.into());
+            total.0[COUNT] = self.summary.rows;
+        }
+        let (drift, squares) = (total.0[FIRST_VALUE], squares.quad().0[FIRST_VALUE]);
         self.squares = (squares - drift * drift / weight).max(0.0);
         self.summary.value.push((0, centre));
         self.summary.impurity = self.squares / weight;
@@ -141,7 +158,7 @@ impl Tally {
             Values::Single { centre, per_fall: pace(centre - low), per_rise: pace(high - centre) };
         (self.n_values, self.n_quads) = (1, 1);
         self.total.clear();
-        self.total.push(total.quad());
+        self.total.push(total);
         Ok(false)
     }
 
