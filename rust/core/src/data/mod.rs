@@ -11,6 +11,7 @@ pub(crate) use targets::{Targets, Weights};
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
+use crate::memory::filled;
 use crate::parallel::Job;
 use crate::schema::Schema;
 use crate::settings::{Missing, Partition, TreeSettings};
@@ -92,24 +93,14 @@ impl<'a> Dataset<'a> {
     }
 }
 
-/// A training row, or a fraction of one, at a node.
+/// A training row, or a fraction of one, at a node. It is moved at every split, so it stays small.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(align(16))]
 pub(crate) struct Sample {
     pub weight: f64,
-    /// The first output, kept here so that most nodes never look it up.
-    pub target: f64,
     pub row: u32,
-    /// How much of the row this is: 1 unless partitioning has divided it.
-    pub share: f32,
-}
-
-impl Sample {
-    /// The target, where it is the position of a class.
-    #[inline(always)]
-    pub fn class(&self) -> usize {
-        // Adding 2^52 leaves a small whole number in the low bits, quicker than a checked conversion.
-        (self.target + (1u64 << 52) as f64).to_bits() as u32 as usize
-    }
+    /// The class of the first output; 0 for numbers.
+    pub class: u32,
 }
 
 pub(crate) fn total_weight(samples: &[Sample]) -> f64 {
@@ -140,6 +131,8 @@ pub(crate) struct Training<'a> {
     /// Whether columns compete by Gini or squared error alone, so that tiny nodes can try several
     /// at once.
     pub is_plain: bool,
+    /// By row, its weight before any split divided it. Empty if none ever does.
+    pub whole_weights: &'a [f64],
     pub root_rows: usize,
     pub root_weight: f64,
 }
@@ -160,6 +153,22 @@ impl Training<'_> {
     #[inline]
     pub fn has_fractions(&self) -> bool {
         matches!(self.settings.missing, Missing::Staged(_, Partition::Fractional, _))
+    }
+
+    /// How much of its row a sample is.
+    #[inline]
+    pub fn share(&self, sample: &Sample) -> f64 {
+        self.whole_weights.get(sample.row as usize).map_or(1.0, |whole| sample.weight / whole)
+    }
+
+    /// What `whole_weights` must be for a tree whose root has these samples.
+    pub fn whole_weights_of(&self, root: &[Sample]) -> Result<Vec<f64>> {
+        if !self.has_fractions() {
+            return Ok(Vec::new());
+        }
+        let mut weights = filled(0.0, self.table.n_rows())?;
+        root.iter().for_each(|sample| weights[sample.row as usize] = sample.weight);
+        Ok(weights)
     }
 
     #[inline]

@@ -49,6 +49,22 @@ impl Targets {
         Self { values: Vec::new(), target, first_slots, width: self.width, measure }
     }
 
+    /// The targets of some rows, numbered from 0.
+    pub fn select(&self, rows: &[u32]) -> Result<Self> {
+        let mut selected = self.measured_by(self.measure.criterion);
+        if self.first_slots.len() != 1 {
+            selected.values.try_reserve_exact(rows.len() * self.measure.n_outputs)?;
+            selected.values.extend(rows.iter().flat_map(|&row| self.of_row(row)));
+        }
+        Ok(selected)
+    }
+
+    /// Row by row, each output.
+    #[inline]
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
     #[inline]
     pub fn of_row(&self, row: u32) -> &[f64] {
         &self.values[row as usize * self.measure.n_outputs..][..self.measure.n_outputs]
@@ -56,19 +72,23 @@ impl Targets {
 
     #[inline]
     pub fn sample(&self, row: u32, weight: f64) -> Sample {
-        Sample { weight, target: self.of_row(row)[0], row, share: 1.0 }
+        Sample {
+            weight,
+            row,
+            class: if self.first_slots.is_empty() { 0 } else { self.of_row(row)[0] as u32 },
+        }
     }
 
-    /// The summary of one sample of a single output.
+    /// The summary of one whole row of a single output.
     #[inline(always)]
     pub fn summary_of(&self, sample: &Sample) -> Summary {
         let slot = if self.first_slots.is_empty() {
-            (0, sample.target)
+            (0, self.values[sample.row as usize])
         } else {
-            (sample.class() as u32, 1.0)
+            (sample.class, 1.0)
         };
         let value = Slots::from_buf_and_len([slot; 2], 1);
-        Summary { weight: sample.weight, rows: sample.share.into(), impurity: 0.0, value }
+        Summary { weight: sample.weight, rows: 1.0, impurity: 0.0, value }
     }
 
     /// The loss of a published prediction, in the engine's scale. It matches [`Measure::risk`].
@@ -88,11 +108,17 @@ impl Targets {
         self.target.classes().next().map_or(1, |(_, classes)| classes.n_declared)
     }
 
-    /// A first output as the textbooks count it: a class is its place in the declared order.
-    pub fn as_declared(&self, target: f64) -> f64 {
-        match self.target.classes().next() {
-            Some((_, classes)) => classes.ranks[target as usize].into(),
-            None => target,
+    /// A class's place in the declared order.
+    pub fn rank(&self, class: u32) -> u32 {
+        self.target.classes().next().map_or(0, |(_, classes)| classes.ranks[class as usize])
+    }
+
+    /// A sample's first output as rpart counts it: a class is its place in the declared order.
+    pub fn as_number(&self, sample: &Sample) -> f64 {
+        if self.first_slots.is_empty() {
+            self.of_row(sample.row)[0]
+        } else {
+            self.rank(sample.class).into()
         }
     }
 }

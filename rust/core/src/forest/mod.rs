@@ -107,6 +107,7 @@ fn fit_trees(
         is_fold: false,
         is_plain: false,
         table_rows: None,
+        whole_weights: &[],
         root_rows: n_rows,
         root_weight: 0.0,
     };

@@ -3,18 +3,18 @@
 //! Deep in a tree, a node's rows lie so far apart that each code costs a cache line. After one such
 //! read per column, the whole subtree finds its codes side by side.
 
-use crate::data::{Column, Sample, Training};
+use crate::data::{Column, Sample, Targets, Training};
 use crate::error::Result;
 use crate::memory::collect;
-use crate::settings::{Algorithm, Criterion};
 
 /// A block is made when a node has at most one row in this many.
 const SPARSENESS: usize = 24;
 /// Columns with fewer cells than this are in the cache already.
-const CACHED_CELLS: usize = 1 << 15;
+const CACHED_CELLS: usize = 1 << 18;
 
 pub(super) struct Block {
     pub columns: Vec<Column>,
+    pub targets: Targets,
     /// The table's row for each of the block's.
     pub table_rows: Vec<u32>,
 }
@@ -23,12 +23,9 @@ impl Block {
     /// The most rows of a node that is worth a block.
     pub fn limit(training: &Training<'_>) -> usize {
         let (settings, n_rows) = (training.settings, training.columns[0].codes.len());
-        // These settings never look up targets by row, or hand the samples on.
-        let is_self_contained = settings.missing.evaluate().is_none()
-            && !training.table.is_sparse()
-            && training.targets.measure.n_outputs == 1
-            && settings.criterion != Criterion::AbsoluteError
-            && settings.algorithm == Algorithm::Standard;
+        // Other policies keep more by row than a block renumbers.
+        let is_self_contained =
+            settings.missing.evaluate().is_none() && !training.table.is_sparse();
         if is_self_contained && n_rows * training.columns.len() > CACHED_CELLS {
             n_rows / SPARSENESS
         } else {
@@ -54,6 +51,7 @@ impl Block {
         let select = |column: &Column| Ok(column.with_codes(column.codes.select(&rows)?));
         Ok(Self {
             columns: training.columns.iter().map(select).collect::<Result<_>>()?,
+            targets: training.targets.select(&rows)?,
             table_rows: collect(rows.iter().map(|&row| training.table_row(row)))?,
         })
     }

@@ -146,6 +146,7 @@ impl Routing<'_> {
     /// Fractions multiply at every split. Where a node holds more than its part of the tree's
     /// allowance, the lightest are drawn a branch as well, which gives each its share on average.
     fn spread(&mut self, partition: Partition, shares: &[f64], seed: u64) -> Result<()> {
+        let training = self.training;
         let least =
             if self.training.settings.algorithm == Algorithm::C45 { C45_EPSILON } else { 0.0 };
         self.parts =
@@ -154,7 +155,7 @@ impl Routing<'_> {
         let n_parts = self.parts.len() as f64;
         let n_fractions = (self.samples.len() - n_gaps) as f64 + n_gaps as f64 * n_parts;
         let per_row = (MAX_FRACTIONS / self.training.root_rows as f64).max(16.0);
-        let rows: f64 = self.samples.iter().map(|sample| f64::from(sample.share)).sum();
+        let rows: f64 = self.samples.iter().map(|sample| training.share(sample)).sum();
         let lightest = match partition {
             Partition::Random => f64::INFINITY,
             Partition::Fractional if n_fractions > per_row * rows => n_parts / per_row,
@@ -171,7 +172,7 @@ impl Routing<'_> {
         let cumulative: Vec<_> = self.parts.iter().scan(0.0, cumulative).collect();
         let mut random = Random::new(seed, Purpose::Partition);
         self.route_gaps(|sample| {
-            if f64::from(sample.share) >= lightest {
+            if training.share(sample) >= lightest {
                 return EVERYWHERE;
             }
             let draw = random.unit();
@@ -196,8 +197,8 @@ impl Routing<'_> {
         for (sample, &branch) in
             self.samples.iter().zip(&self.branches).filter(|(_, b)| **b != UNKNOWN)
         {
-            sums[branch as usize] += sample.weight * training.targets.as_declared(sample.target);
-            directed.push(Sample { target: branch.into(), ..*sample });
+            sums[branch as usize] += sample.weight * training.targets.as_number(sample);
+            directed.push(Sample { class: branch, ..*sample });
         }
         // rpart draws the side with the smaller mean on the left.
         let left = usize::from(sums[0] / self.known[0] >= sums[1] / self.known[1]);
@@ -240,14 +241,7 @@ impl Routing<'_> {
                 EVERYWHERE => self.parts.iter().for_each(|&(branch, factor)| {
                     // A fraction must not round to nothing, or it would be a row of no weight.
                     let weight = (sample.weight * factor).max(f64::MIN_POSITIVE);
-                    put(
-                        branch,
-                        Sample {
-                            weight,
-                            share: (f64::from(sample.share) * factor) as f32,
-                            ..sample
-                        },
-                    );
+                    put(branch, Sample { weight, ..sample });
                 }),
                 _ => put(branch as usize, sample),
             }

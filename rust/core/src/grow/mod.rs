@@ -49,8 +49,14 @@ impl Grower {
     /// Grows a tree on `self.samples`, which it reorders and may overwrite.
     pub fn grow(&mut self, training: &Training<'_>, seed: u64) -> Result<Tree> {
         let (root_rows, root_weight) = (self.samples.len(), total_weight(&self.samples));
-        let training =
-            &Training { root_rows, root_weight, is_plain: is_plain(training), ..*training };
+        let whole_weights = &training.whole_weights_of(&self.samples)?;
+        let training = &Training {
+            root_rows,
+            root_weight,
+            whole_weights,
+            is_plain: is_plain(training),
+            ..*training
+        };
         let settings = training.settings;
         let place = Place::root(seed);
         // Trees that can outgrow their rows must count their nodes in one place.
@@ -155,8 +161,12 @@ impl Grower {
     fn grow_in_block(&mut self, training: &Training<'_>, open: Open) -> Result<()> {
         self.partitioner.place_thresholds(training, &mut self.nodes, 0);
         let block = Block::new(training, &mut self.samples[open.samples.clone()])?;
-        let inside =
-            &Training { columns: &block.columns, table_rows: Some(&block.table_rows), ..*training };
+        let inside = &Training {
+            columns: &block.columns,
+            targets: &block.targets,
+            table_rows: Some(&block.table_rows),
+            ..*training
+        };
         self.open.push(open);
         self.grow_depth_first(inside, false)?;
         self.partitioner.place_thresholds(inside, &mut self.nodes, 0);
@@ -305,6 +315,7 @@ fn is_plain(training: &Training<'_>) -> bool {
         && (settings.splitter == Splitter::Best || settings.binning.is_none())
         && settings.branching == Branching::Binary
         && !settings.is_monotonic()
+        && !training.has_fractions()
         && !training.table.is_sparse()
         && training.targets.measure.n_outputs == 1
         && training.hidden.is_none()

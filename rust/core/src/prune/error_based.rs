@@ -34,8 +34,9 @@ pub(super) fn prune(
     confidence: f64,
     raising: bool,
 ) -> Result<Tree> {
+    let whole_weights = &training.whole_weights_of(&samples)?;
     let mut pruner = Pruner {
-        training: &Training { root_rows: samples.len(), ..*training },
+        training: &Training { root_rows: samples.len(), whole_weights, ..*training },
         finder,
         estimator: Estimator::new(confidence, tree.measure),
         splits: collect(tree.nodes.iter().map(|node| node.split().map(Cow::into_owned)))?,

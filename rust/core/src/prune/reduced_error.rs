@@ -18,7 +18,7 @@ pub(super) fn grow_and_prune(
 ) -> Result<Tree> {
     let targets = training.targets;
     let Some(Labelled { table, targets: truths }) = validation else {
-        let held_out = hold_out(training, &mut grower.samples, fraction, seed);
+        let held_out = hold_out(&mut grower.samples, fraction, seed);
         let rows =
             held_out.iter().map(|s| (s.row as usize, s.weight, targets.of_row(s.row).to_vec()));
         return prune(grow(training, grower, seed)?, training, training.table, rows);
@@ -31,21 +31,13 @@ pub(super) fn grow_and_prune(
 
 /// Removes and returns a random share of the samples, spread evenly over the classes. Each class
 /// keeps at least one sample to grow on.
-fn hold_out(
-    training: &Training<'_>,
-    samples: &mut Vec<Sample>,
-    fraction: f64,
-    seed: u64,
-) -> Vec<Sample> {
+fn hold_out(samples: &mut Vec<Sample>, fraction: f64, seed: u64) -> Vec<Sample> {
     Random::new(seed, Purpose::Holdout).shuffle(samples);
-    let class = |sample: &Sample| {
-        if training.targets.target.classifies() { sample.target as u32 } else { 0 }
-    };
-    samples.sort_by_key(class);
+    samples.sort_by_key(|sample| sample.class);
     let (mut owed, mut previous) = (0.5, None);
     let is_held = |sample: &mut Sample| {
         owed += fraction;
-        let is_held = previous.replace(class(sample)) == Some(class(sample)) && owed >= 1.0;
+        let is_held = previous.replace(sample.class) == Some(sample.class) && owed >= 1.0;
         owed -= f64::from(is_held);
         is_held
     };

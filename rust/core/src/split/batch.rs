@@ -74,7 +74,7 @@ impl Batch {
         for at in 0..N {
             let width = self.highest[at] - self.lowest[at];
             // Buckets of one code need no bound, which is worth having more of them.
-            self.shifts[at] = if width < 2 * most { 0 } else { (width / most).ilog2() + 1 };
+            self.shifts[at] = if width < 3 * most { 0 } else { (width / most).ilog2() + 1 };
             last_buckets[at] = width >> self.shifts[at];
         }
         let n_buckets = last_buckets.into_iter().fold(0, u32::max) as usize + 1;
@@ -110,13 +110,10 @@ impl Batch {
             (0..N).for_each(|at| numbers[usize::from(places[at])] += amount);
         };
         for (codes, sample) in codes.iter().zip(scorer.samples) {
-            add(codes, lanes[sample.class()], sample.weight);
+            add(codes, lanes[sample.class as usize], sample.weight);
         }
         if scorer.is_limited {
-            codes
-                .iter()
-                .zip(scorer.samples)
-                .for_each(|(codes, sample)| add(codes, COUNT as u32, sample.share.into()));
+            codes.iter().for_each(|codes| add(codes, COUNT as u32, 1.0));
         }
     }
 
@@ -312,6 +309,6 @@ impl Batch {
 /// of the node's. So larger nodes can afford fuller buckets.
 #[inline(always)]
 fn most_buckets(n_rows: usize, stride: usize) -> u32 {
-    let by_rows = ((n_rows as f32).sqrt() * 4.0) as usize;
-    by_rows.min(n_rows * 2 / (stride + 2)).min(4096 / stride).clamp(8, 256) as u32
+    let by_rows = ((n_rows as f32).sqrt() * 6.0) as usize;
+    by_rows.min(n_rows * 3 / (stride + 2)).min(4096 / stride).clamp(8, 256) as u32
 }

@@ -2,7 +2,7 @@
 
 use super::items::Items;
 use super::ordered::Leader;
-use super::score::{Loss, Scorer};
+use super::score::Scorer;
 use super::sums::{add, cumulate};
 use super::tally::{COUNT, FIRST_VALUE, WEIGHT, lane};
 use crate::error::Result;

@@ -109,7 +109,8 @@ impl Medians {
         let (mut rows, mut weight) = (0.0, 0.0);
         for (at, &key) in self.order.iter().enumerate() {
             let sample = &samples[key as u32 as usize];
-            (rows, weight) = (rows + f64::from(sample.share), weight + sample.weight);
+            (rows, weight) =
+                (rows + scorer.tally.share(key as u32 as usize), weight + sample.weight);
             let ends_code = self.order.get(at + 1).is_none_or(|next| next >> 32 != key >> 32);
             let (rest_rows, rest) = (lane(scorer.total, COUNT) - rows, scorer.weight() - weight);
             if at >= n_leading

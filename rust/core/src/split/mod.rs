@@ -121,7 +121,7 @@ impl Finder {
         training: &Training<'_>,
         samples: &[Sample],
     ) -> Result<bool> {
-        let is_pure = self.tally.load(simd, training.targets, samples, training.has_fractions())?;
+        let is_pure = self.tally.load(simd, training, samples)?;
         if !is_pure && training.targets.measure.criterion == Criterion::AbsoluteError {
             self.scratch.medians.load(training.targets, samples, &mut self.tally.summary)?;
         }

@@ -36,8 +36,8 @@ pub(super) fn score_cuts<S: Simd>(
         classes.fill(Default::default());
         for (at, (codes, sample)) in codes.iter().zip(scorer.samples).enumerate() {
             let is_left = simd.convert(codes).at_most(cuts);
-            count = count + is_left.and(simd.splat(sample.share.into()));
-            let own = &mut classes[lanes[sample.class()] as usize][at % 2];
+            count = count + is_left.and(simd.splat(1.0));
+            let own = &mut classes[lanes[sample.class as usize] as usize][at % 2];
             *own = (simd.load(own) + is_left.and(simd.splat(sample.weight))).quad();
         }
         for (class, [even, odd]) in classes.iter().enumerate().skip(FIRST_VALUE) {

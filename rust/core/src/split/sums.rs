@@ -25,6 +25,7 @@ impl Scorer<'_> {
                     add_sample(
                         &mut sums[bucket(index, code) * n_quads..][..n_quads],
                         sample,
+                        self.tally.share(index),
                         lanes,
                     );
                 }
@@ -38,7 +39,9 @@ impl Scorer<'_> {
                 for ((index, &code), &position) in codes.zip(positions) {
                     let sum = &mut sums[bucket(index, code) * n_quads..][..n_quads];
                     match (samples.get(position as usize), lanes) {
-                        (Some(sample), Some(lanes)) => add_sample(sum, sample, lanes),
+                        (Some(sample), Some(lanes)) => {
+                            add_sample(sum, sample, self.tally.share(position as usize), lanes)
+                        }
                         (Some(_), None) => {
                             add(simd, sum, &rows[position as usize * n_quads..][..n_quads])
                         }
@@ -76,12 +79,16 @@ impl Scorer<'_> {
             });
             return;
         }
-        let first_class = f64::from(self.tally.summary.value[0].0);
+        let first_class = self.tally.summary.value[0].0;
         for (out, position) in pairs {
             *out = match self.samples.get(position) {
-                Some(&Sample { weight, target, share, .. }) => {
-                    let is_first = u64::from(target == first_class).wrapping_neg();
-                    [share.into(), weight, f64::from_bits(weight.to_bits() & is_first)]
+                Some(&Sample { weight, class, .. }) => {
+                    let is_first = u64::from(class == first_class).wrapping_neg();
+                    [
+                        self.tally.share(position),
+                        weight,
+                        f64::from_bits(weight.to_bits() & is_first),
+                    ]
                 }
                 None => short(&self.lump[0]),
             };
@@ -90,10 +97,10 @@ impl Scorer<'_> {
 }
 
 #[inline(always)]
-fn add_sample(sum: &mut [Quad], sample: &Sample, lanes: &[u32]) {
+fn add_sample(sum: &mut [Quad], sample: &Sample, share: f64, lanes: &[u32]) {
     let [count, weight, ..] = &mut sum[0].0;
-    [*count, *weight] = [*count + f64::from(sample.share), *weight + sample.weight];
-    *lane_mut(sum, lanes[sample.class()] as usize) += sample.weight;
+    [*count, *weight] = [*count + share, *weight + sample.weight];
+    *lane_mut(sum, lanes[sample.class as usize] as usize) += sample.weight;
 }
 
 #[inline(always)]

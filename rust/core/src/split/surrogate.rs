@@ -19,7 +19,7 @@ use crate::tree::{Surrogate, Test};
 
 /// The surrogates of a split on `feature` that beat going with the majority, best first.
 ///
-/// `directed` holds the samples that the split directs, each with its branch as its target.
+/// `directed` holds the samples that the split directs, each with its branch as its class.
 /// `left` is the branch that rpart would draw on the left, which settles one tie.
 pub(crate) fn find_surrogates(
     finder: &mut Finder,
@@ -30,7 +30,9 @@ pub(crate) fn find_surrogates(
 ) -> Result<Vec<Surrogate>> {
     let sides = Target::Classes(vec![Classes::new([false, true].map(Label::Boolean))]);
     let sides = Targets::new(sides, &[], Criterion::Misclassification)?;
-    if most == 0 || with_simd!(simd => finder.tally.load(simd, &sides, directed, false))? {
+    if most == 0
+        || with_simd!(simd => finder.tally.load(simd, &Training { targets: &sides, ..*training }, directed))?
+    {
         return Ok(Vec::new());
     }
     finder.enter(training, directed)?;
@@ -139,7 +141,7 @@ impl Mimic<'_> {
             let places = groups.places();
             let agrees = |&(index, &group): &(usize, &u32)| {
                 levels[places[group as usize] as usize].1
-                    == (directed[items.position(index)].target == 1.0)
+                    == (directed[items.position(index)].class == 1)
             };
             let n_agreeing =
                 groups.group_of_item[..items.codes.len()].iter().enumerate().filter(agrees).count();
@@ -158,7 +160,7 @@ impl Mimic<'_> {
         for (index, &own) in items.codes.iter().enumerate() {
             let (sample, is_low) = (&directed[items.position(index)], own <= found.code);
             code = code.max(own * u32::from(is_low));
-            low_on_right += sample.weight * sample.target * f64::from(is_low);
+            low_on_right += sample.weight * f64::from(sample.class & u32::from(is_low));
         }
         let form = Form::Cut { code, reversed: 2.0 * low_on_right > found.left_weight };
         Ok(Some(Rule { feature: self.feature, agreeing: found.gain + scorer.parent, form }))

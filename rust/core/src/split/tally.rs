@@ -3,7 +3,7 @@
 //! A *sum* is a few [`Quad`]s whose lanes are the row count, the weight, and then the *values*:
 //! the weight of each class present at the node, or the weighted target of each output.
 
-use crate::data::{Sample, Targets};
+use crate::data::{Sample, Targets, Training};
 use crate::error::Result;
 use crate::kernels::{Lanes, Quad, Simd};
 use crate::memory::room;
@@ -62,6 +62,8 @@ pub(crate) struct Tally {
     /// One sum per sample, unless the target is one column of classes: those are read from the samples.
     rows: Vec<Quad>,
     n_rows: usize,
+    /// How much of its row each sample is. Empty if all are whole.
+    shares: Vec<f64>,
     is_one_hot: bool,
     /// By slot. The weights are all 0 between calls.
     class_weights: Vec<f64>,
@@ -77,21 +79,26 @@ impl Tally {
     pub fn load<S: Simd>(
         &mut self,
         simd: S,
-        targets: &Targets,
+        training: &Training<'_>,
         samples: &[Sample],
-        has_fractions: bool,
     ) -> Result<bool> {
-        self.summary.rows = match has_fractions {
-            true => samples.iter().map(|sample| f64::from(sample.share)).sum(),
-            false => samples.len() as u32 as f64,
-        };
+        let targets = training.targets;
+        self.summary.rows = samples.len() as u32 as f64;
+        self.shares.clear();
+        if !training.whole_weights.is_empty() {
+            self.shares.try_reserve(samples.len())?;
+            self.shares.extend(samples.iter().map(|sample| training.share(sample)));
+            self.summary.rows = self.shares.iter().sum();
+        }
         (self.is_one_hot, self.n_rows) = (false, samples.len());
         self.summary.value.clear();
         self.summary.impurity = 0.0;
         let (measure, single) = (targets.measure, targets.measure.n_outputs == 1);
         if !measure.criterion.classifies() {
             return match measure.criterion {
-                Criterion::SquaredError if single => self.load_number(simd, samples, has_fractions),
+                Criterion::SquaredError if single => {
+                    self.load_number(simd, targets.values(), samples)
+                }
                 _ => self.load_outputs(targets, samples),
             };
         }
@@ -113,13 +120,13 @@ impl Tally {
     fn load_number<S: Simd>(
         &mut self,
         simd: S,
+        targets: &[f64],
         samples: &[Sample],
-        has_fractions: bool,
     ) -> Result<bool> {
         // One vector holds both sums, and another both extremes.
         let (mut sums, mut extremes) = (simd.splat(0.0), simd.splat(f64::NEG_INFINITY));
         for sample in samples {
-            let signed = simd.splat(sample.target) * simd.set([1.0, -1.0, 0.0, 0.0])
+            let signed = simd.splat(targets[sample.row as usize]) * simd.set([1.0, -1.0, 0.0, 0.0])
                 + simd.set([0.0, 0.0, 1.0, 0.0]);
             (sums, extremes) = (sums + signed * simd.splat(sample.weight), extremes.max(signed));
         }
@@ -136,19 +143,14 @@ impl Tally {
         let (is_weight, unsigned) =
             (simd.set([0.0, 1.0, 0.0, 0.0]), simd.set([!0, !0, !0, !0 >> 1].map(f64::from_bits)));
         for (row, sample) in room(&mut self.rows, samples.len())?.iter_mut().zip(samples) {
-            let deviation = simd.splat(sample.target) - simd.splat(centre);
+            let deviation = simd.splat(targets[sample.row as usize]) - simd.splat(centre);
             let weighed = (deviation * values + is_weight) * simd.splat(sample.weight);
             let lanes = weighed.and(unsigned) + is_count;
             (*row, total, squares) = (lanes.quad(), total + lanes, squares + weighed * deviation);
         }
         let mut total = total.quad();
-        if has_fractions {
-            self.rows
-                .iter_mut()
-                .zip(samples)
-                .for_each(|(row, sample)| row.0[COUNT] = sample.share.into());
-            total.0[COUNT] = self.summary.rows;
-        }
+        self.rows.iter_mut().zip(&self.shares).for_each(|(row, &share)| row.0[COUNT] = share);
+        total.0[COUNT] = self.summary.rows;
         let (drift, squares) = (total.0[FIRST_VALUE], squares.quad().0[FIRST_VALUE]);
         self.squares = (squares - drift * drift / weight).max(0.0);
         self.summary.value.push((0, centre));
@@ -166,7 +168,8 @@ impl Tally {
     fn weigh_two_classes(&mut self, samples: &[Sample]) {
         // Neighbours go into different sums, so that none waits for the one before it.
         let weigh = |[first, second]: [f64; 2], sample: &Sample| {
-            let own = sample.weight * sample.target;
+            let own =
+                f64::from_bits(sample.weight.to_bits() & u64::from(sample.class).wrapping_neg());
             [first + (sample.weight - own), second + own]
         };
         let (pairs, rest) = samples.as_chunks::<2>();
@@ -180,7 +183,7 @@ impl Tally {
     fn weigh_few_classes(&mut self, n_classes: usize, samples: &[Sample]) {
         let mut tables = [[0.0; FEW_CLASSES]; 4];
         for (at, sample) in samples.iter().enumerate() {
-            tables[at % 4][sample.class() % FEW_CLASSES] += sample.weight;
+            tables[at % 4][sample.class as usize % FEW_CLASSES] += sample.weight;
         }
         let [a, b, c, d] = &tables;
         let weights: [f64; FEW_CLASSES] =
@@ -243,8 +246,10 @@ impl Tally {
         if !self.is_one_hot {
             let rows = room(&mut self.rows, samples.len() * n_quads)?;
             rows.fill(Quad::default());
-            for (row, sample) in rows.chunks_exact_mut(n_quads).zip(samples) {
-                (row[0].0[COUNT], row[0].0[WEIGHT]) = (sample.share.into(), sample.weight);
+            for (position, (row, sample)) in rows.chunks_exact_mut(n_quads).zip(samples).enumerate()
+            {
+                (row[0].0[COUNT], row[0].0[WEIGHT]) =
+                    (share_at(&self.shares, position), sample.weight);
                 for_each_slot(targets, sample, |slot| {
                     *lane_mut(row, lanes[slot] as usize) = sample.weight;
                 });
@@ -264,9 +269,9 @@ impl Tally {
         let (n_outputs, poisson) = (first.len(), targets.measure.criterion == Criterion::Poisson);
         let n_quads = self.start(Values::Outputs, n_outputs);
         let rows = room(&mut self.rows, samples.len() * n_quads)?;
-        for (row, sample) in rows.chunks_exact_mut(n_quads).zip(samples) {
+        for (position, (row, sample)) in rows.chunks_exact_mut(n_quads).zip(samples).enumerate() {
             row.fill(Quad::default());
-            (row[0].0[COUNT], row[0].0[WEIGHT]) = (sample.share.into(), sample.weight);
+            (row[0].0[COUNT], row[0].0[WEIGHT]) = (share_at(&self.shares, position), sample.weight);
         }
         let mut deviance = 0.0;
         self.squares = 0.0;
@@ -305,6 +310,12 @@ impl Tally {
         self.n_quads
     }
 
+    /// How much of its row the sample at a position is.
+    #[inline(always)]
+    pub(super) fn share(&self, position: usize) -> f64 {
+        share_at(&self.shares, position)
+    }
+
     /// One sum per sample, where there are no [`Tally::class_lanes`].
     #[inline(always)]
     pub(super) fn rows(&self) -> &[Quad] {
@@ -319,8 +330,13 @@ impl Tally {
 }
 
 #[inline(always)]
+fn share_at(shares: &[f64], position: usize) -> f64 {
+    shares.get(position).copied().unwrap_or(1.0)
+}
+
+#[inline(always)]
 fn for_each_slot(targets: &Targets, sample: &Sample, mut visit: impl FnMut(usize)) {
-    visit(sample.class());
+    visit(sample.class as usize);
     for output in 1..targets.first_slots.len() {
         visit(targets.first_slots[output] as usize + targets.of_row(sample.row)[output] as usize);
     }

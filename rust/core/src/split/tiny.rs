@@ -9,7 +9,7 @@ use super::tally::{COUNT, FIRST_VALUE, WEIGHT, lane};
 use crate::kernels::{Codes, Lanes, Quad, Simd};
 
 /// The most rows of a tiny node.
-pub(super) const TINY: usize = 24;
+pub(super) const TINY: usize = 32;
 
 /// What the search found in each of the four columns.
 #[derive(Default)]
@@ -129,11 +129,11 @@ impl Tiny {
             let (thresholds, mut count) = (four(simd, &self.codes, first), [zero; 4]);
             self.classes[..n_classes].fill([Quad::default(); 4]);
             for (codes, row) in self.codes.iter().zip(rows) {
-                let own = &mut self.classes[lanes[row.class()] as usize - FIRST_VALUE];
+                let own = &mut self.classes[lanes[row.class as usize] as usize - FIRST_VALUE];
                 for at in 0..4 {
                     let is_left = simd.load(codes).at_most(thresholds[at]);
                     if LIMITED {
-                        count[at] = count[at] + is_left.and(simd.splat(row.share.into()));
+                        count[at] = count[at] + is_left.and(simd.splat(1.0));
                     }
                     own[at] = (simd.load(&own[at]) + is_left.and(simd.splat(row.weight))).quad();
                 }
