@@ -46,15 +46,17 @@ impl Column {
         self.values.as_deref().map_or(&[], Vec::as_slice)
     }
 
-    /// The same dense column for other rows.
-    pub fn with_codes(&self, codes: Codes) -> Self {
-        Self {
-            codes,
-            stored_rows: None,
-            scale: self.scale.clone(),
-            values: self.values.clone(),
-            ..*self
-        }
+    /// Dense columns at some of their rows, with each row's codes side by side.
+    pub fn select(columns: &[Self], rows: &[u32]) -> Result<Vec<Self>> {
+        let codes = Codes::interleave(
+            &columns.iter().map(|column| &column.codes).collect::<Vec<_>>(),
+            rows,
+        )?;
+        Ok(columns
+            .iter()
+            .zip(codes)
+            .map(|(column, codes)| Self { codes, ..column.clone() })
+            .collect())
     }
 
     pub fn code(&self, row: u32) -> u32 {
@@ -62,6 +64,21 @@ impl Column {
             Some(rows) => rows.binary_search(&row).unwrap_or(rows.len()),
             None => row as usize,
         })
+    }
+
+    /// Gives the ranks that only weightless rows have the value below them, so that C4.5 puts no
+    /// threshold there.
+    pub fn forget_weightless(&mut self, weights: &[f64]) -> Result<()> {
+        let mut is_used = filled(false, self.gap as usize + 1)?;
+        (0..)
+            .zip(weights)
+            .for_each(|(row, &weight)| is_used[self.code(row) as usize] |= weight > 0.0);
+        let values = self.values.iter_mut().flat_map(Arc::make_mut);
+        values.zip(is_used).fold(f64::NEG_INFINITY, |below, (value, is_used)| {
+            *value = if is_used { *value } else { below };
+            *value
+        });
+        Ok(())
     }
 
     /// The column of the intervals that this one's values fall in.

@@ -92,7 +92,10 @@ fn fit_trees(
         .bootstrap
         .map(|bootstrap| Sampler::new(bootstrap, n_rows, data.weights))
         .transpose()?;
-    let columns = encode_columns(table, &data.schema.features, settings, job)?;
+    let mut columns = encode_columns(table, &data.schema.features, settings, job)?;
+    if settings.algorithm == Algorithm::C45 && weights.values.contains(&0.0) {
+        columns.iter_mut().try_for_each(|column| column.forget_weightless(&weights.values))?;
+    }
     let whole = Training {
         table,
         columns: &columns,

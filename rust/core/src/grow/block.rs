@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::memory::collect;
 
 /// A block is made when a node has at most one row in this many.
-const SPARSENESS: usize = 24;
+const SPARSENESS: usize = 16;
 /// Columns with fewer cells than this are in the cache already.
 const CACHED_CELLS: usize = 1 << 18;
 
@@ -48,9 +48,8 @@ impl Block {
     pub fn new(training: &Training<'_>, samples: &mut [Sample]) -> Result<Self> {
         let rows = collect(samples.iter().map(|sample| sample.row))?;
         (0..).zip(samples).for_each(|(row, sample)| sample.row = row);
-        let select = |column: &Column| Ok(column.with_codes(column.codes.select(&rows)?));
         Ok(Self {
-            columns: training.columns.iter().map(select).collect::<Result<_>>()?,
+            columns: Column::select(training.columns, &rows)?,
             targets: training.targets.select(&rows)?,
             table_rows: collect(rows.iter().map(|&row| training.table_row(row)))?,
         })

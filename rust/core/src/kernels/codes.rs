@@ -1,51 +1,73 @@
 //! Narrow integers of any width, read without a branch on the width.
 
-use super::{prefetch, prepare_pages};
-use crate::error::Result;
+use std::sync::Arc;
 
-/// Integers of 1, 2 or 4 bytes each.
+use super::prefetch;
+use crate::error::Result;
+use crate::memory::filled;
+
+/// Integers of 1, 2 or 4 bytes each, alone or interleaved with other columns'.
 #[derive(Clone)]
 pub(crate) struct Codes {
-    /// `len << shift` bytes, and 3 more.
-    bytes: Vec<u8>,
+    /// Code `i` starts at `offset + i * stride`, and at least 4 bytes follow from there.
+    bytes: Arc<Vec<u8>>,
+    offset: usize,
+    stride: usize,
     len: usize,
-    shift: u32,
-    mask: u32,
+    width: usize,
 }
 
 impl Codes {
     /// Stores `codes` in the narrowest width that holds `largest`.
     #[inline(always)]
     pub fn new(codes: impl ExactSizeIterator<Item = u32>, largest: u32) -> Result<Self> {
-        let widths = [(0, 0xFF), (1, 0xFFFF)];
-        let (shift, mask) =
-            widths.into_iter().find(|width| largest <= width.1).unwrap_or((2, u32::MAX));
-        let (len, mut bytes) = (codes.len(), Vec::new());
-        bytes.try_reserve_exact((len << shift) + 3)?;
-        prepare_pages(&mut bytes, len << shift);
-        bytes.resize((len << shift) + 3, 0);
-        match shift {
-            0 => bytes.iter_mut().zip(codes).for_each(|(to, code)| *to = code as u8),
-            1 => bytes
-                .as_chunks_mut()
-                .0
-                .iter_mut()
-                .zip(codes)
-                .for_each(|(to, code)| *to = (code as u16).to_le_bytes()),
-            _ => bytes
-                .as_chunks_mut()
-                .0
-                .iter_mut()
-                .zip(codes)
-                .for_each(|(to, code)| *to = code.to_le_bytes()),
+        let (len, width) =
+            (codes.len(), 1 << (u32::from(largest > 0xFF) + u32::from(largest > 0xFFFF)));
+        let mut bytes = filled(0, len * width + 3)?;
+        match width {
+            1 => write::<1>(&mut bytes, 1, codes),
+            2 => write::<2>(&mut bytes, 2, codes),
+            _ => write::<4>(&mut bytes, 4, codes),
         }
-        Ok(Self { bytes, len, shift, mask })
+        Ok(Self { bytes: Arc::new(bytes), offset: 0, stride: width, len, width })
     }
 
-    /// The codes of `rows`.
-    pub fn select(&self, rows: &[u32]) -> Result<Self> {
-        let reader = self.reader();
-        Self::new(rows.iter().map(move |&row| reader.get(row as usize)), self.mask)
+    /// The columns' codes of `rows`, stored row by row.
+    pub fn interleave(columns: &[&Self], rows: &[u32]) -> Result<Vec<Self>> {
+        let stride: usize = columns.iter().map(|column| column.width).sum();
+        let mut bytes = filled(0, rows.len() * stride + 3)?;
+        let offsets = || {
+            columns.iter().scan(0, |next, column| {
+                Some((std::mem::replace(next, *next + column.width), column))
+            })
+        };
+        // A run of rows stays in the cache while each column passes over it.
+        for (rows, first) in rows.chunks(128).zip((0..).step_by(128 * stride)) {
+            for (offset, column) in offsets() {
+                let (reader, bytes) = (column.reader(), &mut bytes[first + offset..]);
+                let codes = rows.iter().map(|&row| reader.get(row as usize));
+                match column.width {
+                    1 => write::<1>(bytes, stride, codes),
+                    2 => write::<2>(bytes, stride, codes),
+                    _ => write::<4>(bytes, stride, codes),
+                }
+            }
+        }
+        let (bytes, len) = (Arc::new(bytes), rows.len());
+        Ok(offsets()
+            .map(|(offset, column)| Self {
+                bytes: Arc::clone(&bytes),
+                offset,
+                stride,
+                len,
+                width: column.width,
+            })
+            .collect())
+    }
+
+    /// The bytes that each code takes.
+    pub fn width(&self) -> usize {
+        self.width
     }
 
     pub fn len(&self) -> usize {
@@ -59,7 +81,12 @@ impl Codes {
 
     #[inline(always)]
     pub fn reader(&self) -> Reader<'_> {
-        Reader { bytes: &self.bytes, len: self.len, shift: self.shift, mask: self.mask }
+        Reader {
+            bytes: &self.bytes[self.offset.min(self.bytes.len())..],
+            len: self.len,
+            stride: self.stride,
+            mask: u32::MAX >> (32 - 8 * self.width),
+        }
     }
 
     /// Reads the first `N` columns' codes of each of `rows`. The other lanes get 0.
@@ -83,12 +110,27 @@ impl Codes {
     }
 }
 
+#[inline(always)]
+fn write<const WIDTH: usize>(bytes: &mut [u8], stride: usize, codes: impl Iterator<Item = u32>) {
+    let store =
+        |to: &mut [u8], code: u32| to[..WIDTH].copy_from_slice(&code.to_le_bytes()[..WIDTH]);
+    match stride == WIDTH {
+        true => bytes
+            .as_chunks_mut::<WIDTH>()
+            .0
+            .iter_mut()
+            .zip(codes)
+            .for_each(|(to, code)| store(to, code)),
+        false => codes.enumerate().for_each(|(at, code)| store(&mut bytes[at * stride..], code)),
+    }
+}
+
 /// A copy of what reading needs, which a loop can keep in registers.
 #[derive(Clone, Copy)]
 pub(crate) struct Reader<'a> {
     bytes: &'a [u8],
     len: usize,
-    shift: u32,
+    stride: usize,
     mask: u32,
 }
 
@@ -103,7 +145,7 @@ impl Reader<'_> {
     /// Starts to bring a code into the cache.
     #[inline(always)]
     pub fn prefetch(self, at: usize) {
-        prefetch(self.bytes, at << self.shift);
+        prefetch(self.bytes, at * self.stride);
     }
 
     /// Takes 4 bytes and masks the excess.
@@ -112,8 +154,8 @@ impl Reader<'_> {
     /// `at` must be below `self.len`.
     #[inline(always)]
     unsafe fn read(self, at: usize) -> u32 {
-        // SAFETY: the code's own bytes, and the 3 after them, exist.
-        let bytes = unsafe { self.bytes.as_ptr().add(at << self.shift).cast::<[u8; 4]>().read() };
+        // SAFETY: 4 bytes follow the start of every code.
+        let bytes = unsafe { self.bytes.as_ptr().add(at * self.stride).cast::<[u8; 4]>().read() };
         u32::from_le_bytes(bytes) & self.mask
     }
 }

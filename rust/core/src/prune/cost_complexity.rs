@@ -1,7 +1,7 @@
 //! rpart's pruning: by `cp`, or by cross-validation over the sequence of subtrees.
 
 use super::weakest_link::Links;
-use super::{copy, grow};
+use super::{copy, grow, risks};
 use crate::data::{Sample, Training, total_weight};
 use crate::error::{Result, require};
 use crate::grow::Grower;
@@ -70,8 +70,10 @@ impl Pruner<'_> {
         let stops_early = training.settings.max_leaf_nodes.is_none();
         let prunable_risk = if stops_early { self.cp.max(0.0) * unit_risk } else { 0.0 };
         let tree = grow(&Training { prunable_risk, ..*training }, grower, self.seed)?;
-        let risk = |node| tree.measure.risk(node) / training.weight_unit / unit_risk;
-        let links = Links::new(&tree, &tree.summaries()?.iter().map(risk).collect::<Vec<_>>())?;
+        let links = Links::new(
+            &tree,
+            &risks(&tree, |node| tree.measure.risk(node) / training.weight_unit / unit_risk)?,
+        )?;
         Ok((tree, links))
     }
 

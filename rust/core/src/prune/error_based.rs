@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::copy;
-use crate::data::{Sample, Training};
+use super::{copy, risks, uncopied};
+use crate::data::{Sample, Training, total_weight};
 use crate::error::Result;
 use crate::grow::divide::divide;
 use crate::grow::publish;
@@ -17,7 +17,7 @@ const SLACK: f64 = 0.1;
 
 /// Removes the subtrees that make no fewer training errors than a leaf would.
 pub(super) fn collapse(tree: Tree) -> Result<Tree> {
-    let errors = collect(tree.summaries()?.iter().map(|node| tree.measure.risk(node)))?;
+    let errors = risks(&tree, |node| tree.measure.risk(node))?;
     let mut below = errors.clone();
     for node in (0..tree.n_nodes()).rev() {
         let children = tree.children(node as u32).map(|child| below[child as usize]);
@@ -99,8 +99,9 @@ impl Pruner<'_> {
                 }
                 continue;
             }
-            let as_tree: f64 = self.errors[children.clone()].iter().sum();
             let weight = |child: usize| self.summaries[child].weight;
+            let share = uncopied(weight(node), children.clone().map(weight).sum());
+            let as_tree = share * self.errors[children.clone()].iter().sum::<f64>();
             let heaviest =
                 children.reduce(|a, b| if weight(b) >= weight(a) - C45_EPSILON { b } else { a });
             let heaviest = heaviest.unwrap_or(node);
@@ -121,18 +122,19 @@ impl Pruner<'_> {
 
     /// The estimated errors of a subtree if it got `samples`. The tree stays as it is.
     fn errors_with(&mut self, root: usize, samples: &[Sample]) -> Result<f64> {
-        let (mut errors, mut stack) = (0.0, vec![(root, Cow::Borrowed(samples))]);
-        while let Some((node, samples)) = stack.pop() {
+        let (mut errors, mut stack) = (0.0, vec![(root, Cow::Borrowed(samples), 1.0)]);
+        while let Some((node, samples, factor)) = stack.pop() {
             let Some(mut split) = self.splits[node].clone() else {
                 let summary = self.summarise(&samples)?;
-                errors += self.estimator.errors(&summary);
+                errors += factor * self.estimator.errors(&summary);
                 continue;
             };
             let divided = divide(self.training, None, &samples, &mut split, node as u64)?;
+            let factor = factor * uncopied(total_weight(&samples), total_weight(&divided.samples));
             for (child, range) in
                 split.children.zip(divided.ranges()).filter(|(_, range)| !range.is_empty())
             {
-                stack.push((child as usize, Cow::Owned(copy(&divided.samples[range])?)));
+                stack.push((child as usize, Cow::Owned(copy(&divided.samples[range])?), factor));
             }
         }
         Ok(errors)

@@ -14,8 +14,9 @@ use crate::data::{Labelled, Sample, Training};
 use crate::error::Result;
 use crate::grow::Grower;
 use crate::grow::bins::bin_columns;
-use crate::memory::collect;
+use crate::memory::{collect, filled};
 use crate::settings::{Algorithm, Binning, Pruning};
+use crate::summary::Summary;
 use crate::tree::Tree;
 
 /// Builds the finished tree of `grower.samples`, with its cost-complexity table if it has one.
@@ -61,6 +62,24 @@ fn grow(training: &Training<'_>, grower: &mut Grower, seed: u64) -> Result<Tree>
         Algorithm::C45 => error_based::collapse(tree),
         _ => Ok(tree),
     }
+}
+
+/// Each node's `risk`. A split that copies rows into all its branches would count their errors
+/// many times, so the risks below it shrink to its own weight.
+fn risks(tree: &Tree, risk: impl Fn(&Summary) -> f64) -> Result<Vec<f64>> {
+    let (summaries, mut factors) = (tree.summaries()?, filled(1.0, tree.n_nodes())?);
+    for (node, summary) in summaries.iter().enumerate() {
+        let children = tree.children(node as u32).map(|child| child as usize);
+        let factor = factors[node]
+            * uncopied(summary.weight, children.clone().map(|child| summaries[child].weight).sum());
+        children.for_each(|child| factors[child] = factor);
+    }
+    collect(summaries.iter().zip(factors).map(|(summary, factor)| factor * risk(summary)))
+}
+
+/// The share of its children's weight that a node's own accounts for.
+fn uncopied(weight: f64, children: f64) -> f64 {
+    if children > weight * (1.0 + 1e-9) { weight / children } else { 1.0 }
 }
 
 fn copy(samples: &[Sample]) -> Result<Vec<Sample>> {

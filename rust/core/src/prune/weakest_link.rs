@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
+use super::risks;
 use crate::error::Result;
 use crate::memory::filled;
 use crate::tree::Tree;
@@ -67,9 +68,8 @@ impl Links {
     /// scikit-learn's links: risk is impurity times the share of the weight, and stays in the
     /// tree's unit.
     fn by_impurity(tree: &Tree) -> Result<Self> {
-        let summaries = tree.summaries()?;
-        let risks = summaries.iter().map(|node| node.weight / summaries[0].weight * node.impurity);
-        Self::new(tree, &risks.collect::<Vec<_>>())
+        let weight = tree.summaries()?[0].weight;
+        Self::new(tree, &risks(tree, |node| node.weight / weight * node.impurity)?)
     }
 }
 
