@@ -9,6 +9,7 @@ from sklearn.utils import Bunch
 
 from ._checks import threads
 from ._estimator import Classifier, Estimator, Grow, Regressor
+from ._export import notebook_picture
 from ._model import Model
 from ._nodes import TreeView, decision_path
 from ._policies import CostComplexity, ErrorBased, MissingPolicy, ReducedError
@@ -37,6 +38,11 @@ class Tree(TreeParameters, Estimator):
             "max_features_": count_features(self.max_features, model.n_features_in_),
         }
         return fitted | {"cp_table_": cp_tables[0]} if cp_tables else fitted
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """In a notebook, a fitted tree draws itself."""
+        bundle: dict[str, str] = super()._repr_mimebundle_(**options)
+        return bundle | notebook_picture(self) if hasattr(self, "model_") else bundle
 
     @property
     def tree_(self) -> TreeView:

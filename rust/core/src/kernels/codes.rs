@@ -65,11 +65,6 @@ impl Codes {
             .collect())
     }
 
-    /// The bytes that each code takes.
-    pub fn width(&self) -> usize {
-        self.width
-    }
-
     pub fn len(&self) -> usize {
         self.len
     }
@@ -101,9 +96,10 @@ impl Codes {
         let len = readers[..N].iter().fold(usize::MAX, |len, reader| len.min(reader.len));
         for (codes, row) in out.iter_mut().zip(rows) {
             assert!((row as usize) < len);
-            // SAFETY: the row was just checked against all `N` lengths.
-            let read = |lane: usize| {
-                if lane < N { unsafe { readers[lane].read(row as usize) } } else { 0 }
+            let read = |lane: usize| match lane < N {
+                // SAFETY: the row was just checked against all `N` lengths.
+                true => unsafe { readers[lane].read(row as usize) },
+                false => 0,
             };
             *codes = [read(0), read(1), read(2), read(3)];
         }

@@ -70,9 +70,11 @@ impl Pruner<'_> {
         let stops_early = training.settings.max_leaf_nodes.is_none();
         let prunable_risk = if stops_early { self.cp.max(0.0) * unit_risk } else { 0.0 };
         let tree = grow(&Training { prunable_risk, ..*training }, grower, self.seed)?;
+        let in_engine_scale =
+            |node: &Summary| Summary { weight: node.weight / training.weight_unit, ..node.clone() };
         let links = Links::new(
             &tree,
-            &risks(&tree, |node| tree.measure.risk(node) / training.weight_unit / unit_risk)?,
+            &risks(&tree, |node| tree.measure.risk(&in_engine_scale(node)) / unit_risk)?,
         )?;
         Ok((tree, links))
     }

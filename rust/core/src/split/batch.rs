@@ -21,6 +21,13 @@ const CAPACITY: usize = 1 << 14;
 /// The most classes that leave room for the fewest buckets.
 pub(super) const MAX_CLASSES: usize = 512;
 
+/// Each row's four codes, and the lowest and highest of each column.
+pub(super) struct Gathered<'a> {
+    pub codes: &'a [[u32; 4]],
+    pub lowest: [u32; 4],
+    pub highest: [u32; 4],
+}
+
 #[derive(Default)]
 pub(super) struct Batch {
     /// Each row's four codes.
@@ -42,19 +49,19 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    /// Reads the first `N` columns: their codes, and the lowest and highest of each.
+    /// Reads the first `N` columns.
     #[inline(always)]
     pub fn gather<S: Simd, const N: usize>(
         &mut self,
         simd: S,
         samples: &[Sample],
         columns: [&Codes; 4],
-    ) -> Result<(&[[u32; 4]], [u32; 4], [u32; 4])> {
+    ) -> Result<Gathered<'_>> {
         self.len = samples.len();
         let codes = room(&mut self.codes, samples.len())?;
         Codes::gather_lanes::<N>(columns, samples.iter().map(|sample| sample.row), codes);
         (self.lowest, self.highest) = simd.ranges(codes);
-        Ok((codes, self.lowest, self.highest))
+        Ok(Gathered { codes, lowest: self.lowest, highest: self.highest })
     }
 
     /// Scores the edges of the first `N` columns, and returns their best gains and their reaches.
@@ -71,11 +78,11 @@ impl Batch {
         let most = most_buckets(self.len, self.stride);
         let mut last_buckets = [0; 4];
         self.shifts = [0; 4];
-        for at in 0..N {
+        for (at, last) in last_buckets.iter_mut().enumerate().take(N) {
             let width = self.highest[at] - self.lowest[at];
             // Buckets of one code need no bound, which is worth having more of them.
             self.shifts[at] = if width < 3 * most { 0 } else { (width / most).ilog2() + 1 };
-            last_buckets[at] = width >> self.shifts[at];
+            *last = width >> self.shifts[at];
         }
         let n_buckets = last_buckets.into_iter().fold(0, u32::max) as usize + 1;
         room(&mut self.sums, CAPACITY)?[..(n_buckets + 1) * self.stride].fill(Quad::default());

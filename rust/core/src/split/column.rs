@@ -42,7 +42,11 @@ impl<S: Simd> Search<'_, S> {
         if treats_gaps {
             match substitutes {
                 true => {
-                    local_values = self.substitute(feature, evaluate == Some(Evaluate::Infer))?
+                    local_values = self.substitute(
+                        feature,
+                        evaluate == Some(Evaluate::Infer),
+                        is_apart || is_grouped,
+                    )?
                 }
                 false => self.scratch.gatherer.set_gaps_aside(column.gap)?,
             }
@@ -124,12 +128,17 @@ impl<S: Simd> Search<'_, S> {
         Ok(())
     }
 
-    /// Gives gaps the codes of their filled or inferred values. Numbers that fall between the
-    /// column's ranks need new ones, whose values are returned.
+    /// Gives gaps the codes of their filled or inferred values. Unless the column splits by level, it
+    /// is ranked afresh, and the value or bin of each rank is returned.
     ///
     /// A split must put known rows in two branches, so an inferred value that lies outside the known
     /// ones is replaced by the nearest, or for levels by the mode.
-    fn substitute(&mut self, feature: u32, infers: bool) -> Result<Option<Vec<f64>>> {
+    fn substitute(
+        &mut self,
+        feature: u32,
+        infers: bool,
+        is_by_level: bool,
+    ) -> Result<Option<Vec<f64>>> {
         let (training, samples) = (self.training, self.scorer.samples);
         let column = &training.columns[feature as usize];
         let mut cells: Vec<f64> =
@@ -145,18 +154,17 @@ impl<S: Simd> Search<'_, S> {
                 _ => guess.max(low).min(high),
             };
         }
-        let codes = self.scratch.gatherer.codes_mut();
-        let code = |cell: f64| match &column.scale {
-            Scale::Bins(cuts) => cuts.partition_point(|&cut| cut < cell) as u32,
-            _ => cell as u32,
-        };
-        if let Scale::Ranks = column.scale {
-            let (ranks, values) = self.scratch.ranker.rank_known(&cells)?;
-            codes.copy_from_slice(ranks);
-            return Ok(Some(values));
+        if let Scale::Bins(cuts) = &column.scale {
+            cells.iter_mut().for_each(|cell| *cell = cuts.partition_point(|cut| cut < cell) as f64);
         }
-        codes.iter_mut().zip(cells).for_each(|(to, cell)| *to = code(cell));
-        Ok(None)
+        let codes = self.scratch.gatherer.codes_mut();
+        if is_by_level {
+            codes.iter_mut().zip(cells).for_each(|(code, cell)| *code = cell as u32);
+            return Ok(None);
+        }
+        let (ranks, values) = self.scratch.ranker.rank_known(&cells)?;
+        codes.copy_from_slice(ranks);
+        Ok(Some(values))
     }
 
     /// What a level that means nothing adds to the squares between levels, on average.

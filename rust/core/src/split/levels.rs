@@ -85,7 +85,11 @@ impl Groups {
         let scores =
             self.sums(scorer).chunks_exact(scorer.tally.n_quads).map(|sum| scorer.squares_of(sum));
         let between = scores.sum::<f64>() - scorer.squares_of(scorer.total);
-        if between > 0.0 { 1.0 - (self.len - 2) as f64 * variance / between } else { 1.0 }
+        if between > 1e-9 * scorer.tally.squares {
+            1.0 - (self.len - 2) as f64 * variance / between
+        } else {
+            1.0
+        }
     }
 
     /// Orders the groups by `key(group, level)`, and equal keys by level.

@@ -266,15 +266,20 @@ impl Neighbours {
             _ if code(self.above) >= column.gap || code(self.above) < self.first_right => {
                 f64::INFINITY
             }
-            Scale::Bins(cuts) => cuts[(code(self.below) + code(self.above) - 1) as usize / 2],
+            Scale::Bins(_) => {
+                place_threshold(training, feature, code(self.below).into(), code(self.above).into())
+            }
             _ => place_threshold(training, feature, value(self.below), value(self.above)),
         }
     }
 }
 
-/// The threshold of an `x <= threshold` test between two neighbouring values.
+/// The threshold of an `x <= threshold` test between two neighbouring values, or bins.
 #[inline(always)]
 fn place_threshold(training: &Training<'_>, feature: u32, below: f64, above: f64) -> f64 {
+    if let Scale::Bins(cuts) = &training.columns[feature as usize].scale {
+        return cuts[(below + above - 1.0) as usize / 2];
+    }
     let middle = midpoint(below, above);
     match training.settings.algorithm {
         Algorithm::Standard | Algorithm::Id3 => middle,

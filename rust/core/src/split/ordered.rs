@@ -214,7 +214,7 @@ impl Buckets {
             if gain > leader.to_beat {
                 let last = high.min(low.saturating_add((((bucket + 1) << shift) - 1) as u32));
                 leader.offer(
-                    if is_ranked { code_of_rank[bucket] } else { last },
+                    if is_ranked { code_of_rank[bucket % SMALL] } else { last },
                     gain,
                     after[0].0[WEIGHT],
                 );
@@ -310,9 +310,8 @@ fn compare_all<S: Simd>(simd: S, scorer: &Scorer<'_>, span: Span<'_>, leader: &m
         let thresholds = simd.load(&codes[group]);
         let (mut count, mut weight, mut moment) =
             (simd.splat(base[COUNT]), simd.splat(base[WEIGHT]), simd.splat(base[FIRST_VALUE]));
-        for index in 0..len {
+        for (index, row) in rows[..len].iter().enumerate() {
             let is_left = simd.splat(lane(&codes, index)).at_most(thresholds);
-            let row = &rows[index];
             count = count + is_left.and(simd.splat(row[COUNT]));
             weight = weight + is_left.and(simd.splat(row[WEIGHT]));
             moment = moment + is_left.and(simd.splat(row[FIRST_VALUE]));

@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::batch::MAX_CLASSES;
+use super::batch::{Gathered, MAX_CLASSES};
 use super::choose::{C45_EPSILON, Chooser};
 use super::column::Outcome;
 use super::ordered::{Found, Leader};
@@ -198,7 +198,8 @@ impl<'a, S: Simd> Search<'a, S> {
     fn try_random(&mut self, features: &[u32]) -> Result<()> {
         let (simd, (columns, codes)) = (self.simd, self.lanes(features));
         let Scratch { batch, lump: sums, .. } = &mut *self.scratch;
-        let (codes, lowest, highest) = batch.gather::<S, 4>(simd, self.scorer.samples, codes)?;
+        let Gathered { codes, lowest, highest } =
+            batch.gather::<S, 4>(simd, self.scorer.samples, codes)?;
         let (mut cuts, mut thresholds) = (highest, [0.0; 4]);
         for (lane, &feature) in features.iter().enumerate().take(4) {
             if lowest[lane] < highest[lane] && !is_special(columns[lane], highest[lane]) {

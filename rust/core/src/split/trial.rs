@@ -65,10 +65,17 @@ impl<S: Simd> Trial<'_, S> {
         }
         let Some((found, unknown)) = self.scan::<Q>(tools, range)? else { return Ok(None) };
         let cut = match (drawn, local_values) {
-            (Some((_, threshold)), Some(_)) => Cut::Value(threshold),
-            (None, Some(values)) => {
-                let [below, above] = [0, 1].map(|step| values[found.code as usize + step]);
-                Cut::Value(place_threshold(self.training, self.feature, below, above))
+            (Some((_, threshold)), Some(_)) if matches!(self.column.scale, Scale::Ranks) => {
+                Cut::Value(threshold)
+            }
+            (_, Some(values)) => {
+                let last_left = drawn.map_or(found.code, |(code, _)| code) as usize;
+                Cut::Value(place_threshold(
+                    self.training,
+                    self.feature,
+                    values[last_left],
+                    values[last_left + 1],
+                ))
             }
             // Known against unknown won.
             (Some(_), None) if found.code == 1 => Cut::Code(self.column.gap - 1, None),
@@ -155,7 +162,7 @@ impl<S: Simd> Trial<'_, S> {
             cut,
             unknown,
             gain,
-            merit: gain * reliability,
+            merit: if reliability == 1.0 { gain } else { gain.max(0.0) * reliability },
             split_information,
         }
     }
