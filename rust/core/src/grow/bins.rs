@@ -73,8 +73,11 @@ fn quantile_cuts(values: &[(f64, f64)], n_bins: usize) -> Vec<f64> {
 
 fn uniform_cuts(values: &[(f64, f64)], n_bins: usize) -> Vec<f64> {
     let &[(low, _), .., (high, _)] = values else { return Vec::new() };
-    let width = high / n_bins as f64 - low / n_bins as f64;
-    let cut = |at: usize| (low + width * at as f64).clamp(low, high.next_down());
+    // Halves cannot overflow.
+    let half_width = (high / 2.0 - low / 2.0) / n_bins as f64;
+    let cut = |at: usize| {
+        (low + half_width * at as f64 + half_width * at as f64).clamp(low, high.next_down())
+    };
     (1..n_bins).map(cut).collect()
 }
 

@@ -8,6 +8,7 @@ use crate::memory::{collect, filled};
 use crate::random::{Purpose, Random};
 use crate::settings::{Algorithm, Missing, Partition, Predict};
 use crate::split::{C45_EPSILON, Finder, find_surrogates};
+use crate::ties::{exceeds, heaviest};
 use crate::tree::{Split, Unknown};
 use crate::walk::Route;
 
@@ -105,11 +106,10 @@ impl Routing<'_> {
         let shares: Box<[f64]> = self.known.iter().map(share).collect();
         let fills = matches!(partition, Partition::Fill | Partition::Infer)
             || matches!(predict, Predict::Fill | Predict::Infer);
-        let heaviest =
-            (0..n_branches).fold(0, |a, b| if shares[b] > shares[a] { b } else { a }) as u32;
         let fill =
             fills.then(|| split.test.branch(training.fill_value(self.samples, split.feature)));
-        let fill = fill.flatten().unwrap_or(heaviest);
+        let fill =
+            fill.flatten().or_else(|| heaviest((0..).zip(shares.iter().copied()))).unwrap_or(0);
         let has_gaps = self.branches.contains(&UNKNOWN);
         let has_own_branch = match is_new {
             true => partition == Partition::Branch && has_gaps,
@@ -201,7 +201,7 @@ impl Routing<'_> {
             directed.push(Sample { class: branch, ..*sample });
         }
         // rpart draws the side with the smaller mean on the left.
-        let left = usize::from(sums[0] / self.known[0] >= sums[1] / self.known[1]);
+        let left = usize::from(!exceeds(sums[1] / self.known[1], sums[0] / self.known[0]));
         let rules = find_surrogates(
             finder,
             training,
@@ -209,8 +209,9 @@ impl Routing<'_> {
             (split.feature, left),
             most,
         )?;
-        let larger =
-            |sizes: &[f64]| (sizes[0] != sizes[1]).then_some(u32::from(sizes[1] > sizes[0]));
+        let larger = |sizes: &[f64]| {
+            (0..2).find(|&side| exceeds(sizes[side], sizes[1 - side])).map(|side| side as u32)
+        };
         split.unknown = Unknown::Surrogates(rules.into(), larger(&self.known));
         self.follow(split);
         if let Unknown::Surrogates(_, otherwise) = &mut split.unknown {

@@ -7,6 +7,8 @@ use crate::error::{Result, require};
 use crate::grow::Grower;
 use crate::memory::filled;
 use crate::settings::Folds;
+use crate::summary::Summary;
+use crate::ties::exceeds;
 use crate::tree::Tree;
 
 /// Risks closer than this share of the root's are equal.
@@ -50,10 +52,11 @@ impl Pruner<'_> {
         let mut chosen = table.len() - 1;
         if let Some(folds) = folds {
             self.cross_validate(folds, &samples, root_risk, table)?;
-            let least =
-                table.iter().fold(table[0], |a, &b| if b.xerror < a.xerror { b } else { a });
+            let least = table
+                .iter()
+                .fold(table[0], |a, &b| if exceeds(a.xerror, b.xerror) { b } else { a });
             let limit = least.xerror + if one_standard_error { least.xstd } else { 0.0 };
-            chosen = table.iter().position(|row| row.xerror <= limit).unwrap_or(chosen);
+            chosen = table.iter().position(|row| !exceeds(row.xerror, limit)).unwrap_or(chosen);
         }
         let cp = table[chosen].cp;
         tree.cut_back(|node| links.alphas[node] <= cp + TOLERANCE)
@@ -139,7 +142,9 @@ impl Pruner<'_> {
                 sums = [sums[0] + loss, sums[1] + square];
             }
             row.xerror = sums[0] * scale;
-            row.xstd = (sums[1] - sums[0] * sums[0] / tested).max(0.0).sqrt() * scale;
+            // A standard error counts rows, whatever their weights sum to.
+            let spread = (sums[1] - sums[0] * sums[0] / tested).max(0.0);
+            row.xstd = (spread * weight / samples.len() as f64).sqrt() * scale;
         }
         Ok(())
     }
