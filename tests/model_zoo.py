@@ -40,7 +40,7 @@ FIXED_GAPS = {
     "extra_trees_regressor": ExtraTreesRegressor(6),
     "hard_voting": RandomForestClassifier(6, min_samples_leaf=4, voting="hard"),
     "tree_weights": RandomForestRegressor(4, tree_weights=[1, 0, 2, 3]),
-    "weighted_hard_voting": RandomForestClassifier(4, voting="hard", tree_weights=[1, 2, 3, 6]),
+    "weighted_hard_voting": RandomForestClassifier(4, voting="hard", tree_weights=[1, 2, 4, 7]),
     "class_weights": RandomForestClassifier(3, bootstrap=False, class_weight="balanced"),
     "medians": DecisionTreeRegressor(criterion="absolute_error", min_samples_leaf=4),
     "multiway": ForestClassifier(C45Classifier(missing="fill", pruning=None), n_estimators=3),
@@ -53,6 +53,7 @@ FIXED_GAPS = {
     "one_leaf": RandomForestClassifier(2, min_samples_split=10_000),
     "several_classes": RandomForestClassifier(4, min_samples_leaf=2),
     "several_numbers": RandomForestRegressor(4),
+    "quantiles": RandomForestRegressor(3, min_samples_leaf=5, quantiles=True),
 }
 OTHER_GAPS = {
     "id3": ID3Classifier(),

@@ -13,9 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeRegressor as ScikitLearnTree
 
 import forestrs
-from forestrs import _onnx
-from forestrs._onnx import to_onnx
-from forestrs._treelite import to_treelite
+from forestrs import _onnx, to_onnx, to_treelite
 
 either_export = pytest.mark.parametrize("export", [to_onnx, to_treelite])
 

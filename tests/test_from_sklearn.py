@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import forestrs
-from forestrs._from_sklearn import from_sklearn
+from forestrs import from_sklearn
 
 ORIGINALS = [
     tree.DecisionTreeClassifier(),

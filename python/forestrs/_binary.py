@@ -62,13 +62,6 @@ def describe(model: Model) -> dict[str, Any]:
     }
 
 
-def tree_weights(model: Model) -> Floats:
-    """Each tree's weight beside the heaviest: exactly 1 where they are equal."""
-    shares = model._core.tree_shares
-    weights: Floats = shares / shares.max()
-    return weights
-
-
 def binary_trees(model: Model, format_name: str) -> Iterator[BinaryTree]:
     """Each tree, predicting just as it did. `format_name` is for the error if one cannot."""
     for index in range(model.n_trees):

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._binary import BinaryTree, binary_trees, describe, portable, tree_weights
+from ._binary import BinaryTree, binary_trees, describe, portable
 from ._checks import choice
 from ._extras import require
 from ._model import Model, as_model
@@ -93,7 +93,7 @@ def _label_array(labels: list[Any], owner: str) -> Array:
 
 def _vote(graph: "_Graph", model: Model, cells: str) -> str:
     """Rows by slots. The trees are added in order, as forestrs adds them, to get the same bits."""
-    weights = tree_weights(model)
+    weights = model._core.tree_weights
     parts: list[dict[str, Array]] = []
     votes, n_tests, n_leaves = [], 0, 0
     for index, tree in enumerate(binary_trees(model, "ONNX")):

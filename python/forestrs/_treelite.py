@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._binary import BinaryTree, binary_trees, describe, tree_weights
+from ._binary import BinaryTree, binary_trees, describe
 from ._extras import require
 from ._model import Model, as_model
 from ._types import Array, Floats
@@ -25,7 +25,7 @@ def to_treelite(model: Any) -> Any:
     n_classes = [len(labels) for labels in model._labels] or [1] * model.n_outputs_
     exported = _stumps(model, n_classes)
     # Treelite takes a plain mean, so the weights go into the leaves.
-    weights = tree_weights(model)
+    weights = model._core.tree_weights
     factors = weights / weights.mean()
     is_slot = (np.arange(max(n_classes)) < np.array(n_classes)[:, None]).ravel()
     for index, tree in enumerate(binary_trees(model, "Treelite")):

@@ -2,7 +2,9 @@
 
 #![no_main]
 
-use forestrs_core::{Cells, Feature, Label, Model, Order, Runner, Table, Value, pruning_path};
+use forestrs_core::{
+    Attribution, Cells, Explainer, Feature, Label, Model, Order, Runner, Table, Value, pruning_path,
+};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let runner = &mut Runner::with_threads(1);
@@ -44,6 +46,11 @@ fn exercise(model: &Model, runner: &mut Runner<'_>) {
     drop(model.apply(table, runner));
     drop(model.decision_path(table, runner));
     drop(model.feature_importances(runner));
+    drop(model.proximity(table, table, runner));
+    drop(model.predict_quantiles(table, &[0.0, 0.5, 1.0], runner));
+    for attribution in [Attribution::Shap, Attribution::Path] {
+        drop(Explainer::new(model, attribution, runner).and_then(|it| it.explain(table, runner)));
+    }
     for tree in model.trees() {
         assert_eq!(tree.summaries().unwrap().len(), tree.public_ids().len());
         assert!(tree.depth() < tree.n_leaves());
