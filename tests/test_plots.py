@@ -160,6 +160,15 @@ def test_explanations_show_dates_levels_and_gaps():
         explanation.plot(output="price")
 
 
+def test_a_swarm_names_the_levels_at_its_ends():
+    X = {"plan": ["$mid$", "$high$", "$low$"] * 2}
+    tree = forestrs.DecisionTreeRegressor().fit(X, [5, 9, 1] * 2)
+    texts = rendered(forestrs.explain(tree, X).plot()).texts
+    assert {text.get_text(): text.xy[0] for text in texts} == pytest.approx(
+        {"$low$": -4, "$high$": 4}
+    )
+
+
 def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     monkeypatch.delitem(sys.modules, "forestrs._canvas", raising=False)

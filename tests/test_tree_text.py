@@ -102,11 +102,11 @@ def test_text_of_a_small_tree():
     y = {"churn": ["yes", "no", "no", "no", "yes", "no"]}
     tree = forestrs.DecisionTreeClassifier(random_state=0).fit(X, y)
     assert export_text(tree, missing=False).splitlines() == [
-        "all rows: churn = no (66.7%), 6 rows",
-        "├─ plan = free: yes (66.7%), 3 rows",
-        "│  ├─ age <= 30: yes (100.0%), 2 rows",
-        "│  └─ age > 30: no (100.0%), 1 row",
-        "└─ plan = pro: no (100.0%), 3 rows",
+        "all rows: churn = no (66.7%) from 6 rows",
+        "├─ plan = free: yes (66.7%) from 3 rows",
+        "│  ├─ age <= 30: yes (100.0%) from 2 rows",
+        "│  └─ age > 30: no (100.0%) from 1 row",
+        "└─ plan = pro: no (100.0%) from 3 rows",
     ]
     assert "age <= 30 or missing: yes" in export_text(tree)
     assert export_text(tree, max_depth=1).splitlines()[1].endswith("[… 2 more nodes]")
@@ -244,7 +244,7 @@ def test_users_text_stays_text_in_dot(awkward_tree):
 
 def test_control_characters_are_spelled_out():
     tree = forestrs.ID3Classifier().fit({"a\nb": ["\x00", "\x1b[31m"]}, ["x\ty", "z"])
-    assert export_text(tree).splitlines()[1] == r"├─ a\nb = \x00: x\ty (100.0%), 1 row"
+    assert export_text(tree).splitlines()[1] == r"├─ a\nb = \x00: x\ty (100.0%) from 1 row"
     ElementTree.fromstring(forestrs.export_svg(tree))
 
 

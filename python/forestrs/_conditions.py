@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from ._model import Model
 from ._nodes import Nodes
+from ._types import Floats
 from ._wording import cut, label, percent, printable
 
 # A longer list of levels is given as its complement, if that is shorter.
@@ -49,18 +51,19 @@ class Splits:
             [False, True] if kind == "boolean" else model._schema.levels(feature)
             for feature, kind in enumerate(self._kinds)
         ]
-        self._cuts: dict[int, Any] = {}
-
-    def anything(self, feature: int) -> Condition:
-        levels = self._levels[feature]
-        return Condition(feature, levels=None if levels is None else frozenset(range(len(levels))))
+        self.anything = [
+            Condition(feature, levels=None if levels is None else frozenset(range(len(levels))))
+            for feature, levels in enumerate(self._levels)
+        ]
+        # Rules repeat each threshold for every leaf below it.
+        self._cut, self._cuts_of = cache(self._say_cut), cache(self._find_cuts)
 
     def branches(self, node: int) -> list[Condition]:
         """One condition per child."""
         nodes = self._nodes
         feature, gap_branch = int(nodes.feature[node]), nodes.unknown_branch[node]
         known = self._known_branches(node, feature)
-        every = self.anything(feature).levels
+        every = self.anything[feature].levels
         if len(nodes.children(node)) > len(known):
             known.append(Condition(feature, low=math.inf, levels=every and frozenset()))
         if gap_branch < 0:
@@ -122,15 +125,17 @@ class Splits:
         low, includes_low = self._cut(condition.feature, condition.low)
         return f"{low} {'<=' if includes_low else '<'} {upper}"
 
-    def _cut(self, feature: int, threshold: float) -> tuple[str, bool]:
-        if feature not in self._cuts:
-            nodes = self._nodes
-            is_own = nodes.feature == feature
-            tests = [test for node, test in nodes.other_tests.items() if is_own[node]]
-            cuts = [nodes.threshold[is_own], *(test.get("Intervals", []) for test in tests)]
-            self._cuts[feature] = np.unique(np.concatenate(cuts))
-        at = np.searchsorted(self._cuts[feature], threshold)
-        neighbours = self._cuts[feature][max(at - 4, 0) : at + 5].tolist()
+    def _find_cuts(self, feature: int) -> Floats:
+        nodes = self._nodes
+        is_own = nodes.feature == feature
+        tests = [test for node, test in nodes.other_tests.items() if is_own[node]]
+        cuts = [nodes.threshold[is_own], *(test.get("Intervals", []) for test in tests)]
+        return np.unique(np.concatenate(cuts))
+
+    def _say_cut(self, feature: int, threshold: float) -> tuple[str, bool]:
+        cuts = self._cuts_of(feature)
+        at = int(cuts.searchsorted(threshold))
+        neighbours = cuts[max(at - 4, 0) : at + 5].tolist()
         # One midpoint can come from two pairs of values, and differ in its last bits.
         distances = [abs(other - threshold) for other in neighbours]
         spread = min((far for far in distances if far > 4 * math.ulp(threshold)), default=0.0)

@@ -111,9 +111,10 @@ def _box(outline: Outline, entry: Entry) -> Box:
     prediction, remark = outline.prediction(entry.node), outline.remark(entry)
     if entry.parent is None:
         prediction = f"{outline.target}: {prediction}"
+    support = f"from {outline.support(entry.node)}".replace(" ", "\xa0")  # to wrap as one word
     parts: list[tuple[str, Role]] = [
         (entry.branch, "branch"),
-        (f"{prediction}, {outline.support(entry.node)}".replace(" row", "\xa0row"), "result"),
+        (f"{prediction} {support}", "result"),
         (remark, "remark"),
     ]
     lines = [(line, role) for text, role in parts for line in _wrap(text)]

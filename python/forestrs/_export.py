@@ -41,7 +41,7 @@ def export_text(
             del indents[entry.depth - 1 :]
             start = "".join(indents) + ("└─ " if entry.is_last else "├─ ")
             indents.append("   " if entry.is_last else "│  ")
-        line = f"{start}{entry.branch}: {prediction}, {outline.support(entry.node)}"
+        line = f"{start}{entry.branch}: {prediction} from {outline.support(entry.node)}"
         lines.append(f"{line}  [{remark}]" if remark else line)
     return "\n".join(lines)
 
@@ -60,7 +60,7 @@ def export_rules(
         if not entry.is_end:
             continue
         tests = [
-            splits.say(condition, among=splits.anything(feature), in_brackets=len(entry.path) > 1)
+            splits.say(condition, among=splits.anything[feature], in_brackets=len(entry.path) > 1)
             for feature, condition in entry.path.items()
         ]
         notes = [outline.support(entry.node), f"{percent(rows[entry.node] / rows[0])} of all"]

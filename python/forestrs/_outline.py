@@ -59,7 +59,7 @@ class Outline:
     def _children(self, parent: Entry, opened: set[int]) -> Iterator[Entry]:
         children = self.nodes.children(parent.node).tolist()
         feature = int(self.nodes.feature[parent.node])
-        before = parent.path.get(feature) or self.splits.anything(feature)
+        before = parent.path.get(feature) or self.splits.anything[feature]
         for child, own in zip(children, self.splits.branches(parent.node), strict=True):
             merged = before & own
             # A branch repeats no bound from above it, and lists nothing that cannot reach it.

@@ -232,15 +232,16 @@ def _draw_swarm(ax: "Axes", names: list[str], data: Array, effects: Floats, most
     from matplotlib import colormaps  # isort: skip
 
     shown = _largest(np.abs(effects).mean(axis=0), most)
-    colours = colormaps["coolwarm"].with_extremes(bad=MUTED_INK)
+    colours = colormaps["coolwarm"].with_extremes(bad=INK)
     jitter = np.random.default_rng(0).uniform(-0.4, 0.4, len(effects))
     for place, at in enumerate(shown):
         # Dots spread out where they are crowded, so each row shows a distribution.
-        crowds, edges = np.histogram(effects[:, at], 30)
-        crowding = crowds[np.digitize(effects[:, at], edges[1:-1])] / crowds.max()
+        own = effects[:, at]
+        bins = ((own - own.min()) / (np.ptp(own) or 1) * 30).astype(int)
+        crowds = np.bincount(bins)
         dots = ax.scatter(
-            effects[:, at],
-            place + jitter * np.sqrt(crowding),
+            own,
+            place + jitter * np.sqrt(crowds[bins] / crowds.max()),
             s=9,
             c=_ranks(data[:, at]),
             cmap=colours,
@@ -250,11 +251,30 @@ def _draw_swarm(ax: "Axes", names: list[str], data: Array, effects: Floats, most
             linewidths=0,
             rasterized=len(effects) > 500,
         )
+        _name_extreme_levels(ax, data[:, at], own, place)
     ax.axvline(0, color=LINE, linewidth=0.8, zorder=0)
     name_rows(ax, [names[at] for at in shown])
     ax.set_title(_top_of(len(shown), len(names)))
-    key = ax.figure.colorbar(dots, ax=ax, aspect=30, label="value (grey: text or missing)")
+    key = ax.figure.colorbar(dots, ax=ax, aspect=30, label="value (black: text or missing)")
     key.set_ticks([0, 1], labels=["low", "high"])
+
+
+def _name_extreme_levels(ax: "Axes", column: Array, effects: Floats, place: int) -> None:
+    """Text has no order to colour by, so its levels of lowest and highest mean effect are named."""
+    from ._canvas import keep_literal, shorten
+
+    is_text = np.array([isinstance(value, str) for value in column])
+    levels, codes = np.unique(column[is_text], return_inverse=True)
+    means = np.bincount(codes, effects[is_text]) / np.bincount(codes)
+    if len(levels) < 2 or not np.ptp(means):
+        return
+    for at, end, side in (means.argmin(), effects.min(), -1), (means.argmax(), effects.max(), 1):
+        name = ax.annotate(
+            shorten(levels[at], 14), (end, place), (5 * side, 0), textcoords="offset points"
+        )
+        name.set(ha="left" if side > 0 else "right", va="center", size=8)
+        keep_literal([name])
+    ax.margins(x=0.2)
 
 
 def _ranks(column: Array) -> Floats:

@@ -92,6 +92,9 @@ def _query(reader: str, path: Path, settings: dict[str, Any]) -> Table:
             arrays = result.fetchnumpy()
         except duckdb.Error as error:
             raise ValueError(f"Cannot read {path}: {_cause(str(error))}") from None
+        except RuntimeError as error:
+            # DuckDB wraps Ctrl-C in an error of its own.
+            raise KeyboardInterrupt() if "interrupted" in str(error) else error from None
     return {name: _typed(arrays[name], kind) for name, kind in kinds.items()}
 
 
