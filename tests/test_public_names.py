@@ -17,3 +17,4 @@ def test_type_checkers_see_every_lazy_name():
 
 def test_every_public_name_resolves():
     assert all(hasattr(forestrs, name) for name in dir(forestrs))
+    assert forestrs.__getattr__("dask").__name__ == "forestrs.dask"

@@ -242,6 +242,14 @@ def test_users_text_stays_text_in_dot(awkward_tree):
     assert_plain([re.sub(r"\\(.)", lambda m: "\\" * (m[1] == "\\"), line) for line in lines])
 
 
+def test_only_a_fitted_tree_draws_itself_in_a_notebook(awkward_tree):
+    assert awkward_tree._repr_mimebundle_() == {
+        "text/plain": "ID3Classifier()",
+        **notebook_picture(awkward_tree),
+    }
+    assert "all rows" not in forestrs.ID3Classifier()._repr_mimebundle_()["text/html"]
+
+
 def test_control_characters_are_spelled_out():
     tree = forestrs.ID3Classifier().fit({"a\nb": ["\x00", "\x1b[31m"]}, ["x\ty", "z"])
     assert export_text(tree).splitlines()[1] == r"├─ a\nb = \x00: x\ty (100.0%) from 1 row"
