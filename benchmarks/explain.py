@@ -18,7 +18,7 @@ import shap
 from sklearn import ensemble, inspection, tree
 
 import forestrs
-from forestrs._explanation import explain
+from forestrs import explain
 
 ROWS = 64
 

@@ -5,11 +5,13 @@ import itertools
 import math
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
 import threading
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -25,8 +27,7 @@ from sklearn import ensemble
 from sklearn.exceptions import NotFittedError
 
 import forestrs
-from forestrs import MissingPolicy
-from forestrs._explanation import explain
+from forestrs import MissingPolicy, explain
 from forestrs._nodes import Nodes
 
 METHODS = ["shap", "path"]
@@ -319,8 +320,7 @@ def test_a_service_gets_the_same_bits_from_numpy_alone_without_simd(tmp_path):
     np.save(tmp_path / "X.npy", X)
     script = """
 import sys, forestrs, numpy as np
-from forestrs._explanation import explain
-np.save("values.npy", explain(forestrs.load("model"), np.load("X.npy")).values)
+np.save("values.npy", forestrs.explain(forestrs.load("model"), np.load("X.npy")).values)
 assert not {"sklearn", "scipy", "narwhals"} & set(sys.modules)
 """
     env = os.environ | {"FORESTRS_SIMD": "off"}
@@ -338,6 +338,18 @@ def test_ctrl_c_stops_a_long_explanation():
     with pytest.raises(KeyboardInterrupt):
         explain(tree, X, n_jobs=1)
     assert_array_equal(explain(tree, X[:3]).values, before)
+
+
+def test_the_manual_runs():
+    import matplotlib.pyplot as plt
+
+    page = (Path(__file__).parents[1] / "docs" / "explaining.md").read_text(encoding="utf-8")
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert len(plt.get_fignums()) == 2
+    plt.close("all")
+    assert names["near"].shape == (5, 442)
+    assert (names["low"] <= names["high"]).all()
 
 
 def test_bad_input_is_refused():

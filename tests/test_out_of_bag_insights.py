@@ -99,6 +99,19 @@ def test_importance_matches_plain_shuffling():
     assert result.feature_names == ["x0", "x1", "x2", "x3"]
 
 
+def test_importance_in_a_wide_table_equals_that_in_its_useful_columns():
+    X = np.random.default_rng(0).normal(size=(1500, 3))
+    y, wide = X[:, 0] * X[:, 1], np.pad(X, [(0, 0), (0, 200)])
+    narrow, padded = (
+        forestrs.RandomForestRegressor(2, min_samples_leaf=100, random_state=0)
+        .fit(table, y)
+        .oob_permutation_importance(table, y)
+        for table in (X, sparse.csr_array(wide))
+    )
+    assert narrow.importances.any()
+    assert_array_equal(padded.importances, np.pad(narrow.importances, [(0, 200), (0, 0)]))
+
+
 def test_importance_follows_tree_weights_and_seeds_but_not_threads():
     X, y = mixed_table(3000, 0)
     forest = forestrs.RandomForestRegressor(3, tree_weights=[3, 1, 0], random_state=0).fit(X, y)

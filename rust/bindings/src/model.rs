@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use forestrs_core as core;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::{PyIndexError, PyKeyError, PyValueError};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyMapping, PyString};
 use pythonize::{depythonize, pythonize};
@@ -247,12 +248,20 @@ impl Model {
         self.inner.schema().target.classes().map(|(first, classes)| classes.winner(&slots[first..]))
     }
 
+    fn has_names(&self, record: &Bound<'_, PyAny>) -> PyResult<bool> {
+        if record.is_instance_of::<PyDict>() || record.is_instance_of::<PyList>() {
+            return Ok(record.is_instance_of::<PyDict>());
+        }
+        // A pandas Series has keys, but is no mapping.
+        let keys = intern!(record.py(), "keys");
+        Ok(record.cast::<PyMapping>().is_ok()
+            || (self.inner.schema().named && record.hasattr(keys)?))
+    }
+
     /// Encodes a mapping by column name, or a sequence by position.
     fn encode_record(&self, record: &Bound<'_, PyAny>) -> PyResult<Vec<f64>> {
         let (py, features) = (record.py(), &self.inner.schema().features);
-        if !record.is_instance_of::<PyDict>()
-            && (record.is_instance_of::<PyList>() || record.cast::<PyMapping>().is_err())
-        {
+        if !self.has_names(record)? {
             let values: Vec<Bound<'_, PyAny>> = record.extract()?;
             self.inner.schema().check_columns(values.len()).map_err(to_exception)?;
             return features

@@ -12,6 +12,8 @@ pub(crate) use members::Members;
 pub use proximity::Proximity;
 pub(crate) use quantiles::{LeafTargets, TargetSet};
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 
 use crate::error::{Error, Result, filled, require};
@@ -184,13 +186,14 @@ impl Model {
     }
 
     /// What a tree contributes to the forest when it predicts `value`.
-    fn vote(&self, value: &Slots) -> Slots {
+    #[inline]
+    fn vote<'a>(&self, value: &'a Slots) -> Cow<'a, Slots> {
         if self.voting == Voting::Soft {
-            return value.clone();
+            return Cow::Borrowed(value);
         }
         let mut dense = vec![0.0; self.schema.target.width()];
         value.iter().for_each(|&(slot, share)| dense[slot as usize] = share);
         self.schema.target.harden(&mut dense);
-        (0..).zip(dense).filter(|&(_, vote)| vote > 0.0).collect()
+        Cow::Owned((0..).zip(dense).filter(|&(_, vote)| vote > 0.0).collect())
     }
 }

@@ -24,7 +24,8 @@ struct Step {
 
 impl Steps {
     pub fn new(model: &Model, tree: &Arc<Tree>) -> Result<Self> {
-        let values = tree.summaries()?.into_iter().map(|summary| model.vote(&summary.value));
+        let values =
+            tree.summaries()?.into_iter().map(|summary| model.vote(&summary.value).into_owned());
         let mut nodes = collect(values.map(|value| Step { value, parent: 0, feature: 0 }))?;
         for parent in 0..tree.n_nodes() as u32 {
             let Some(split) = tree.split(parent) else { continue };

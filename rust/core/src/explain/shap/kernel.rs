@@ -25,11 +25,23 @@ struct Rows<const N: usize>([Quad; N]);
 
 impl<const N: usize> Default for Rows<N> {
     fn default() -> Self {
-        Self([Quad::default(); N])
+        Self::ZEROS
     }
 }
 
 impl<const N: usize> Rows<N> {
+    const ZEROS: Self = Self::all(0.0);
+    const ONES: Self = Self::all(1.0);
+
+    const fn all(value: f64) -> Self {
+        Self([Quad([value; LANES]); N])
+    }
+
+    #[inline(always)]
+    fn get<S: Simd>(&self, simd: S, register: usize) -> S::V {
+        simd.load(&self.0[register])
+    }
+
     #[inline(always)]
     fn lane(&mut self, row: usize) -> &mut f64 {
         &mut self.0[row / LANES].0[row % LANES]
@@ -57,6 +69,15 @@ struct Chances<const N: usize> {
     influence: Rows<N>,
 }
 
+impl<const N: usize> Chances<N> {
+    #[inline(always)]
+    fn set<S: Simd>(&mut self, register: usize, reach: S::V, left: S::V, influence: S::V) {
+        self.reach.0[register] = reach.quad();
+        self.left.0[register] = left.quad();
+        self.influence.0[register] = influence.quad();
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Pass<const N: usize> {
     columns: Vec<Rows<N>>,
@@ -65,8 +86,8 @@ pub(super) struct Pass<const N: usize> {
     levels: Vec<Level<N>>,
     /// Level by level, each point. Those of a parent for the root come first.
     chances: Vec<Chances<N>>,
-    /// Buffer by buffer, `S` at each point.
-    buffers: Vec<Rows<N>>,
+    /// Buffer by buffer, the registers of `S` at each point.
+    buffers: Vec<Quad>,
 }
 
 /// What stays fixed during one tree.
@@ -92,7 +113,7 @@ impl<const N: usize> Pass<N> {
         job: &Job,
     ) -> Result<()> {
         let (n_columns, width) = (model.schema.features.len(), model.schema.target.width());
-        room(&mut self.credits, n_columns * width)?.fill(Rows::default());
+        room(&mut self.credits, n_columns * width)?.fill(Rows::ZEROS);
         let columns = room(&mut self.columns, n_columns)?;
         for (lane, row) in (first..block.n_rows()).take(N * LANES).enumerate() {
             columns.iter_mut().zip(block.row(row)).for_each(|(to, &cell)| *to.lane(lane) = cell);
@@ -109,11 +130,11 @@ impl<const N: usize> Pass<N> {
 
     fn add_tree(&mut self, context: &Context, plan: &Plan, share: f64, job: &Job) -> Result<()> {
         room(&mut self.levels, plan.n_levels)?;
-        room(&mut self.buffers, plan.n_buffers * plan.n_points)?;
+        room(&mut self.buffers, plan.n_buffers * plan.n_points * N)?;
         let chances = room(&mut self.chances, (plan.n_levels + 1) * plan.n_points)?;
         for (above_root, point) in chances.iter_mut().zip(context.points) {
-            above_root.reach = Rows([Quad([share * point.weight; LANES]); N]);
-            above_root.left = Rows([Quad([1.0; LANES]); N]);
+            above_root.reach = Rows::all(share * point.weight);
+            above_root.left = Rows::ONES;
         }
         let mut blends = plan.blends.iter();
         for forks in plan.forks.chunks(FORKS_PER_CHECK) {
@@ -132,15 +153,15 @@ impl<const N: usize> Pass<N> {
     fn enter<S: Simd>(&mut self, simd: S, context: &Context, fork: &Fork) {
         let (one, r) = (simd.splat(1.0), simd.splat(fork.left_share));
         let (above, level) = self.levels.split_at_mut(fork.level as usize);
-        let (level, everyone) = (&mut level[0], Rows([Quad([1.0; LANES]); N]));
+        let level = &mut level[0];
         let o = match fork.earlier_edge {
             Some(edge) => &above[edge as usize / 2].passing[edge as usize % 2],
-            None => &everyone,
+            None => &Rows::ONES,
         };
         level.feature = fork.feature as usize;
         let a = context.route(simd, fork, &self.columns[level.feature], o);
         for i in 0..N {
-            let (o, a) = (simd.load(&o.0[i]), simd.load(&a.0[i]));
+            let (o, a) = (o.get(simd, i), a.get(simd, i));
             level.passing[0].0[i] = (o * a).quad();
             level.passing[1].0[i] = (o * (one - a)).quad();
             level.surprise.0[i] = (a - r).quad();
@@ -155,18 +176,20 @@ impl<const N: usize> Pass<N> {
             let t = simd.splat(point.t);
             // A branch that neither the row nor any weight takes must not divide by zero.
             let uz = (simd.splat(point.u) * z).max(simd.splat(f64::MIN_POSITIVE));
-            for i in 0..N {
-                let turn = side + sign * simd.load(&parent.left.0[i]);
-                let reach = simd.load(&parent.reach.0[i]) * turn;
-                let (mut known, mut influence) = (t, reach);
-                if fork.earlier_edge.is_some() {
-                    let o = simd.load(&o.0[i]);
-                    let inverse = one / (t * o + uz);
-                    (known, influence) = (t * (o * inverse), reach * (o * inverse) * (z * inverse));
+            if fork.earlier_edge.is_none() {
+                for i in 0..N {
+                    let reach =
+                        parent.reach.get(simd, i) * (side + sign * parent.left.get(simd, i));
+                    own.set::<S>(i, reach, r + t * level.surprise.get(simd, i), reach);
                 }
-                own.reach.0[i] = reach.quad();
-                own.left.0[i] = (r + known * simd.load(&level.surprise.0[i])).quad();
-                own.influence.0[i] = influence.quad();
+                continue;
+            }
+            for i in 0..N {
+                let reach = parent.reach.get(simd, i) * (side + sign * parent.left.get(simd, i));
+                let inverse = one / (t * o.get(simd, i) + uz);
+                let known = o.get(simd, i) * inverse;
+                let left = r + t * known * level.surprise.get(simd, i);
+                own.set::<S>(i, reach, left, reach * known * (z * inverse));
             }
         }
     }
@@ -176,7 +199,7 @@ impl<const N: usize> Pass<N> {
         let (n_points, level) = (context.points.len(), &self.levels[blend.level as usize]);
         let chances = &self.chances[(blend.level as usize + 1) * n_points..][..n_points];
         // The result usually overwrites one of the sides.
-        let buffers = Cell::from_mut(&mut self.buffers[..]).as_slice_of_cells();
+        let buffers = Cell::from_mut(&mut self.buffers[..]).as_slice_of_cells().as_chunks::<N>().0;
         let buffer = |buffer: u32| &buffers[buffer as usize * n_points..][..n_points];
         let out = buffer(blend.buffer);
         let sums = match blend.sides {
@@ -194,8 +217,8 @@ impl<const N: usize> Pass<N> {
             }
         };
         let credit = &mut self.credits[level.feature * context.width + blend.slot as usize];
-        for ((credit, surprise), sum) in credit.0.iter_mut().zip(&level.surprise.0).zip(sums) {
-            *credit = (simd.load(credit) + simd.load(surprise) * sum).quad();
+        for (i, &sum) in sums.iter().enumerate() {
+            credit.0[i] = (credit.get(simd, i) + level.surprise.get(simd, i) * sum).quad();
         }
     }
 }
@@ -212,10 +235,10 @@ impl<const N: usize> Side<N> for f64 {
     }
 }
 
-impl<const N: usize> Side<N> for &[Cell<Rows<N>>] {
+impl<const N: usize> Side<N> for &[[Cell<Quad>; N]] {
     #[inline(always)]
     fn at(self, point: usize, register: usize) -> Quad {
-        self[point].get().0[register]
+        self[point][register].get()
     }
 }
 
@@ -226,18 +249,16 @@ fn join<S: Simd, const N: usize>(
     chances: &[Chances<N>],
     left: impl Side<N>,
     right: impl Side<N>,
-    out: &[Cell<Rows<N>>],
+    out: &[[Cell<Quad>; N]],
 ) -> [S::V; N] {
     let mut sums = [simd.splat(0.0); N];
     for (point, (chances, out)) in chances.iter().zip(out).enumerate() {
-        let mut expected = Rows::default();
         for (i, sum) in sums.iter_mut().enumerate() {
             let right = simd.load(&right.at(point, i));
             let difference = simd.load(&left.at(point, i)) - right;
-            *sum = *sum + simd.load(&chances.influence.0[i]) * difference;
-            expected.0[i] = (right + simd.load(&chances.left.0[i]) * difference).quad();
+            *sum = *sum + chances.influence.get(simd, i) * difference;
+            out[i].set((right + chances.left.get(simd, i) * difference).quad());
         }
-        out.set(expected);
     }
     sums
 }
@@ -252,7 +273,7 @@ impl Context<'_> {
         cells: &Rows<N>,
         passing: &Rows<N>,
     ) -> Rows<N> {
-        let mut shares = Rows::default();
+        let mut shares = Rows::ZEROS;
         match fork.routing {
             Routing::Threshold { at_most, unknown_right } => {
                 let (at_most, unknown) = (simd.splat(at_most), simd.splat((!unknown_right).into()));

@@ -35,7 +35,7 @@ use crate::predict::Block;
 use crate::summary::Slots;
 
 /// The registers of rows that go through a tree together, unless there are only a few rows.
-const REGISTERS: usize = 8;
+const REGISTERS: usize = 4;
 /// The most rows in a block.
 pub(super) const ROWS: usize = REGISTERS * LANES;
 

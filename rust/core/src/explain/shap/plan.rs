@@ -5,8 +5,6 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use crate::error::{Result, room};
 use crate::model::Model;
 use crate::summary::Slots;
@@ -73,9 +71,6 @@ pub(super) enum Expected {
     Buffer(u32),
 }
 
-/// A subtree's expected value for each slot in which it is not simply 0, in slot order.
-type Subtree = SmallVec<[(u32, Expected); 2]>;
-
 enum Task {
     /// Plans some branches of a node, or all. `reach` is their share of the root's weight.
     Enter { node: u32, branches: Option<Range<u32>>, reach: f64, edge: Option<Edge> },
@@ -110,7 +105,11 @@ struct Planner<'a> {
     n_distinct: usize,
     level: u32,
     tasks: Vec<Task>,
-    finished: Vec<Subtree>,
+    /// One after another, the subtrees whose parents are still open. Each lists, in order, the slots
+    /// in which its expected value is not simply 0.
+    finished: Vec<(u32, Expected)>,
+    /// Where each of those subtrees starts.
+    starts: Vec<usize>,
     free_buffers: Vec<u32>,
     base_values: Vec<f64>,
     plan: Plan,
@@ -137,6 +136,7 @@ impl Plan {
             level: 0,
             tasks: vec![Task::Enter { node: 0, branches: None, reach: 1.0, edge: None }],
             finished: Vec::new(),
+            starts: Vec::new(),
             free_buffers: Vec::new(),
             base_values: vec![0.0; model.schema.target.width()],
             plan: Self::default(),
@@ -180,7 +180,7 @@ impl Planner<'_> {
         let Range { start, end } =
             branches.unwrap_or(0..split.children.len() as u32 + u32::from(can_halt));
         let middle = start.midpoint(end);
-        let shares = self.shares(&split, [start..middle, middle..end]);
+        let shares = self.shares(&split, [start, middle, end]);
         let routing = match (&split.test, &split.unknown, split.children.len()) {
             (&Test::AtMost(at_most), &Unknown::Branch(branch), 2) => {
                 Routing::Threshold { at_most, unknown_right: branch == 1 }
@@ -217,49 +217,51 @@ impl Planner<'_> {
 
     /// How the training weight divides between two groups of branches. Some policies drop or copy
     /// rows, so the children are compared with each other and not with their parent.
-    fn shares(&self, split: &Split, sides: [Range<u32>; 2]) -> [f64; 2] {
+    fn shares(&self, split: &Split, [start, middle, end]: [u32; 3]) -> [f64; 2] {
         let children = &self.weights[split.children.start as usize..split.children.end as usize];
-        let [left, right]: [f64; 2] = sides
-            .map(|side| children.iter().take(side.end as usize).skip(side.start as usize).sum());
+        let left: f64 = children[start as usize..middle as usize].iter().sum();
+        let right: f64 = children[middle as usize..children.len().min(end as usize)].iter().sum();
         let total = left + right;
         if total > 0.0 { [left / total, right / total] } else { [1.0, 0.0] }
     }
 
     fn end_at(&mut self, node: u32, reach: f64) -> Result<()> {
-        let vote = self.tree.summary(node).map(|summary| self.model.vote(&summary.value));
-        let mut subtree = Subtree::new();
-        for &(slot, value) in vote.iter().flatten() {
+        self.starts.push(self.finished.len());
+        let Some(summary) = self.tree.summary(node) else { return Ok(()) };
+        self.finished.try_reserve(summary.value.len())?;
+        for &(slot, value) in self.model.vote(&summary.value).iter() {
             self.base_values[slot as usize] += reach * value;
             if self.skipped_slots.binary_search(&slot).is_err() {
-                subtree.push((slot, Expected::Constant(value)));
+                self.finished.push((slot, Expected::Constant(value)));
             }
         }
-        self.finished.try_reserve(1)?;
-        self.finished.push(subtree);
         Ok(())
     }
 
+    /// Replaces the last two finished subtrees with their parent.
     fn leave(&mut self, feature: u32, earlier: Option<Edge>) -> Result<()> {
         self.level -= 1;
         self.n_distinct -= usize::from(earlier.is_none());
         self.last_edges[feature as usize] = earlier;
-        let [right, left] = [(); 2].map(|()| self.finished.pop().unwrap_or_default());
-        self.plan.blends.try_reserve(left.len() + right.len())?;
-        let (mut rests, mut joined) = ([&left[..], &right[..]], Subtree::new());
-        while let Some(slot) = rests.iter().filter_map(|rest| Some(rest.first()?.0)).min() {
-            let sides = rests.each_mut().map(|rest| match **rest {
-                [(own, expected), ..] if own == slot => {
-                    *rest = &rest[1..];
-                    expected
-                }
-                _ => Expected::Constant(0.0),
-            });
-            joined.push((
-                slot,
-                if sides[0] == sides[1] { sides[0] } else { self.blend(slot, sides) },
-            ));
+        let (middle, end) = (self.starts.pop().unwrap_or(0), self.finished.len());
+        let start = self.starts.last().copied().unwrap_or(0);
+        self.plan.blends.try_reserve(end - start)?;
+        let (mut left, mut right) = (start..middle, middle..end);
+        while !(left.is_empty() && right.is_empty()) {
+            let next_slot = |rest: &Range<usize>| match rest.is_empty() {
+                true => u32::MAX,
+                false => self.finished[rest.start].0,
+            };
+            let slot = next_slot(&left).min(next_slot(&right));
+            let take = |rest: &mut Range<usize>| {
+                let found = (next_slot(rest) == slot).then(|| rest.next()).flatten();
+                found.map_or(Expected::Constant(0.0), |at| self.finished[at].1)
+            };
+            let sides = [take(&mut left), take(&mut right)];
+            let joined = if sides[0] == sides[1] { sides[0] } else { self.blend(slot, sides) };
+            self.finished.push((slot, joined));
         }
-        self.finished.push(joined);
+        self.finished.drain(start..end);
         Ok(())
     }
 
