@@ -123,7 +123,6 @@ def test_a_record_is_any_mapping_or_sequence():
     assert model.predict_one(np.array(values, object)) == expected
 
 
-@pytest.mark.xfail(reason="a Series is read by position")
 def test_a_series_is_matched_by_name():
     model, frame = fitted("random_forest_regressor").model_, new_rows()
     assert model.predict_one(frame.iloc[1][::-1]) == model.predict(frame)[1]

@@ -1,14 +1,19 @@
 //! The fitted model: a schema, trees, and the way that they vote.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
 use crate::explain::LeafTargets;
+use crate::memory::filled;
 use crate::parallel::Runner;
 use crate::predict::Packed;
 use crate::schema::Schema;
+use crate::summary::Summary;
 use crate::tree::Tree;
 use crate::walk::Helpers;
 
@@ -191,16 +196,29 @@ impl Model {
 }
 
 /// The total decrease in weighted impurity of each column that the tree tests.
+///
+/// It forgets a node's class shares once its parent has them: [`Tree::summaries`] would take
+/// memory for nodes times classes.
 fn impurity_decreases(tree: &Tree) -> Result<Vec<(u32, f64)>> {
-    let (summaries, mut decreases) = (tree.summaries()?, std::collections::BTreeMap::new());
-    for (node, parent) in (0..).zip(&summaries) {
-        let Some(split) = tree.split(node) else { continue };
-        let children = &summaries[split.children.start as usize..split.children.end as usize];
-        // Some policies drop or copy rows, so the children need not weigh what their parent does.
-        let weight: f64 = children.iter().map(|child| child.weight).sum();
-        let after: f64 = children.iter().map(|child| child.weight / weight * child.impurity).sum();
-        let decrease = parent.weight / summaries[0].weight * (parent.impurity - after);
-        *decreases.entry(split.feature).or_insert(0.0) += decrease.max(0.0);
+    let (mut summaries, mut decreases) = (filled(Summary::default(), tree.n_nodes())?, Vec::new());
+    for node in (0..tree.n_nodes() as u32).rev() {
+        let Range { start, end } = tree.children(node);
+        let children = &mut summaries[start as usize..end as usize];
+        let parent =
+            tree.summary(node).map_or_else(|| tree.measure.merge(children), Cow::into_owned);
+        if let Some(split) = tree.split(node) {
+            // Some policies drop or copy rows, so the children need not weigh what their parent does.
+            let weight: f64 = children.iter().map(|child| child.weight).sum();
+            let after: f64 =
+                children.iter().map(|child| child.weight / weight * child.impurity).sum();
+            decreases.push((split.feature, parent.weight, parent.impurity - after));
+        }
+        children.fill(Summary::default());
+        summaries[node as usize] = parent;
     }
-    Ok(decreases.into_iter().collect())
+    let mut totals = BTreeMap::new();
+    for (feature, weight, decrease) in decreases.into_iter().rev() {
+        *totals.entry(feature).or_insert(0.0) += (weight / summaries[0].weight * decrease).max(0.0);
+    }
+    Ok(totals.into_iter().collect())
 }

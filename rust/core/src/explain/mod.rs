@@ -16,8 +16,9 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
-use crate::error::{Error, Result, filled, require};
+use crate::error::{Error, Result, require};
 use crate::forest::Bags;
+use crate::memory::filled;
 use crate::model::{Model, Voting};
 use crate::parallel::{Job, Runner};
 use crate::predict::Block;

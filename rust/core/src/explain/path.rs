@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::error::{Result, collect};
+use crate::error::Result;
+use crate::memory::collect;
 use crate::model::Model;
 use crate::predict::Block;
 use crate::summary::Slots;

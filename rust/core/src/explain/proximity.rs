@@ -1,8 +1,9 @@
 //! Breiman's proximity: the share of the trees in which two rows end at the same node.
 
 use super::Members;
-use crate::error::{Result, collect, room};
+use crate::error::Result;
 use crate::forest::Bags;
+use crate::memory::{collect, room};
 use crate::model::Model;
 use crate::parallel::Runner;
 use crate::table::Table;

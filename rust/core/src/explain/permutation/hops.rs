@@ -4,7 +4,8 @@
 
 use std::hint::select_unpredictable;
 
-use crate::error::{Result, room};
+use crate::error::Result;
+use crate::memory::room;
 use crate::schema::Target;
 use crate::tree::{Node, Tree};
 

@@ -12,8 +12,9 @@ use hops::{Hops, NO_COLUMN, Walk, Walks};
 use smallvec::{SmallVec, smallvec};
 
 use crate::data::Labelled;
-use crate::error::{Result, filled, room};
+use crate::error::Result;
 use crate::forest::Bags;
+use crate::memory::{filled, room};
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
 use crate::random::{Purpose, Random, tree_seeds};

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use crate::error::{Result, room};
+use crate::error::Result;
+use crate::memory::room;
 use crate::model::Model;
 use crate::summary::Slots;
 use crate::tree::{Split, Test, Tree, Unknown};
