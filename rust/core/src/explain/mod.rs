@@ -45,7 +45,8 @@ pub enum Attribution {
 /// let schema = Schema::unnamed([Kind::Number, Kind::Number], Target::Numbers(1));
 /// let table = Table::dense(Cells::F64(&[0.0, 7.0, 1.0, 7.0]), 2, Order::Rows)?;
 /// let (data, runner) = (Dataset::new(schema, table, &[10.0, 30.0]), &mut Runner::default());
-/// let model = fit(&data, &TreeSettings::default(), &ForestSettings::single_tree(0), runner)?.model;
+/// let tree = TreeSettings { criterion: Criterion::SquaredError, ..TreeSettings::default() };
+/// let model = fit(&data, &tree, &ForestSettings::single_tree(0), runner)?.model;
 ///
 /// let explainer = Explainer::new(&model, Attribution::Shap, runner)?;
 /// assert_eq!(explainer.base_values(), [20.0]);
