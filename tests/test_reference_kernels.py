@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reference.cases import Case, cases, examples
+from reference.cases import NUMBERS, Case, cases, examples
 from reference.compare import check_growth
 
 # A node's sums take one vector for up to 2 classes or outputs, two for up to 6, and more beyond.
@@ -49,6 +49,45 @@ def test_small_nodes_of_a_wide_range(criterion, n_classes, n_outputs, data):
     """A deep tree passes through every size of node, with two-byte codes that lie far apart."""
     traits = {"n_rows": (260, 330), "columns": ["smooth"], "n_columns": (2, 2)}
     check_growth(draw_case(data, criterion, n_classes, n_outputs, **traits), max_depth=7)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "n_classes"), [("squared_error", 2), ("gini", 2), ("gini", 4), ("gini", 30)]
+)
+@examples(4)
+@given(data=st.data(), min_samples_leaf=st.sampled_from([1, 3]))
+def test_columns_searched_side_by_side(criterion, n_classes, data, min_samples_leaf):
+    """Numeric columns share a vector four at a time, with others left over and in between."""
+    traits = {"n_rows": (60, 150), "n_columns": (4, 9), "gaps": (0.0, 0.1)}
+    case = draw_case(data, criterion, n_classes, 1, columns=(*NUMBERS, "copy", 3), **traits)
+    check_growth(case, max_depth=5, min_samples_leaf=min_samples_leaf, level_penalty=False)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "n_outputs"),
+    [("squared_error", 1), ("squared_error", 2), ("gini", 1), ("entropy", 2)],
+)
+def test_a_few_rows_of_a_large_table(criterion, n_outputs):
+    """Their codes are copied into a block of their own, which renumbers them."""
+    columns = ("smooth", "whole", "tied", 4, "smooth", "whole", "smooth")
+    case = Case(criterion, 40_000, columns, seed=0, n_classes=3, n_outputs=n_outputs, gaps=0.1)
+    check_growth(replace(case, weights="rare"), max_depth=6)
+
+
+@each_target
+@examples(3)
+@given(data=st.data(), min_samples_leaf=st.sampled_from([1, 4]))
+def test_random_cuts(criterion, n_classes, n_outputs, data, min_samples_leaf):
+    """Every cut of a column of two values is the same, so extra trees must find the best split."""
+    traits = {"n_rows": (30, 120), "columns": ["two"], "n_columns": (3, 7), "gaps": (0.0, 0.1)}
+    case = draw_case(data, criterion, n_classes, n_outputs, **traits)
+    check_growth(case, splitter="random", max_depth=3, min_samples_leaf=min_samples_leaf)
+
+
+def test_hundreds_of_classes():
+    case = Case("gini", 2000, ("smooth", "whole"), seed=0, n_classes=600, noise=100)
+    assert case.rows().Y.any(0).sum() > 512
+    check_growth(case, max_depth=2)
 
 
 @pytest.mark.parametrize(

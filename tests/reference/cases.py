@@ -16,6 +16,7 @@ NUMBERS = {
     "tied": lambda rng, n: rng.integers(-2, 4, n).astype(float),
     "whole": lambda rng, n: rng.integers(0, 3 * n, n).astype(float),
     "smooth": lambda rng, n: rng.normal(size=n),
+    "two": lambda rng, n: (rng.random(n) < rng.uniform(0.2, 0.8)) * 3.0,
     "constant": lambda rng, n: np.full(n, 7.0),
     "adjacent": lambda rng, n: 1 + rng.integers(0, 6, n) * np.finfo(float).eps,
     "huge": lambda rng, n: rng.uniform(-1, 1, n) * np.finfo(float).max,
@@ -27,6 +28,7 @@ WEIGHTS = {
     "whole": lambda rng, n: np.append(1.0, rng.integers(0, 4, n - 1)),
     "random": lambda rng, n: rng.uniform(0.2, 3, n),
     "uneven": lambda rng, n: 10 ** rng.uniform(-2, 2, n),
+    "rare": lambda rng, n: rng.uniform(0.2, 3, n) * (rng.random(n) < 200 / n),
 }
 # A column is one of NUMBERS, or a number of declared levels.
 ANY_COLUMN = (*NUMBERS, "copy", 2, 3, 4, 6)
@@ -59,6 +61,7 @@ class Case:
     gaps: float = 0.0
     weights: str = "none"
     targets: str = "smooth"
+    noise: float = 0.7
     target_exponent: int = 0
     weight_exponent: int = 0
 
@@ -94,7 +97,7 @@ class Case:
     def output(self, rng, signal):
         width = self.n_classes if self.classifies else 1
         score = signal @ rng.normal(size=(signal.shape[1], width))
-        score = score - score.mean(0) + 0.7 * rng.normal(size=score.shape)
+        score = score - score.mean(0) + self.noise * rng.normal(size=score.shape)
         if self.classifies:
             return np.eye(width)[score.argmax(1)]
         y = np.round(score) if self.targets == "tied" else score
@@ -126,7 +129,7 @@ def cases(
     n_classes=(2, 3, 5),
     n_outputs=(1,),
     gaps=(0.0, 0.1, 0.35),
-    weights=tuple(WEIGHTS),
+    weights=("none", "whole", "random", "uneven"),
     exponents=(0, -450, 450),
 ):
     def one_of(options):

@@ -75,10 +75,22 @@ def leaf(rows, rules, parent=None):
     return Node(rows.total, rows.count.sum(), impurity, centre(rows, rules), rows)
 
 
+def add_children(node, factors, rules):
+    """`factors` says how much of each of the node's rows enters each child."""
+    node.children = [leaf(node.rows.times(factor), rules, node) for factor in factors.T]
+    entering = sum(child.weight for child in node.children)
+    for child in node.children:
+        child.discount = node.discount * (node.weight / entering if entering > node.weight else 1)
+
+
 def risk(node, rules):
     """What pruning counts against a leaf."""
     counts_errors = rules.classifies and rules.n_outputs == 1
     return node.weight * (1 - node.value.max() if counts_errors else node.impurity)
+
+
+def discounted_risk(node, rules):
+    return node.discount * risk(node, rules)
 
 
 def winners(shares, rules):

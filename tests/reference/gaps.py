@@ -1,5 +1,7 @@
 """Where rows go from a split, in training and in prediction."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .criteria import mean, winners
@@ -20,8 +22,9 @@ def threshold(below, above, column, rules):
     if column in rules.bins:
         between = [cut for cut in rules.bins[column] if below <= cut < above]
         return between[(len(between) - 1) // 2]
-    middle, values = midpoint(below, above), rules.table.X[:, column]
+    middle = midpoint(below, above)
     if rules.algorithm == "c45":
+        values = rules.table.X[rules.table.weight > 0, column]
         reached = (values <= middle + abs(middle) * 4e-16) & (values < above)
         return values[reached].max(initial=below)
     return max(np.nextafter(middle, -np.inf), below) if rules.algorithm == "cart" else middle
@@ -84,7 +87,9 @@ def divide(rows, split, rules, hint=None):
 
 def divide_again(rows, node, rules):
     """As `divide`, for other rows. Learnt sides and surrogates stay, and so do the branches."""
-    if rules.missing in ("learn", "surrogate"):
+    if rules.missing == "surrogate":
+        return by_majority(rows, node.question, node.gap_rule.surrogates, rules)
+    if rules.missing == "learn":
         return node.gap_rule, route(node, rows.X, rules)
     return by_options(rows, node.question, len(node.children), rules, None)
 
@@ -155,15 +160,18 @@ def by_surrogates(rows, question, rules):
         if agreeing > sizes.max() * (1 + ROUNDING)
     ]
     kept.sort(key=lambda rule: (-round(rule.agreement, 10), rule.question.column))
-    surrogates, otherwise = tuple(kept[: rules.max_surrogates]), larger(sizes)
+    gap_rule, factors = by_majority(rows, question, tuple(kept[: rules.max_surrogates]), rules)
+    if rules.is_fold:
+        gap_rule = replace(gap_rule, branch=1 - left if larger(sizes) == UNKNOWN else larger(sizes))
+    return gap_rule, factors
 
-    in_training = GapRule(surrogates=surrogates, branch=otherwise)
+
+def by_majority(rows, question, surrogates, rules):
+    """A row that nothing directs joins the larger side in training, and the larger child later."""
+    directed = rows.weight @ one_hot(question.ask(rows.X), 2)
+    in_training = GapRule(surrogates=surrogates, branch=larger(directed))
     factors = one_hot(follow(question, in_training, rows.X, rules), 2)
-    if not rules.is_fold:
-        otherwise = larger(rows.weight @ factors)
-    elif otherwise == UNKNOWN:
-        otherwise = 1 - left
-    return GapRule(surrogates=surrogates, branch=otherwise), factors
+    return replace(in_training, branch=larger(rows.weight @ factors)), factors
 
 
 def mimic_levels(rows, sides, column, left):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .bins import with_bins
-from .criteria import leaf, risk, winners
+from .criteria import add_children, discounted_risk, leaf, risk, winners
 from .gaps import divide, predict
 from .model import EPSILON, FILL, ROUNDING, Rows, Rules
 from .splits import best_split
@@ -58,7 +58,7 @@ def grow(rows, rules, hint=None):
             continue
         n_leaves += len(factors.T) - 1
         node.question, node.gap_rule = split.question, gap_rule
-        node.children = [leaf(node.rows.times(factor), rules, node) for factor in factors.T]
+        add_children(node, factors, rules)
         hints = iter(hint.children if hint else [])
         for child in node.children:
             consider(child, depth + 1, next(hints, None))
@@ -68,7 +68,8 @@ def grow(rows, rules, hint=None):
 
 
 def collapse(node, rules):
-    if sum(risk(end, rules) for end in node.leaves()) >= risk(node, rules) - 1e-3:
+    below = sum(discounted_risk(end, rules) for end in node.leaves())
+    if below >= discounted_risk(node, rules) - 1e-3:
         node.make_leaf()
     for child in node.children:
         collapse(child, rules)

@@ -45,6 +45,7 @@ class Rules:
     # The estimators' parameters.
     algorithm: str = "standard"
     criterion: str = "gini"
+    splitter: str = "best"  # "random" only for columns of two values, where all cuts are alike
     branching: str = "binary"
     binning: str = "quantile"
     max_bins: int | None = None
@@ -150,6 +151,7 @@ class Node:
     question: Question | None = None
     gap_rule: GapRule | None = None
     children: list = field(default_factory=list)
+    discount: float = 1.0  # below 1 where splits above have copied rows into all their branches
 
     def make_leaf(self):
         self.question, self.gap_rule, self.children = None, None, []

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from .criteria import leaf, losses, risk
+from .criteria import add_children, discounted_risk, losses, risk
 from .gaps import divide_again, predict, route
 from .grow import grow
 from .model import EPSILON, ROUNDING, first_largest
@@ -27,21 +27,27 @@ def extra_errors(weight, errors, confidence):
     return (f + z**2 / (2 * weight) + spread) / (1 + z**2 / weight) * weight - errors
 
 
-def resent(subtree, rows, rules, parent=None):
-    """A tree with the subtree's questions, whose statistics and shares come from `rows`."""
-    node = leaf(rows, rules, parent)
+def resent(subtree, onto, rules):
+    """A tree with the subtree's questions, whose statistics and shares come from `onto`'s rows."""
+    node = replace(onto, question=subtree.question, gap_rule=None, children=[])
     if subtree.children:
-        node.question = subtree.question
-        node.gap_rule, factors = divide_again(rows, subtree, rules)
-        pairs = zip(subtree.children, factors.T, strict=True)
-        node.children = [resent(child, rows.times(factor), rules, node) for child, factor in pairs]
+        node.gap_rule, factors = divide_again(node.rows, subtree, rules)
+        add_children(node, factors, rules)
+        pairs = zip(subtree.children, node.children, strict=True)
+        node.children = [resent(old, new, rules) for old, new in pairs]
     return node
+
+
+def expected_errors(end, rules, confidence):
+    if end.weight < EPSILON:
+        return 0.0
+    return risk(end, rules) + extra_errors(end.weight, risk(end, rules), confidence)
 
 
 def error_based(node, rules, confidence, raising):
     def estimate(leaves):
-        sizes = [(end.weight, risk(end, rules)) for end in leaves if end.weight >= EPSILON]
-        return sum(errors + extra_errors(weight, errors, confidence) for weight, errors in sizes)
+        each = (end.discount * expected_errors(end, rules, confidence) for end in leaves)
+        return sum(each) / node.discount
 
     if not node.children:
         return
@@ -49,7 +55,7 @@ def error_based(node, rules, confidence, raising):
         error_based(child, rules, confidence, raising)
     most = max(child.weight for child in node.children)
     heaviest = [child for child in node.children if child.weight >= most - EPSILON][-1]
-    raised = resent(heaviest, node.rows, rules, node) if raising else None
+    raised = resent(heaviest, node, rules) if raising else None
     as_leaf, as_tree = estimate([node]), estimate(node.leaves())
     as_branch = estimate(raised.leaves()) if raising else np.inf
     if as_leaf <= min(as_tree, as_branch) + 0.1 + EPSILON:
@@ -107,7 +113,7 @@ def cost_complexity(tree, rules, cp, folds=None, rule="1se"):
     root_risk = risk(tree, rules)
 
     def share_of_risk(node):
-        return risk(node, rules) / root_risk
+        return discounted_risk(node, rules) / root_risk
 
     steps = weakest_links(tree, cp, share_of_risk, ROUNDING)[::-1]
     table = dict(zip(["cp", "nsplit", "rel_error"], np.transpose(steps), strict=True))

@@ -107,7 +107,8 @@ class Search:
         if self.is_multiway:
             return self.rate(question, gap_branch) if question == self.each_key() else None
         if question.branch_of is None:
-            return self.rate(self.cut(branches == 0), gap_branch)
+            is_drawn = self.rules.splitter == "random"
+            return self.rate(question if is_drawn else self.cut(branches == 0), gap_branch)
         return self.rate(self.subset(self.values[branches == 0]), gap_branch)
 
     def is_large(self, count, weight):
@@ -267,7 +268,7 @@ class Search:
         rows, between = self.node_rows, weights @ (means**2).sum(1)
         variance = mean(((rows.Y - mean(rows.Y, rows.weight)) ** 2).sum(1), rows.weight)
         by_chance = (len(weights) - 2) * variance * mean(rows.weight, rows.weight)
-        return 1 - by_chance / between if between > 0 else 1.0
+        return 1 - by_chance / between if between > ROUNDING * variance * rows.total else 1.0
 
 
 def substitutes(rows, column, rules):
