@@ -22,6 +22,7 @@ _ML = "ai.onnx.ml"
 _IR_VERSION, _OPSETS = 10, {"": 21, _ML: 5}
 _AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's modes
 _SUM = 1
+_TIE = 1e-12  # the relative difference within which the core calls two classes tied
 _MAX_BYTES = 2**31 - 1  # protobuf's limit
 
 
@@ -152,16 +153,24 @@ def _write_classes(graph: "_Graph", model: Model, slots: str) -> None:
     first = 0
     for output, (labels, ranks, *_) in enumerate(model._schema.classes):
         suffix = f"_{output}" if model.n_outputs_ > 1 else ""
-        # ArgMax gives a tie to the first column, and forestrs to the class declared first.
+        # A tie goes to the class declared first.
         order = np.argsort(ranks, kind="stable")
         declared = graph.add("Gather", slots, graph.constant(first + order), axis=1)
         classes = _label_array(labels, "the target")[order]
-        winners = graph.add("ArgMax", declared, axis=1, keepdims=0)
-        label = graph.add("Gather", graph.constant(classes), winners)
+        label = graph.add("Gather", graph.constant(classes), _first_best(graph, declared))
         graph.output(f"label{suffix}", label, classes.dtype, [])
         own = graph.add("Gather", slots, graph.constant(first + np.arange(len(labels))), axis=1)
         graph.output(f"probabilities{suffix}", own, np.float64, [len(labels)])
         first += len(labels)
+
+
+def _first_best(graph: "_Graph", probabilities: str) -> str:
+    """Each row's first column that is the largest, or short of it only by rounding."""
+    largest = graph.add("ReduceMax", probabilities, graph.constant(np.array([1])))
+    slack = graph.add("Mul", probabilities, graph.constant(np.array(_TIE)))
+    loses = graph.add("Greater", largest, graph.add("Add", probabilities, slack))
+    losses = graph.add("Cast", loses, to=graph.type_of(np.float64))
+    return graph.add("ArgMin", losses, axis=1, keepdims=0)
 
 
 class _Graph:
