@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from . import _core
 from ._checks import invalid, is_whole, threads, whole
@@ -24,7 +24,7 @@ Grow = Callable[[Training, Sequence[int]], tuple[_core.Model, list[Array]]]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Estimator(MultiOutputMixin, BaseEstimator):
+class Estimator(BaseEstimator):
     random_state: Any = None
     n_jobs: int | None = None
     verbose: int = 0
@@ -134,12 +134,10 @@ class Estimator(MultiOutputMixin, BaseEstimator):
         return self
 
     def _model(self) -> Model:
-        try:
-            return self.model_  # type: ignore[no-any-return]
-        except AttributeError:
-            raise NotFittedError(
-                f"This {type(self).__name__} is not fitted yet. Call fit first."
-            ) from None
+        if "model_" not in self.__dict__:
+            check_is_fitted(self, "model_")
+        model: Model = self.model_
+        return model
 
     def _view(self, name: str, build: Callable[[Model], Any]) -> Any:
         """Something derived from the model on first use, so that `fit` does not pay for it."""
@@ -155,7 +153,9 @@ class Estimator(MultiOutputMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = getattr(getattr(self, "tree", self), "missing", None) != "error"
+        tree = getattr(self, "tree", self)
+        tags.input_tags.allow_nan = getattr(tree, "missing", None) != "error"
+        tags.target_tags.multi_output = not (isinstance(tree, TreeParameters) and tree._needs_one_output())
         return tags
 
     @property
@@ -205,9 +205,9 @@ class Classifier(ClassifierMixin, Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output
         return tags
 
 
 class Regressor(RegressorMixin, Estimator):
-    pass
+    class_weight: ClassVar[None] = None

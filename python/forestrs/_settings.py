@@ -49,6 +49,10 @@ class TreeParameters:
     min_impurity: float = 0.0
     pruning: str | ErrorBased | ReducedError | CostComplexity | None = None
 
+    def _needs_one_output(self) -> bool:
+        is_error_based = isinstance(self.pruning, ErrorBased) or self.pruning == "error_based"
+        return is_error_based or self.binning == "mdl" or self.criterion == "misclassification"
+
 
 def tree_settings(
     tree: TreeParameters, algorithm: str, splitter: str, schema: Schema, targets: Floats

@@ -32,3 +32,25 @@ pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<
 pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     collect(std::iter::repeat_n(value, len))
 }
+
+/// Small allocations abort when they fail. So code that makes many counts them here, and every so
+/// often this checks that there is room for far more.
+#[derive(Default)]
+pub(crate) struct Headroom {
+    n_allocations: usize,
+}
+
+impl Headroom {
+    #[inline(always)]
+    pub fn spend(&mut self, n_allocations: usize) -> Result<()> {
+        self.n_allocations += n_allocations;
+        if self.n_allocations >= 1024 {
+            self.n_allocations = 0;
+            // Never touched, so it costs address space only.
+            let mut probe = Vec::<u8>::new();
+            probe.try_reserve_exact(40 << 20)?;
+            std::hint::black_box(&mut probe);
+        }
+        Ok(())
+    }
+}

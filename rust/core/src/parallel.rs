@@ -132,14 +132,9 @@ impl Job {
         if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 
-    /// Counts a tree for the watcher. Small allocations abort when they fail, so this also makes sure
-    /// that there is room for the next tree's.
-    pub fn finish_tree(&self, n_nodes: usize) -> Result<()> {
+    /// Counts a tree for the watcher.
+    pub fn finish_tree(&self) {
         self.finished.fetch_add(1, Relaxed);
-        let mut headroom = Vec::<u8>::new();
-        headroom.try_reserve_exact(self.threads * n_nodes * 256)?;
-        std::hint::black_box(&mut headroom);
-        Ok(())
     }
 
     /// Maps `items` in parallel, keeping their order. Each thread reuses one `Scratch`.

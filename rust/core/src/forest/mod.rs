@@ -139,7 +139,7 @@ fn fit_trees(
             drop_blank_rows(&mut grower.samples, &columns);
         }
         let (tree, cp_table) = build_tree(&training, grower, data.validation, seed.into())?;
-        job.finish_tree(tree.n_nodes())?;
+        job.finish_tree();
         Ok((Arc::new(tree), cp_table))
     })?;
     let (trees, cp_tables): (Vec<_>, _) = built.into_iter().unzip();

@@ -12,7 +12,7 @@ use std::ops::Range;
 use crate::data::{Sample, Training, total_weight};
 use crate::error::{Error, Result};
 use crate::kernels::{Simd, with_simd};
-use crate::memory::collect;
+use crate::memory::{Headroom, collect};
 use crate::random::{Purpose, Random};
 use crate::settings::{Algorithm, Branching, Criterion, Missing, Partition, Splitter};
 use crate::split::{C45_EPSILON, Candidate, Finder, Place};
@@ -33,6 +33,7 @@ pub(crate) struct Grower {
     partitioner: Partitioner,
     nodes: Vec<Node>,
     open: Vec<Open>,
+    headroom: Headroom,
 }
 
 /// A node that has its samples, and is not yet a leaf or a split.
@@ -251,6 +252,7 @@ impl Grower {
         }
         let first = self.nodes.len();
         check_size(training, first + ranges.len())?;
+        self.headroom.spend(ranges.len() / 2)?;
         self.nodes.try_reserve(ranges.len())?;
         split.children = first as u32..(first + ranges.len()) as u32;
         self.nodes.resize_with(first + ranges.len(), Node::default);
@@ -260,7 +262,8 @@ impl Grower {
         if direction != 0 {
             for range in ranges {
                 self.finder.load(simd, training, &self.samples[range.clone()])?;
-                middle += constrained_value(training, self.finder.summary()) / 2.0;
+                let value = constrained_value(training, self.finder.summary());
+middle += value.clamp(place.bounds.0, place.bounds.1) / 2.0;
             }
             middle = middle.clamp(place.bounds.0, place.bounds.1);
         }

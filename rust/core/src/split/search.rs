@@ -48,7 +48,7 @@ impl<'a, S: Simd> Search<'a, S> {
             (training.settings, Scorer::new(simd, tally, samples, training.targets.measure));
         let least = settings.min_samples_leaf as f64 - C45_EPSILON;
         scorer.min_weight =
-            settings.min_weight_fraction_leaf * training.root_weight * (1.0 - 1e-12);
+            settings.min_weight_fraction_leaf * training.root_weight;
         // C4.5 counts weight where the others count rows.
         match settings.algorithm {
             Algorithm::C45 => scorer.min_weight = scorer.min_weight.max(least),
