@@ -56,6 +56,7 @@ pub(crate) fn divide(
         (Missing::Surrogate(most), Some(finder)) => {
             routing.apply_surrogates(finder, split, most)?
         }
+        (Missing::Surrogate(_), None) => routing.follow_surrogates(split, None)?,
         _ => routing.follow(split),
     }
     routing.distribute()
@@ -209,17 +210,23 @@ impl Routing<'_> {
             (split.feature, left),
             most,
         )?;
-        let larger = |sizes: &[f64]| {
-            (0..2).find(|&side| exceeds(sizes[side], sizes[1 - side])).map(|side| side as u32)
+        split.unknown = Unknown::Surrogates(rules.into(), None);
+        self.follow_surrogates(split, training.is_fold.then_some(1 - left as u32))
+    }
+
+    /// A row that no surrogate directs joins the side with more known rows. At prediction it joins
+    /// the heavier child, but in a fold rpart keeps the first rule, with `if_even` to break a tie.
+    fn follow_surrogates(&mut self, split: &mut Split, if_even: Option<u32>) -> Result<()> {
+        let larger = |sizes: &[f64]| (0..2).find(|&side| exceeds(sizes[side], sizes[1 - side])).map(|side| side as u32);
+        let fall_back = |split: &mut Split, side| {
+            if let Unknown::Surrogates(_, otherwise) = &mut split.unknown {
+                *otherwise = side;
+            }
         };
-        split.unknown = Unknown::Surrogates(rules.into(), larger(&self.known));
+        fall_back(split, larger(&self.known));
         self.follow(split);
-        if let Unknown::Surrogates(_, otherwise) = &mut split.unknown {
-            *otherwise = match training.is_fold {
-                true => otherwise.or(Some(1 - left as u32)),
-                false => larger(&collect_weights(self.samples, &self.branches, 2)?),
-            };
-        }
+        let sizes = if if_even.is_some() { self.known.clone() } else { collect_weights(self.samples, &self.branches, 2)? };
+        fall_back(split, larger(&sizes).or(if_even));
         Ok(())
     }
 
