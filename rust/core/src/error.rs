@@ -1,7 +1,5 @@
 //! The one error type.
 
-pub(crate) use crate::memory::{collect, filled, room};
-
 /// Why a call was refused or did not finish.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

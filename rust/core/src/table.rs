@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::{Error, Result};
-use crate::kernels::prefetch;
+use crate::kernels::{Quad, prefetch};
 
 /// The cells of a table, in either precision.
 #[derive(Clone, Copy, Debug)]
@@ -133,13 +133,49 @@ impl<'a> Table<'a> {
         found.map_or(0.0, |offset| self.cells.get(stored.start + offset))
     }
 
+    /// Reads four columns of a dense table at each of `rows`.
+    #[inline(always)]
+    pub(crate) fn gather(
+        &self,
+        columns: [usize; 4],
+        rows: impl Iterator<Item = usize>,
+        out: &mut [Quad],
+    ) {
+        #[inline(always)]
+        fn read<T: Copy + Into<f64>>(cells: &[T], [a, b, c, d]: [usize; 4], at: usize) -> Quad {
+            Quad([
+                cells[at + a].into(),
+                cells[at + b].into(),
+                cells[at + c].into(),
+                cells[at + d].into(),
+            ])
+        }
+        let (per_row, per_column) = self.strides();
+        let (starts, pairs) = (columns.map(|column| column * per_column), out.iter_mut().zip(rows));
+        match self.cells {
+            Cells::F32(cells) => {
+                pairs.for_each(|(out, row)| *out = read(cells, starts, row * per_row))
+            }
+            Cells::F64(cells) => {
+                pairs.for_each(|(out, row)| *out = read(cells, starts, row * per_row))
+            }
+        }
+    }
+
+    /// How far apart a dense table's rows are, and its columns.
+    #[inline(always)]
+    fn strides(&self) -> (usize, usize) {
+        match self.order {
+            Order::Rows => (self.n_columns, 1),
+            Order::Columns => (1, self.n_rows),
+        }
+    }
+
     /// Starts to bring a dense table's cell into the cache.
     #[inline]
     pub(crate) fn prefetch(&self, row: usize, column: usize) {
-        let index = match self.order {
-            Order::Rows => row * self.n_columns + column,
-            Order::Columns => column * self.n_rows + row,
-        };
+        let (per_row, per_column) = self.strides();
+        let index = row * per_row + column * per_column;
         match self.cells {
             Cells::F32(cells) => prefetch(cells, index),
             Cells::F64(cells) => prefetch(cells, index),

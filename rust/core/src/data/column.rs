@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::rank::{Ranker, Survey};
 use crate::error::Result;
-use crate::kernels::{Codes, with_simd};
+use crate::kernels::{Codes, prefetch, with_simd};
 use crate::memory::{filled, room};
 use crate::parallel::Job;
 use crate::schema::Feature;
@@ -57,6 +57,15 @@ impl Column {
             .zip(codes)
             .map(|(column, codes)| Self { codes, ..column.clone() })
             .collect())
+    }
+
+    /// Starts to bring a short sparse column into the cache.
+    #[inline(always)]
+    pub fn prefetch_stored(&self) {
+        self.codes.reader().prefetch(0);
+        [0, 15, 30]
+            .into_iter()
+            .for_each(|at| prefetch(self.stored_rows.as_deref().unwrap_or_default(), at));
     }
 
     pub fn code(&self, row: u32) -> u32 {

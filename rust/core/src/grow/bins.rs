@@ -137,7 +137,7 @@ fn mdl_cut(
     }
     let weight = finder.summary().weight;
     let best = with_simd!(simd => finder.best(simd, training, samples, &mut Place::root(0)))?;
-    let Some(Candidate { cut: Cut::Code(last_left, _), gain, .. }) = best else { return Ok(None) };
+    let Some(Candidate { cut: Cut::Code(last_left), gain, .. }) = best else { return Ok(None) };
     let n_left =
         samples.partition_point(|sample| training.columns[0].code(sample.row) <= last_left);
     let sides = describe(finder, &samples[..n_left])?.1 + describe(finder, &samples[n_left..])?.1;

@@ -6,6 +6,7 @@
 use crate::data::{Column, Sample, Targets, Training};
 use crate::error::Result;
 use crate::memory::collect;
+use crate::settings::Splitter;
 
 /// A block is made when a node has at most one row in this many.
 const SPARSENESS: usize = 16;
@@ -23,9 +24,10 @@ impl Block {
     /// The most rows of a node that is worth a block.
     pub fn limit(training: &Training<'_>) -> usize {
         let (settings, n_rows) = (training.settings, training.columns[0].codes.len());
-        // Other policies keep more by row than a block renumbers.
-        let is_self_contained =
-            settings.missing.evaluate().is_none() && !training.table.is_sparse();
+        // Other policies, and random cuts, read more by row than a block renumbers.
+        let is_self_contained = settings.missing.evaluate().is_none()
+            && !training.table.is_sparse()
+            && settings.splitter == Splitter::Best;
         if is_self_contained && n_rows * training.columns.len() > CACHED_CELLS {
             n_rows / SPARSENESS
         } else {

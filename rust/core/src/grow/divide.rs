@@ -217,7 +217,9 @@ impl Routing<'_> {
     /// A row that no surrogate directs joins the side with more known rows. At prediction it joins
     /// the heavier child, but in a fold rpart keeps the first rule, with `if_even` to break a tie.
     fn follow_surrogates(&mut self, split: &mut Split, if_even: Option<u32>) -> Result<()> {
-        let larger = |sizes: &[f64]| (0..2).find(|&side| exceeds(sizes[side], sizes[1 - side])).map(|side| side as u32);
+        let larger = |sizes: &[f64]| {
+            (0..2).find(|&side| exceeds(sizes[side], sizes[1 - side])).map(|side| side as u32)
+        };
         let fall_back = |split: &mut Split, side| {
             if let Unknown::Surrogates(_, otherwise) = &mut split.unknown {
                 *otherwise = side;
@@ -225,7 +227,11 @@ impl Routing<'_> {
         };
         fall_back(split, larger(&self.known));
         self.follow(split);
-        let sizes = if if_even.is_some() { self.known.clone() } else { collect_weights(self.samples, &self.branches, 2)? };
+        let sizes = if if_even.is_some() {
+            self.known.clone()
+        } else {
+            collect_weights(self.samples, &self.branches, 2)?
+        };
         fall_back(split, larger(&sizes).or(if_even));
         Ok(())
     }

@@ -263,7 +263,7 @@ impl Grower {
             for range in ranges {
                 self.finder.load(simd, training, &self.samples[range.clone()])?;
                 let value = constrained_value(training, self.finder.summary());
-middle += value.clamp(place.bounds.0, place.bounds.1) / 2.0;
+                middle += value.clamp(place.bounds.0, place.bounds.1) / 2.0;
             }
             middle = middle.clamp(place.bounds.0, place.bounds.1);
         }

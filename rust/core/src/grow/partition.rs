@@ -48,7 +48,7 @@ impl Partitioner {
             (!learns || !is_derivable).then(|| publish(training, finder.summary(), place.bounds));
         let (node, mut n_left) = (&mut samples[range.clone()], None);
         let test = match cut {
-            Cut::Code(last_left, threshold) => {
+            Cut::Code(last_left) => {
                 let mut neighbours = Neighbours::of_cut(last_left);
                 if learns {
                     // Gaps have the highest code, so they go right unless they are left out.
@@ -69,13 +69,13 @@ impl Partitioner {
                         neighbours.see(code, sample.row);
                     }
                 }
-                Test::AtMost(match threshold {
-                    Some(drawn) => drawn,
-                    None if learns => {
-                        self.unplaced.push((open.node, feature, neighbours));
-                        f64::NAN
-                    }
-                    None => neighbours.threshold(training, feature),
+                if learns {
+                    self.unplaced.push((open.node, feature, neighbours));
+                }
+                Test::AtMost(if learns {
+                    f64::NAN
+                } else {
+                    neighbours.threshold(training, feature)
                 })
             }
             Cut::Subset(mut levels) => {
@@ -91,7 +91,20 @@ impl Partitioner {
                 levels.sort_unstable();
                 Test::Subset(levels.into())
             }
-            Cut::Value(threshold) => Test::AtMost(threshold),
+            Cut::Value(threshold) => {
+                if learns {
+                    let (gap, values) = (column.gap, column.values());
+                    let goes_right = move |(): &mut (), code: u32, row| match column.stored_rows {
+                        _ if code == gap => unknown == 1,
+                        Some(_) => values[code as usize] > threshold,
+                        None => training.cell(row, feature) > threshold,
+                    };
+                    n_left = Some(
+                        two_way(simd, (node, &mut self.spare), (column, finder), (), goes_right)?.0,
+                    );
+                }
+                Test::AtMost(threshold)
+            }
             Cut::Apart => match &column.scale {
                 Scale::Bins(cuts) => Test::Intervals(cuts[..].into()),
                 _ => Test::EachLevel(column.gap),

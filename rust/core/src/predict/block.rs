@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::packed::{Packed, Walkers};
+use super::keys;
+use super::packed::Packed;
+use super::walks::{Rows, Walks};
 use crate::error::{Error, Result};
 use crate::kernels::with_simd;
 use crate::memory::room;
@@ -15,15 +17,17 @@ const WALKS: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct Block {
-    /// Row by row, the cells and then -∞, which the packed leaves test.
+    /// Row by row, the cells, and a spare one.
     cells: Vec<f64>,
+    /// Their keys. The spare one is a gap, which the packed leaves test.
+    keys: Vec<u32>,
     pitch: usize,
     n_rows: usize,
-    has_gaps: bool,
+    oddities: Oddities,
     /// The cells that a sparse table set. All the others are 0. `None` after a dense table.
     stored: Option<Vec<usize>>,
     every_row: Vec<u32>,
-    walkers: Walkers,
+    walks: Walks,
     own: Vec<f64>,
 }
 
@@ -39,37 +43,34 @@ impl Block {
     }
 
     pub fn load(&mut self, model: &Model, table: Table<'_>, rows: Range<usize>) -> Result<()> {
-        let usual = match table.is_sparse() {
+        self.oddities = match table.is_sparse() {
             true => self.load_sparse(table, rows.clone())?,
             false => self.load_dense(table, rows.clone())?,
         };
         self.n_rows = rows.len();
-        self.cells
-            .chunks_exact_mut(self.pitch)
-            .take(self.n_rows)
-            .for_each(|row| row[row.len() - 1] = f64::NEG_INFINITY);
-        self.has_gaps = usual.has_gaps;
-        let features = &model.schema.features;
-        let is_suspect = usual.has_infinities || (usual.has_gaps && !model.gaps_allowed);
+        let (features, pitch) = (&model.schema.features, self.pitch);
+        let is_suspect =
+            self.oddities.has_infinities || (self.oddities.has_gaps && !model.gaps_allowed);
         let every_feature = if is_suspect { 0..features.len() } else { 0..0 };
         for feature in every_feature.chain(model.categorical.iter().copied()) {
             for (at, row) in rows.clone().enumerate() {
-                features[feature].check_cell(
-                    row,
-                    self.cells[at * self.pitch + feature],
-                    model.gaps_allowed,
-                )?;
+                let cell = self.cells[at * pitch + feature];
+                features[feature].check_cell(row, cell, model.gaps_allowed)?;
+                self.keys[at * pitch + feature] = keys::of_level(cell);
             }
         }
+        (1..=self.n_rows).for_each(|row| self.keys[row * pitch - 1] = keys::GAP);
         Ok(())
     }
 
     fn load_dense(&mut self, table: Table<'_>, rows: Range<usize>) -> Result<Oddities> {
         (self.pitch, self.stored) = (table.n_columns() + 1, None);
         let (pitch, cells) = (self.pitch, room(&mut self.cells, rows.len() * self.pitch)?);
+        let keys = room(&mut self.keys, cells.len())?;
         with_simd!(_simd => {
             table.copy_block(rows.clone(), 0..pitch - 1, Order::Rows, pitch, cells);
             cells.chunks_exact_mut(pitch).for_each(|row| row[pitch - 1] = 0.0);
+            keys.iter_mut().zip(&*cells).for_each(|(key, &cell)| *key = keys::of_number(cell));
             Ok(Oddities::of(cells.iter().copied()))
         })
     }
@@ -84,15 +85,19 @@ impl Block {
         let pitch = table.n_columns() + 1;
         let mut stored = self.stored.take().filter(|_| pitch == self.pitch).unwrap_or_else(|| {
             self.cells.clear();
+            self.keys.clear();
             Vec::new()
         });
-        stored.drain(..).for_each(|at| self.cells[at] = 0.0);
+        stored.drain(..).for_each(|at| (self.cells[at], self.keys[at]) = (0.0, keys::ZERO));
         self.pitch = pitch;
         let cells = room(&mut self.cells, rows.len() * pitch)?;
+        self.keys.try_reserve(cells.len().saturating_sub(self.keys.len()))?;
+        self.keys.resize(cells.len().max(self.keys.len()), keys::ZERO);
         for (at, row) in rows.enumerate() {
             for (column, cell) in table.stored(row) {
-                stored.push(at * pitch + column as usize);
-                cells[at * pitch + column as usize] = cell;
+                let place = at * pitch + column as usize;
+                stored.push(place);
+                (cells[place], self.keys[place]) = (cell, keys::of_number(cell));
             }
         }
         Ok(Oddities::of(self.stored.insert(stored).iter().map(|&at| cells[at])))
@@ -112,13 +117,13 @@ impl Block {
     pub fn apply(&mut self, model: &Model, out: &mut [u32], job: &Job) -> Result<()> {
         self.for_each_group(model, job, |block, trees, rows| {
             let walked = packed(model)
-                .map(|packed| block.walk(packed, trees.clone(), rows).map(|()| packed));
+                .map(|packed| block.walk(model, packed, trees.clone(), rows).map(|()| packed));
             let packed = walked.transpose()?;
             for (at, tree) in trees.enumerate() {
                 for (row, out) in out.chunks_exact_mut(model.trees.len()).enumerate() {
                     out[tree] = match packed {
                         Some(packed) => {
-                            packed.node_of(tree, block.walkers.leaves()[at * rows.len() + row])
+                            packed.node_of(tree, block.walks.leaves[at * rows.len() + row])
                         }
                         None => model.trees[tree]
                             .apply(&|at| block.row(row)[at as usize], &model.helpers),
@@ -159,8 +164,8 @@ impl Block {
     ) -> Result<()> {
         let (target, width) = (&model.schema.target, model.schema.target.width());
         if let Some(packed) = packed(model).filter(|_| !rows.is_empty()) {
-            self.walk(packed, trees.clone(), rows)?;
-            for (tree, leaves) in trees.zip(self.walkers.leaves().chunks_exact(rows.len())) {
+            self.walk(model, packed, trees.clone(), rows)?;
+            for (tree, leaves) in trees.zip(self.walks.leaves.chunks_exact(rows.len())) {
                 packed.add_leaves(tree, leaves, weight(tree), width, out);
             }
             return Ok(());
@@ -180,8 +185,17 @@ impl Block {
         Ok(())
     }
 
-    fn walk(&mut self, packed: &Packed, trees: Range<usize>, rows: &[u32]) -> Result<()> {
-        packed.walk(&mut self.walkers, trees, rows, (&self.cells, self.pitch), self.has_gaps)
+    fn walk(
+        &mut self,
+        model: &Model,
+        packed: &Packed,
+        trees: Range<usize>,
+        chosen: &[u32],
+    ) -> Result<()> {
+        let Oddities { has_gaps, has_doubles, .. } = self.oddities;
+        let rows =
+            Rows { cells: &self.cells, keys: &self.keys, pitch: self.pitch, has_gaps, has_doubles };
+        self.walks.run(model, packed, trees, rows, chosen)
     }
 }
 
@@ -189,18 +203,22 @@ fn packed(model: &Model) -> Option<&Packed> {
     model.packed.get()?.as_deref()
 }
 
+#[derive(Clone, Copy, Default)]
 struct Oddities {
     has_gaps: bool,
     has_infinities: bool,
+    has_doubles: bool,
 }
 
 impl Oddities {
     #[inline(always)]
     fn of(cells: impl Iterator<Item = f64>) -> Self {
-        let count = |(gaps, infinities): (u64, u64), cell: f64| {
-            (gaps + u64::from(cell.is_nan()), infinities + u64::from(cell.abs() == f64::INFINITY))
-        };
-        let (gaps, infinities) = cells.fold((0, 0), count);
-        Self { has_gaps: gaps > 0, has_infinities: infinities > 0 }
+        let (mut gaps, mut infinities, mut inexact) = (0u64, 0u64, 0u64);
+        for cell in cells {
+            gaps += u64::from(cell.is_nan());
+            infinities += u64::from(cell.abs() == f64::INFINITY);
+            inexact += u64::from(f64::from(cell as f32) != cell);
+        }
+        Self { has_gaps: gaps > 0, has_infinities: infinities > 0, has_doubles: inexact > gaps }
     }
 }

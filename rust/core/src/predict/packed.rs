@@ -1,110 +1,95 @@
-//! The fast predictor, for forests in which every split has two branches and a side for gaps.
-//!
-//! One walk is a chain of dependent loads and unpredictable branches. So many walks advance
-//! together, without branches, and those that have finished are dropped every few steps.
+//! Forests in which every split has two branches and a side for gaps, at 8 bytes a node.
 
-use std::hint::select_unpredictable;
-use std::ops::Range;
-
+use super::keys;
 use crate::error::Result;
-use crate::memory::{filled, room};
+use crate::memory::filled;
 use crate::model::{Model, Voting};
 use crate::parallel::Job;
 use crate::summary::Summary;
-use crate::tree::{Split, Test, Tree, Unknown};
+use crate::tree::{self, Split, Test, Tree, Unknown};
 
-/// Walks that advance side by side, and the steps that they take before finished ones are dropped.
-const LANES: usize = 8;
-const STEPS: usize = 3;
+/// The test is of a level. The payload has a bit for each key that goes right.
+pub(super) const BY_LEVEL: u32 = 1;
+pub(super) const GAP_GOES_RIGHT: u32 = 2;
+/// The test is of one of many levels, and the payload says where its set starts.
+pub(super) const BY_LEVEL_SET: u32 = BY_LEVEL | GAP_GOES_RIGHT;
+pub(super) const FLAG_BITS: u32 = 2;
 
-const UNKNOWN_RIGHT: u32 = 1 << 31;
-const BY_LEVEL: u32 = 1 << 30;
-const FEATURE: u32 = BY_LEVEL - 1;
-
-/// A leaf tests the -∞ that ends each row, and is its own left child, so a walk stays there.
+/// A leaf tests the gap that ends each row, and is its own left child, so a walk stays there.
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(align(16))]
-struct Node {
-    /// The bits of a threshold; for levels, see [`Packed::level_goes_right`]; at a leaf, see
-    /// [`Packed::add_leaves`].
-    payload: u64,
-    /// The column, with the flags above.
-    feature: u32,
-    /// The right child follows it.
-    left: u32,
+#[repr(align(8))]
+pub(super) struct Node {
+    /// A threshold's key, unless the flags say otherwise. At a leaf, see [`Packed::add_leaves`].
+    pub payload: u32,
+    /// From the low bits up: the column, the flags, and how far on the left child is. The right
+    /// child follows that.
+    pub word: u32,
 }
 
 /// What does not fit in a tree's nodes.
 #[derive(Debug, Default)]
 struct Overflow {
-    slots: Vec<(u32, f64)>,
-    /// Sorted levels that go the other way than unknown ones, for columns of over 63 levels.
-    exceptions: Vec<Box<[u32]>>,
+    numbers: Vec<f64>,
+    /// A slot, whether it is its leaf's last, and its value.
+    slots: Vec<(u32, bool, f64)>,
+    /// Each set starts with a count and a flag; see [`Packed::set_goes_right`].
+    sets: Vec<u32>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Packed {
-    nodes: Vec<Node>,
-    roots: Vec<u32>,
+    pub(super) nodes: Vec<Node>,
+    pub(super) roots: Vec<u32>,
+    /// The bits of a word that hold the column. If 0, it did not fit there and is in `features`.
+    pub(super) feature_bits: u32,
+    pub(super) features: Vec<u32>,
     overflow: Vec<Overflow>,
-    has_levels: bool,
     is_single_number: bool,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Walk {
-    node: u32,
-    /// Where its row starts among the cells.
-    row: u32,
-    index: u32,
-}
-
-#[derive(Default)]
-pub(super) struct Walkers {
-    active: Vec<Walk>,
-    leaves: Vec<u32>,
-}
-
-impl Walkers {
-    /// Tree by tree, the leaf of each row.
-    pub fn leaves(&self) -> &[u32] {
-        &self.leaves
-    }
 }
 
 impl Packed {
     /// `None` if some tree needs the general walker.
     pub fn new(model: &Model, job: &Job) -> Result<Option<Self>> {
-        let is_plain = |node: &crate::tree::Node| match node {
-            crate::tree::Node::Split(split) => is_packable(split),
-            _ => true,
-        };
         let n_nodes = model.n_nodes();
+        let is_plain =
+            |node: &tree::Node| !matches!(node, tree::Node::Split(split) if !is_packable(split));
         let are_plain =
             job.map(&model.trees, |(): &mut (), tree| Ok(tree.nodes.iter().all(is_plain)))?;
-        if are_plain.contains(&false)
-            || n_nodes > u32::MAX as usize
-            || model.schema.features.len() > FEATURE as usize
-        {
+        let largest = model.trees.iter().map(|tree| tree.n_nodes()).max().unwrap_or(1);
+        let bits = |largest: usize| largest.ilog2() + 1;
+        let Some(spare_bits) = (32 - FLAG_BITS).checked_sub(bits(largest)) else { return Ok(None) };
+        if are_plain.contains(&false) || n_nodes > u32::MAX as usize {
             return Ok(None);
         }
+        let feature_bits =
+            Some(bits(model.schema.features.len())).filter(|&bits| bits <= spare_bits).unwrap_or(0);
         let is_single_number =
             !model.schema.target.classifies() && model.schema.target.width() == 1;
         let mut nodes = filled(Node::default(), n_nodes)?;
-        let (mut rest, mut parts, mut roots) = (&mut nodes[..], Vec::new(), Vec::new());
+        let mut features = filled(0, if feature_bits == 0 { n_nodes } else { 0 })?;
+        let (mut rest, mut rest_features) = (&mut nodes[..], &mut features[..]);
+        let (mut parts, mut roots) = (Vec::new(), Vec::new());
         for tree in &model.trees {
-            let root = (n_nodes - rest.len()) as u32;
-            let (own, later) = rest.split_at_mut(tree.n_nodes());
-            parts.push((Packer { model, tree, root, is_single_number }, own));
-            roots.push(root);
-            rest = later;
+            roots.push((n_nodes - rest.len()) as u32);
+            let own = rest.split_off_mut(..tree.n_nodes()).unwrap_or_default();
+            parts.push((
+                tree,
+                own,
+                rest_features.split_off_mut(..tree.n_nodes()).unwrap_or_default(),
+            ));
         }
-        let overflow = job.map(parts, |(): &mut (), (packer, nodes)| Ok(packer.pack(nodes)))?;
-        Ok(Some(Self {
+        let overflow = job.map(parts, |(): &mut (), (tree, nodes, features)| {
+            Packer { model, feature_bits, is_single_number, overflow: Overflow::default() }
+                .pack(tree, nodes, features)
+        })?;
+        let fits = |own: &Overflow| own.sets.len().max(own.slots.len()) < 1 << 31;
+        let all_fit = overflow.iter().all(fits);
+        Ok(all_fit.then_some(Self {
             nodes,
             roots,
+            feature_bits,
+            features,
             overflow,
-            has_levels: !model.categorical.is_empty(),
             is_single_number,
         }))
     }
@@ -114,110 +99,19 @@ impl Packed {
         packed - self.roots[tree]
     }
 
-    /// Takes each of `rows` through each of `trees`.
-    pub(super) fn walk(
-        &self,
-        walkers: &mut Walkers,
-        trees: Range<usize>,
-        rows: &[u32],
-        (cells, pitch): (&[f64], usize),
-        has_gaps: bool,
-    ) -> Result<()> {
-        let n_walks = trees.len() * rows.len();
-        let active = room(&mut walkers.active, n_walks + LANES)?;
-        let leaves = room(&mut walkers.leaves, n_walks)?;
-        let mut index = 0;
-        for &node in &self.roots[trees] {
-            for &row in rows {
-                active[index] = Walk { node, row: row * pitch as u32, index: index as u32 };
-                index += 1;
-            }
-        }
-        let above = |node: &Node, cell: f64| cell > f64::from_bits(node.payload);
-        let gap_goes_right =
-            |node: &Node, cell: f64| cell.is_nan() & (node.feature >= UNKNOWN_RIGHT);
-        if self.has_levels {
-            self.advance(
-                active,
-                leaves,
-                cells,
-                #[inline(always)]
-                |at, node, cell| {
-                    let known = select_unpredictable(
-                        node.feature & BY_LEVEL != 0,
-                        self.level_goes_right(at, node, cell),
-                        above(node, cell),
-                    );
-                    (known & !cell.is_nan()) | gap_goes_right(node, cell)
-                },
-            );
-        } else if has_gaps {
-            self.advance(active, leaves, cells, |_, node, cell| {
-                above(node, cell) | gap_goes_right(node, cell)
-            });
-        } else {
-            self.advance(active, leaves, cells, |_, node, cell| above(node, cell));
-        }
-        Ok(())
-    }
-
-    /// The payload has a bit for each level that goes right. If its top bit is set, the rest is the
-    /// number of a list of exceptions.
-    #[inline(always)]
-    fn level_goes_right(&self, at: u32, node: &Node, cell: f64) -> bool {
-        // Adding 2^52 leaves a small whole number in the low bits, with no conversion.
-        let level = (cell + (1u64 << 52) as f64).to_bits() as u32;
-        if (u64::from(node.feature) << 33 & node.payload) >> 63 == 1 {
-            return self.is_exception(at, node.payload as u32, level)
-                != (node.feature >= UNKNOWN_RIGHT);
-        }
-        node.payload.wrapping_shr(level) & 1 == 1
-    }
-
-    #[inline(never)]
-    fn is_exception(&self, at: u32, list: u32, level: u32) -> bool {
-        let tree = self.roots.partition_point(|&root| root <= at) - 1;
-        self.overflow[tree].exceptions[list as usize].binary_search(&level).is_ok()
-    }
-
-    #[inline(always)]
-    fn advance(
-        &self,
-        active: &mut [Walk],
-        leaves: &mut [u32],
-        cells: &[f64],
-        goes_right: impl Fn(u32, &Node, f64) -> bool,
-    ) {
-        let (nodes, mut n_active) = (&self.nodes[..], leaves.len());
-        while n_active > 0 {
-            // Copies of the last walk fill the spare lanes.
-            let last = active[n_active - 1];
-            active[n_active..n_active + LANES].fill(last);
-            let mut n_kept = 0;
-            for first in (0..n_active).step_by(LANES) {
-                let walks: [Walk; LANES] = std::array::from_fn(|lane| active[first + lane]);
-                let mut at = walks.map(|walk| walk.node);
-                for _ in 0..STEPS {
-                    for lane in 0..LANES {
-                        let node = &nodes[at[lane] as usize];
-                        let cell = cells[(walks[lane].row + (node.feature & FEATURE)) as usize];
-                        at[lane] = node.left + u32::from(goes_right(at[lane], node, cell));
-                    }
-                }
-                for lane in 0..LANES {
-                    let (walk, node) = (walks[lane], at[lane]);
-                    (leaves[walk.index as usize], active[n_kept]) = (node, Walk { node, ..walk });
-                    n_kept += usize::from(
-                        (nodes[node as usize].left != node) & (first + lane < n_active),
-                    );
-                }
-            }
-            n_active = n_kept;
+    /// A set is a bitmap of the keys that go right, if its count is 0. Otherwise it lists that many
+    /// keys in order, which go the other way than its flag says.
+    #[inline]
+    pub(super) fn set_goes_right(&self, tree: usize, start: u32, key: u32) -> bool {
+        let set = &self.overflow[tree].sets[start as usize..];
+        match set[0] as usize {
+            0 => set[2 + key as usize / 32] >> (key % 32) & 1 == 1,
+            count => set[2..2 + count].binary_search(&key).is_ok() != (set[1] == 1),
         }
     }
 
-    /// A leaf's payload is its number if the target is one number. Otherwise its high half counts
-    /// slots, and its low half says where they start; a count of 0 marks one certain class.
+    /// A leaf's payload indexes the numbers, if the target is one number. Otherwise it is a certain
+    /// class, or lies that far beyond `width` in the slots.
     #[inline]
     pub(super) fn add_leaves(
         &self,
@@ -227,21 +121,21 @@ impl Packed {
         width: usize,
         out: &mut [f64],
     ) {
-        let payloads = leaves.iter().map(|&leaf| self.nodes[leaf as usize].payload);
+        let payloads = leaves.iter().map(|&leaf| self.nodes[leaf as usize].payload as usize);
+        let Overflow { numbers, slots, .. } = &self.overflow[tree];
         if self.is_single_number {
-            out.iter_mut()
-                .zip(payloads)
-                .for_each(|(sum, payload)| *sum += weight * f64::from_bits(payload));
+            out.iter_mut().zip(payloads).for_each(|(sum, at)| *sum += weight * numbers[at]);
             return;
         }
-        let slots = &self.overflow[tree].slots;
         for (row, payload) in payloads.enumerate() {
-            match (payload as u32 as usize, (payload >> 32) as usize) {
-                (class, 0) => out[row * width + class] += weight,
-                (start, len) => {
-                    for &(slot, value) in &slots[start..start + len] {
-                        out[row * width + slot as usize] += weight * value;
-                    }
+            let Some(start) = payload.checked_sub(width) else {
+                out[row * width + payload] += weight;
+                continue;
+            };
+            for &(slot, is_last, value) in &slots[start..] {
+                out[row * width + slot as usize] += weight * value;
+                if is_last {
+                    break;
                 }
             }
         }
@@ -256,70 +150,93 @@ fn is_packable(split: &Split) -> bool {
 
 struct Packer<'a> {
     model: &'a Model,
-    tree: &'a Tree,
-    root: u32,
+    feature_bits: u32,
     is_single_number: bool,
+    overflow: Overflow,
 }
 
 impl Packer<'_> {
-    fn pack(&self, out: &mut [Node]) -> Overflow {
-        let mut overflow = Overflow::default();
+    fn pack(mut self, tree: &Tree, nodes: &mut [Node], features: &mut [u32]) -> Result<Overflow> {
         let sentinel = self.model.schema.features.len() as u32;
-        for ((packed, node), at) in out.iter_mut().zip(&self.tree.nodes).zip(self.root..) {
-            if let Some(split) = node.split() {
-                *packed = self.pack_split(&split, &mut overflow);
-            } else if let Some(leaf) = node.summary() {
-                *packed = Node {
-                    payload: self.pack_leaf(&leaf, &mut overflow),
-                    feature: sentinel,
-                    left: at,
-                };
-            }
+        for ((packed, node), at) in nodes.iter_mut().zip(&tree.nodes).zip(0..) {
+            let ((payload, flags), feature, distance) = match node.split() {
+                Some(split) => (self.pack_test(&split)?, split.feature, split.children.start - at),
+                None => ((self.pack_leaf(&node.summary().unwrap_or_default())?, 0), sentinel, 0),
+            };
+            *packed = Node { payload, word: (distance << FLAG_BITS | flags) << self.feature_bits };
+            *features.get_mut(at as usize).unwrap_or(&mut packed.word) |= feature;
         }
-        overflow
+        Ok(self.overflow)
     }
 
+    /// The payload and the flags.
     #[inline]
-    fn pack_split(&self, split: &Split, overflow: &mut Overflow) -> Node {
-        let unknown_right = split.unknown == Unknown::Branch(1);
-        let mut feature = split.feature | if unknown_right { UNKNOWN_RIGHT } else { 0 };
-        let payload = match &split.test {
-            Test::Subset(levels) => {
-                feature |= BY_LEVEL;
-                let exceptions =
-                    levels.iter().filter(|level| level.1 != unknown_right).map(|level| level.0);
-                if self.model.schema.features[split.feature as usize]
-                    .levels()
-                    .is_some_and(|all| all.len() < 64)
-                {
-                    exceptions.fold(if unknown_right { u64::MAX >> 1 } else { 0 }, |bits, level| {
-                        bits ^ 1 << level
-                    })
-                } else {
-                    overflow.exceptions.push(exceptions.collect());
-                    1 << 63 | (overflow.exceptions.len() - 1) as u64
-                }
+    fn pack_test(&mut self, split: &Split) -> Result<(u32, u32)> {
+        let gap_right = split.unknown == Unknown::Branch(1);
+        let levels = match &split.test {
+            Test::AtMost(threshold) => {
+                return Ok((keys::of_threshold(*threshold), u32::from(gap_right) * GAP_GOES_RIGHT));
             }
-            Test::AtMost(threshold) => threshold.to_bits(),
+            Test::Subset(levels) => levels,
             Test::EachLevel(_) | Test::Intervals(_) => unreachable!("checked by is_packable"),
         };
-        Node { payload, feature, left: self.root + split.children.start }
+        let exceptions =
+            levels.iter().filter(|level| level.1 != gap_right).map(|level| level.0 + 1);
+        let n_words =
+            self.model.schema.features[split.feature as usize].levels().map_or(0, <[_]>::len) / 32
+                + 1;
+        let usual = if gap_right { u32::MAX } else { 0 };
+        if n_words == 1 {
+            return Ok((exceptions.fold(usual, |bits, key| bits ^ 1 << key), BY_LEVEL));
+        }
+        let (sets, count) = (&mut self.overflow.sets, exceptions.clone().count());
+        let start = sets.len();
+        // A bitmap is quicker, but must stay in proportion to the split.
+        if n_words <= count + 16 {
+            sets.try_reserve(2 + n_words)?;
+            sets.extend([0, 0].into_iter().chain(std::iter::repeat_n(usual, n_words)));
+            exceptions.for_each(|key| sets[start + 2 + key as usize / 32] ^= 1 << (key % 32));
+        } else {
+            // The last entry matches no key, and keeps the count above 0.
+            sets.try_reserve(3 + count)?;
+            sets.extend(
+                [count as u32 + 1, gap_right.into()]
+                    .into_iter()
+                    .chain(exceptions)
+                    .chain([u32::MAX]),
+            );
+        }
+        Ok((start as u32, BY_LEVEL_SET))
     }
 
     #[inline]
-    fn pack_leaf(&self, leaf: &Summary, overflow: &mut Overflow) -> u64 {
-        let start = overflow.slots.len();
-        match leaf.value[..] {
-            [(_, number)] if self.is_single_number => return number.to_bits(),
-            [(class, 1.0)] => return class.into(),
-            _ if self.model.voting == Voting::Hard => {
-                let mut votes = vec![0.0; self.model.schema.target.width()];
-                leaf.add_to(&mut votes, 1.0);
-                self.model.schema.target.harden(&mut votes);
-                overflow.slots.extend((0..).zip(votes).filter(|vote| vote.1 > 0.0));
+    fn pack_leaf(&mut self, leaf: &Summary) -> Result<u32> {
+        let (target, Overflow { numbers, slots, .. }) =
+            (&self.model.schema.target, &mut self.overflow);
+        let (start, mut votes) = (slots.len(), Vec::new());
+        let value = match leaf.value[..] {
+            [(_, number)] if self.is_single_number => {
+                numbers.try_reserve(1)?;
+                numbers.push(number);
+                return Ok(numbers.len() as u32 - 1);
             }
-            _ => overflow.slots.extend_from_slice(&leaf.value),
-        }
-        ((overflow.slots.len() - start) as u64) << 32 | start as u64
+            [(class, 1.0)] => return Ok(class),
+            _ if self.model.voting == Voting::Hard => {
+                let mut dense = vec![0.0; target.width()];
+                leaf.add_to(&mut dense, 1.0);
+                target.harden(&mut dense);
+                votes.extend((0..).zip(dense).filter(|vote| vote.1 > 0.0));
+                &votes[..]
+            }
+            _ => &leaf.value[..],
+        };
+        slots.try_reserve(value.len())?;
+        slots.extend(
+            value
+                .iter()
+                .enumerate()
+                .map(|(at, &(slot, share))| (slot, at + 1 == value.len(), share)),
+        );
+        Ok((target.width() + start) as u32)
     }
 }

@@ -11,7 +11,6 @@ use super::ordered::{Buckets, Leader, Span};
 use super::score::Scorer;
 use super::tally::{COUNT, FIRST_VALUE, Values, lane};
 use super::tiny::Bests;
-use crate::data::Sample;
 use crate::error::Result;
 use crate::kernels::{Codes, Lanes, Quad, Simd};
 use crate::memory::room;
@@ -20,13 +19,6 @@ use crate::memory::room;
 const CAPACITY: usize = 1 << 14;
 /// The most classes that leave room for the fewest buckets.
 pub(super) const MAX_CLASSES: usize = 512;
-
-/// Each row's four codes, and the lowest and highest of each column.
-pub(super) struct Gathered<'a> {
-    pub codes: &'a [[u32; 4]],
-    pub lowest: [u32; 4],
-    pub highest: [u32; 4],
-}
 
 #[derive(Default)]
 pub(super) struct Batch {
@@ -49,21 +41,6 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    /// Reads the first `N` columns.
-    #[inline(always)]
-    pub fn gather<S: Simd, const N: usize>(
-        &mut self,
-        simd: S,
-        samples: &[Sample],
-        columns: [&Codes; 4],
-    ) -> Result<Gathered<'_>> {
-        self.len = samples.len();
-        let codes = room(&mut self.codes, samples.len())?;
-        Codes::gather_lanes::<N>(columns, samples.iter().map(|sample| sample.row), codes);
-        (self.lowest, self.highest) = simd.ranges(codes);
-        Ok(Gathered { codes, lowest: self.lowest, highest: self.highest })
-    }
-
     /// Scores the edges of the first `N` columns, and returns their best gains and their reaches.
     #[inline(always)]
     pub fn search<S: Simd, const N: usize>(
@@ -72,7 +49,10 @@ impl Batch {
         scorer: &Scorer<'_>,
         columns: [&Codes; 4],
     ) -> Result<(Bests, Quad)> {
-        self.gather::<S, N>(simd, scorer.samples, columns)?;
+        self.len = scorer.samples.len();
+        let codes = room(&mut self.codes, self.len)?;
+        Codes::gather_lanes::<N>(columns, scorer.samples.iter().map(|sample| sample.row), codes);
+        (self.lowest, self.highest) = simd.ranges(codes);
         let is_single = matches!(scorer.tally.values, Values::Single { .. });
         self.stride = FIRST_VALUE + if is_single { 2 } else { scorer.tally.n_values };
         let most = most_buckets(self.len, self.stride);

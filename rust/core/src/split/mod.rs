@@ -43,9 +43,9 @@ use tally::Tally;
 
 /// How a column divides a node's known rows.
 pub(crate) enum Cut {
-    /// Codes up to this go left. The threshold lies between the neighbouring values, unless given.
-    Code(u32, Option<f64>),
-    /// Values up to this go left. It fell beside a substituted value, which has no code.
+    /// Codes up to this go left. The threshold lies between the neighbouring values.
+    Code(u32),
+    /// Values up to this go left. It was drawn, or fell beside a substituted value.
     Value(f64),
     /// `(level, goes right)` for each level present.
     Subset(Vec<(u32, bool)>),
@@ -110,6 +110,7 @@ struct Scratch {
     ranker: Ranker,
     gap_sum: Vec<Quad>,
     lump: Vec<Quad>,
+    cells: Vec<Quad>,
 }
 
 impl Finder {

@@ -7,15 +7,32 @@ use crate::kernels::{Lanes, Quad, Simd};
 use crate::memory::room;
 use crate::random::{Purpose, Random};
 
-/// A threshold drawn evenly between the lowest and highest value, and the last code below it.
+/// A threshold drawn evenly from `lowest` up to `highest`.
 #[inline(always)]
-pub(super) fn draw_cut(values: &[f64], (low, high): (u32, u32), seed: u64) -> (u32, f64) {
+pub(super) fn draw_threshold(lowest: f64, highest: f64, seed: u64) -> f64 {
     let share = Random::new(seed, Purpose::Features).unit();
-    let (lowest, highest) = (values[low as usize], values[high as usize]);
     let drawn = lowest * (1.0 - share) + highest * share;
-    let threshold = if lowest <= drawn && drawn < highest { drawn } else { lowest };
+    if lowest <= drawn && drawn < highest { drawn } else { lowest }
+}
+
+/// A threshold for a range of codes that have these values, and the last code below it.
+pub(super) fn draw_cut(values: &[f64], (low, high): (u32, u32), seed: u64) -> (u32, f64) {
+    let threshold = draw_threshold(values[low as usize], values[high as usize], seed);
     let n_below = values[low as usize..high as usize].partition_point(|&x| x <= threshold);
     (low + n_below as u32 - 1, threshold)
+}
+
+/// The lowest and the highest cell of four columns. The lowest is NaN where there is a gap.
+#[inline(always)]
+pub(super) fn extremes<S: Simd>(simd: S, cells: &[Quad]) -> (Quad, Quad) {
+    let (mut lowest, mut highest) = (simd.splat(f64::INFINITY), simd.splat(f64::NEG_INFINITY));
+    let mut all_known = lowest.at_most(lowest);
+    for cells in cells {
+        let cells = simd.load(cells);
+        (lowest, highest, all_known) =
+            (cells.min(lowest), cells.max(highest), all_known.and(cells.at_most(cells)));
+    }
+    (all_known.select(lowest, simd.splat(f64::NAN)).quad(), highest.quad())
 }
 
 /// The gain, by Gini or squared error, and the left weight of one cut in each of four columns.
@@ -23,19 +40,19 @@ pub(super) fn draw_cut(values: &[f64], (low, high): (u32, u32), seed: u64) -> (u
 pub(super) fn score_cuts<S: Simd>(
     simd: S,
     scorer: &Scorer<'_>,
-    codes: &[[u32; 4]],
-    cuts: [u32; 4],
+    cells: &[Quad],
+    cuts: Quad,
     classes: &mut Vec<Quad>,
 ) -> Result<(Quad, Quad)> {
-    let (cuts, zero) = (simd.convert(&cuts), simd.splat(0.0));
+    let (cuts, zero) = (simd.load(&cuts), simd.splat(0.0));
     let (mut count, mut weight, mut squares) = (zero, zero, [zero; 2]);
     if let Some(lanes) = scorer.tally.class_lanes() {
         // Neighbours use different sums, so that none waits for the one before it.
         let classes =
             room(classes, 2 * (FIRST_VALUE + scorer.tally.n_values))?.as_chunks_mut::<2>().0;
         classes.fill(Default::default());
-        for (at, (codes, sample)) in codes.iter().zip(scorer.samples).enumerate() {
-            let is_left = simd.convert(codes).at_most(cuts);
+        for (at, (cells, sample)) in cells.iter().zip(scorer.samples).enumerate() {
+            let is_left = simd.load(cells).at_most(cuts);
             count = count + is_left.and(simd.splat(1.0));
             let own = &mut classes[lanes[sample.class as usize] as usize][at % 2];
             *own = (simd.load(own) + is_left.and(simd.splat(sample.weight))).quad();
@@ -48,8 +65,8 @@ pub(super) fn score_cuts<S: Simd>(
         }
     } else {
         let mut moment = zero;
-        for (codes, Quad(row)) in codes.iter().zip(scorer.tally.rows()) {
-            let is_left = simd.convert(codes).at_most(cuts);
+        for (cells, Quad(row)) in cells.iter().zip(scorer.tally.rows()) {
+            let is_left = simd.load(cells).at_most(cuts);
             count = count + is_left.and(simd.splat(row[COUNT]));
             weight = weight + is_left.and(simd.splat(row[WEIGHT]));
             moment = moment + is_left.and(simd.splat(row[FIRST_VALUE]));

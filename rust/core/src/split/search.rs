@@ -2,11 +2,11 @@
 
 use std::hint::select_unpredictable;
 
-use super::batch::{Gathered, MAX_CLASSES};
+use super::batch::MAX_CLASSES;
 use super::choose::{C45_EPSILON, Chooser};
 use super::column::Outcome;
 use super::ordered::{Found, Leader};
-use super::random::{draw_cut, score_cuts};
+use super::random::{draw_threshold, extremes, score_cuts};
 use super::score::Scorer;
 use super::tally::Tally;
 use super::tiny::{Bests, TINY};
@@ -14,6 +14,7 @@ use super::{Candidate, Cut, Place, Scratch};
 use crate::data::{Column, Sample, Scale, Training};
 use crate::error::Result;
 use crate::kernels::{Codes, Quad, Simd};
+use crate::memory::room;
 use crate::settings::{Algorithm, Splitter};
 
 /// How many rows' codes are fetched ahead. Beyond that, a gather overlaps its own cache misses.
@@ -47,8 +48,7 @@ impl<'a, S: Simd> Search<'a, S> {
         let (settings, mut scorer) =
             (training.settings, Scorer::new(simd, tally, samples, training.targets.measure));
         let least = settings.min_samples_leaf as f64 - C45_EPSILON;
-        scorer.min_weight =
-            settings.min_weight_fraction_leaf * training.root_weight;
+        scorer.min_weight = settings.min_weight_fraction_leaf * training.root_weight;
         // C4.5 counts weight where the others count rows.
         match settings.algorithm {
             Algorithm::C45 => scorer.min_weight = scorer.min_weight.max(least),
@@ -74,12 +74,17 @@ impl<'a, S: Simd> Search<'a, S> {
         let (training, is_uncached) = (self.training, self.training.is_uncached());
         let is_plain = training.is_plain && self.scorer.tally.n_values <= MAX_CLASSES;
         let at_once = if is_plain { 4 } else { 1 };
+        if training.table.is_sparse() {
+            features
+                .iter()
+                .for_each(|&feature| training.columns[feature as usize].prefetch_stored());
+        }
         let mut rest = features;
         while !rest.is_empty() && !self.chooser.is_settled() {
             training.job.check()?;
             let now;
             (now, rest) = rest.split_at(at_once.min(rest.len()));
-            if is_uncached {
+            if is_uncached && training.settings.splitter == Splitter::Best {
                 rest.iter().take(at_once).for_each(|&feature| self.prefetch(feature));
             }
             if !is_plain {
@@ -148,7 +153,8 @@ impl<'a, S: Simd> Search<'a, S> {
     #[inline(always)]
     fn offer_tiny(&mut self, lane: usize, features: &[u32], gains: &Quad) {
         if let (Some(&feature), Some(gain)) = (features.get(lane), gains.0.get(lane)) {
-            self.offer(feature, self.scratch.tiny.cut(lane, gain - self.chooser.tolerance), None);
+            let found = self.scratch.tiny.cut(lane, gain - self.chooser.tolerance);
+            self.offer(feature, Cut::Code(found.code), found);
         }
     }
 
@@ -188,50 +194,46 @@ impl<'a, S: Simd> Search<'a, S> {
                     &mut self.scratch.buckets,
                     &mut leader,
                 )?;
-                leader.found.into_iter().for_each(|found| self.offer(feature, found, None));
+                if let Some(found) = leader.found {
+                    self.offer(feature, Cut::Code(found.code), found);
+                }
             }
         }
         Ok(())
     }
 
+    /// Reads the table itself, for a random cut needs no ranks.
     #[inline(always)]
     fn try_random(&mut self, features: &[u32]) -> Result<()> {
-        let (simd, (columns, codes)) = (self.simd, self.lanes(features));
-        let Scratch { batch, lump: sums, .. } = &mut *self.scratch;
-        let Gathered { codes, lowest, highest } =
-            batch.gather::<S, 4>(simd, self.scorer.samples, codes)?;
-        let (mut cuts, mut thresholds) = (highest, [0.0; 4]);
+        let (simd, (columns, _), samples) = (self.simd, self.lanes(features), self.scorer.samples);
+        let Scratch { cells, lump: sums, .. } = &mut *self.scratch;
+        let cells = room(cells, samples.len())?;
+        let lanes = std::array::from_fn(|lane| features[lane.min(features.len() - 1)] as usize);
+        self.training.table.gather(lanes, samples.iter().map(|sample| sample.row as usize), cells);
+        let (Quad(lowest), Quad(highest)) = extremes(simd, cells);
+        let draw = |lane: usize| {
+            draw_threshold(lowest[lane], highest[lane], self.place.seed_of(lanes[lane] as u32))
+        };
+        let thresholds = Quad([draw(0), draw(1), draw(2), draw(3)]);
+        let (gains, left_weights) = score_cuts(simd, &self.scorer, cells, thresholds, sums)?;
         for (lane, &feature) in features.iter().enumerate().take(4) {
-            if lowest[lane] < highest[lane] && !is_special(columns[lane], highest[lane]) {
-                let seed = self.place.seed_of(feature);
-                (cuts[lane], thresholds[lane]) =
-                    draw_cut(columns[lane].values(), (lowest[lane], highest[lane]), seed);
-            }
-        }
-        let (gains, left_weights) = score_cuts(simd, &self.scorer, codes, cuts, sums)?;
-        for (lane, &feature) in features.iter().enumerate().take(4) {
-            let varies = lowest[lane] < highest[lane];
-            if varies && is_special(columns[lane], highest[lane]) {
+            if lowest[lane].is_nan() || matches!(columns[lane].scale, Scale::Levels) {
                 self.try_column(feature)?;
                 continue;
             }
-            self.note(feature, varies);
-            if varies && gains.0[lane] > self.chooser.to_beat {
-                let found = Found {
-                    code: cuts[lane],
-                    gain: gains.0[lane],
-                    left_weight: left_weights.0[lane],
-                };
-                self.offer(feature, found, Some(thresholds[lane]));
+            self.note(feature, lowest[lane] < highest[lane]);
+            if gains.0[lane] > self.chooser.to_beat {
+                let found =
+                    Found { code: 0, gain: gains.0[lane], left_weight: left_weights.0[lane] };
+                self.offer(feature, Cut::Value(thresholds.0[lane]), found);
             }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn offer(&mut self, feature: u32, found @ Found { gain, .. }: Found, threshold: Option<f64>) {
-        let (cut, unknown) =
-            (Cut::Code(found.code, threshold), found.heavier_side(self.scorer.weight()));
+    fn offer(&mut self, feature: u32, cut: Cut, found @ Found { gain, .. }: Found) {
+        let unknown = found.heavier_side(self.scorer.weight());
         self.chooser.offer(Candidate {
             feature,
             cut,

@@ -64,25 +64,18 @@ impl<S: Simd> Trial<'_, S> {
             (drawn, range) = (Some((code, threshold)), (0, 1));
         }
         let Some((found, unknown)) = self.scan::<Q>(tools, range)? else { return Ok(None) };
+        let last_left = drawn.map_or(found.code, |(code, _)| code);
         let cut = match (drawn, local_values) {
-            (Some((_, threshold)), Some(_)) if matches!(self.column.scale, Scale::Ranks) => {
+            // Known against unknown won.
+            (Some(_), None) if found.code == 1 => Cut::Code(self.column.gap - 1),
+            (Some((_, threshold)), _) if matches!(self.column.scale, Scale::Ranks) => {
                 Cut::Value(threshold)
             }
             (_, Some(values)) => {
-                let last_left = drawn.map_or(found.code, |(code, _)| code) as usize;
-                Cut::Value(place_threshold(
-                    self.training,
-                    self.feature,
-                    values[last_left],
-                    values[last_left + 1],
-                ))
+                let [below, above] = [0, 1].map(|step| values[last_left as usize + step]);
+                Cut::Value(place_threshold(self.training, self.feature, below, above))
             }
-            // Known against unknown won.
-            (Some(_), None) if found.code == 1 => Cut::Code(self.column.gap - 1, None),
-            (Some((code, threshold)), None) => {
-                Cut::Code(code, matches!(self.column.scale, Scale::Ranks).then_some(threshold))
-            }
-            (None, None) => Cut::Code(found.code, None),
+            (_, None) => Cut::Code(last_left),
         };
         // C4.5 charges the bits that it takes to name the cut.
         let gain = found.gain - self.leader.n_cuts.map_or(0.0, |n| libm::log2(n.into()));
@@ -285,7 +278,7 @@ impl<S: Simd> Trial<'_, S> {
         let gain = self.scorer.gains::<S, 0>(self.simd, &gaps.repeat(4), &mut gains);
         let cut = match self.column.scale {
             Scale::Levels => Cut::Subset(groups.sides(|_| false)),
-            _ => Cut::Code(self.column.gap - 1, None),
+            _ => Cut::Code(self.column.gap - 1),
         };
         let found = Found { code: 0, gain, left_weight: self.scorer.weight() - lane(gaps, WEIGHT) };
         (gain > self.leader.to_beat).then(|| self.two_way(cut, 1, found, 1.0))

@@ -1,0 +1,167 @@
+//! Walks packed trees.
+//!
+//! One walk is a chain of dependent loads and unpredictable branches. So many walks advance
+//! together, without branches, and those that have finished are dropped every few steps.
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use super::keys::GAP;
+use super::packed::{BY_LEVEL, BY_LEVEL_SET, FLAG_BITS, GAP_GOES_RIGHT, Packed};
+use crate::error::Result;
+use crate::kernels::with_simd;
+use crate::memory::room;
+use crate::model::Model;
+use crate::walk::Route;
+
+/// Walks that advance side by side, and the steps that they take before finished ones are dropped.
+const LANES: usize = 8;
+const STEPS: usize = 3;
+/// Walks in flight. Their rows should stay in the first-level cache.
+const ACTIVE: usize = 512;
+
+/// A block's rows.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a> {
+    pub cells: &'a [f64],
+    pub keys: &'a [u32],
+    pub pitch: usize,
+    pub has_gaps: bool,
+    /// Whether some cell is no float32, so that its key can leave a test in doubt.
+    pub has_doubles: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Walk {
+    node: u32,
+    /// Where its row starts among the keys.
+    row: u32,
+    index: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Walks {
+    active: Vec<Walk>,
+    /// Tree by tree, the leaf of each row.
+    pub leaves: Vec<u32>,
+}
+
+impl Walks {
+    /// Takes each of `chosen` through each of `trees`.
+    pub fn run(
+        &mut self,
+        model: &Model,
+        packed: &Packed,
+        trees: Range<usize>,
+        rows: Rows<'_>,
+        chosen: &[u32],
+    ) -> Result<()> {
+        let active = room(&mut self.active, ACTIVE + LANES)?;
+        let leaves = room(&mut self.leaves, trees.len() * chosen.len())?;
+        let walker = Walker { model, packed, rows, trees, chosen };
+        let is_general = packed.feature_bits == 0 || !model.categorical.is_empty();
+        match (is_general, rows.has_gaps, rows.has_doubles) {
+            (true, ..) => with_simd!(_simd => walker.run::<true, true, true>(active, leaves)),
+            (_, true, _) => with_simd!(_simd => walker.run::<false, true, true>(active, leaves)),
+            (_, _, true) => with_simd!(_simd => walker.run::<false, false, true>(active, leaves)),
+            _ => with_simd!(_simd => walker.run::<false, false, false>(active, leaves)),
+        }
+        Ok(())
+    }
+}
+
+struct Walker<'a> {
+    model: &'a Model,
+    packed: &'a Packed,
+    rows: Rows<'a>,
+    trees: Range<usize>,
+    chosen: &'a [u32],
+}
+
+impl Walker<'_> {
+    /// Each constant adds a case to every step. `GENERAL` adds levels, and columns kept apart.
+    #[inline(always)]
+    fn run<const GENERAL: bool, const GAPS: bool, const DOUBLES: bool>(
+        &self,
+        active: &mut [Walk],
+        leaves: &mut [u32],
+    ) {
+        let (nodes, keys, bits) =
+            (&self.packed.nodes[..], self.rows.keys, self.packed.feature_bits);
+        let (mask, roots) = ((1 << bits) - 1, &self.packed.roots[self.trees.clone()]);
+        let (mut tree, mut row, mut index, mut n_active) = (0, 0, 0, 0);
+        loop {
+            while n_active < ACTIVE && tree < roots.len() {
+                active[n_active] = Walk {
+                    node: roots[tree],
+                    row: self.chosen[row] * self.rows.pitch as u32,
+                    index,
+                };
+                (n_active, index, row) = (n_active + 1, index + 1, row + 1);
+                if row == self.chosen.len() {
+                    (tree, row) = (tree + 1, 0);
+                }
+            }
+            // Copies of the last walk fill the spare lanes.
+            let Some(&last) = active[..n_active].last() else { return };
+            active[n_active..n_active + LANES].fill(last);
+            let mut n_kept = 0;
+            for first in (0..n_active).step_by(LANES) {
+                let walks: [Walk; LANES] =
+                    active[first..].first_chunk().copied().unwrap_or_default();
+                let mut at = walks.map(|walk| walk.node as usize);
+                for _ in 0..STEPS {
+                    for lane in 0..LANES {
+                        let node = nodes[at[lane]];
+                        let feature = if GENERAL && bits == 0 {
+                            self.packed.features[at[lane]]
+                        } else {
+                            node.word & mask
+                        };
+                        let (key, flags) =
+                            (keys[(walks[lane].row + feature) as usize], node.word >> bits);
+                        let mut right = key > node.payload;
+                        if GAPS {
+                            right |= (key == GAP) & (flags & GAP_GOES_RIGHT != 0);
+                        }
+                        if GENERAL {
+                            let by_level = node.payload.wrapping_shr(key) & 1 == 1;
+                            right = select_unpredictable(flags & BY_LEVEL == 0, right, by_level);
+                        }
+                        if GENERAL && flags & BY_LEVEL_SET == BY_LEVEL_SET {
+                            right = self.packed.set_goes_right(
+                                self.tree_of(walks[lane]),
+                                node.payload,
+                                key,
+                            );
+                        } else if DOUBLES && key.wrapping_sub(node.payload) == 1 {
+                            right = self.settle(walks[lane], at[lane]);
+                        }
+                        at[lane] += (flags >> FLAG_BITS) as usize + usize::from(right);
+                    }
+                }
+                for lane in 0..LANES {
+                    let (walk, node) = (walks[lane], at[lane] as u32);
+                    (leaves[walk.index as usize], active[n_kept]) = (node, Walk { node, ..walk });
+                    let is_split = nodes[at[lane]].word >> bits >> FLAG_BITS != 0;
+                    n_kept += usize::from(is_split & (first + lane < n_active));
+                }
+            }
+            n_active = n_kept;
+        }
+    }
+
+    #[inline(always)]
+    fn tree_of(&self, walk: Walk) -> usize {
+        self.trees.start + (walk.index / self.chosen.len() as u32) as usize
+    }
+
+    /// Whether a walk goes right, by the true values.
+    #[cold]
+    fn settle(&self, walk: Walk, node: usize) -> bool {
+        let tree = self.tree_of(walk);
+        let cell = |feature: u32| self.rows.cells[(walk.row + feature) as usize];
+        let split = self.model.trees[tree].split(self.packed.node_of(tree, node as u32));
+        split.is_some_and(|split| split.route(&cell, &self.model.helpers) == Route::Branch(1))
+    }
+}
