@@ -2,7 +2,7 @@
 
 use super::Bags;
 use crate::data::Labelled;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::memory::{filled, room};
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
@@ -30,9 +30,7 @@ impl Model {
         runner: &mut Runner<'_>,
     ) -> Result<OutOfBag> {
         rows.check(&self.schema)?;
-        if bags.shape() != (self.trees.len(), rows.table.n_rows()) {
-            return Err(Error::Input("The bags belong to another forest or table".into()));
-        }
+        self.check_bags(bags, rows.table)?;
         let scorer = Scorer { model: self, rows, bags, scale: self.trees[0].measure.target_scale };
         runner.run(self.cost(rows.table), |job| scorer.run(weighs_trees, job))
     }

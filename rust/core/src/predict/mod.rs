@@ -20,12 +20,11 @@ use crate::schema::Value;
 use crate::table::{Cells, Order, Table};
 use crate::walk::Visit;
 
-/// A block holds about this many cells. The more rows pass through a tree while it is in the cache,
-/// the less it costs to bring it there.
-const BLOCK_CELLS: usize = 1 << 18;
-const MAX_BLOCK_ROWS: usize = 1 << 14;
-/// A forest of fewer nodes stays in the cache as a whole, and so should its rows.
-const CACHED_NODES: usize = 1 << 18;
+/// A block holds about this many cells, so that it stays in the cache beside one tree.
+const BLOCK_CELLS: usize = 1 << 16;
+/// Rows this short are cheaper to stream than trees are. Where the forest outgrows the cache, far
+/// more of them pass through each tree while it is there.
+const SHORT_ROW: usize = 64;
 
 thread_local! {
     /// Spares single rows the allocations, which would cost as much as the trees.
@@ -131,8 +130,11 @@ impl Model {
     /// A block length that divides the rows evenly into a multiple of `parts` blocks.
     pub(crate) fn block_rows(&self, n_rows: usize, parts: usize) -> usize {
         let row_cells = self.schema.features.len() + self.schema.target.width();
-        let cells = if self.n_nodes() < CACHED_NODES { BLOCK_CELLS / 8 } else { BLOCK_CELLS };
-        let longest = (cells / row_cells).clamp(1, MAX_BLOCK_ROWS);
+        let is_cached =
+            self.packed.get().and_then(Option::as_deref).is_none_or(Packed::fits_in_cache);
+        let cells =
+            if row_cells <= SHORT_ROW && !is_cached { 16 * BLOCK_CELLS } else { BLOCK_CELLS };
+        let longest = (cells / row_cells).clamp(1, 1 << 16);
         n_rows.div_ceil(n_rows.div_ceil(longest).max(1).next_multiple_of(parts)).max(1)
     }
 

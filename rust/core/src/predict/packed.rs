@@ -94,6 +94,11 @@ impl Packed {
         }))
     }
 
+    /// Whether the whole forest is likely to stay in the cache.
+    pub(super) fn fits_in_cache(&self) -> bool {
+        self.nodes.len() < 1 << 20
+    }
+
     /// A packed node's number in its own tree.
     pub(super) fn node_of(&self, tree: usize, packed: u32) -> u32 {
         packed - self.roots[tree]

@@ -9,14 +9,13 @@ use std::ops::Range;
 use super::keys::GAP;
 use super::packed::{BY_LEVEL, BY_LEVEL_SET, FLAG_BITS, GAP_GOES_RIGHT, Packed};
 use crate::error::Result;
-use crate::kernels::with_simd;
+use crate::kernels::{prefetch, with_simd};
 use crate::memory::room;
 use crate::model::Model;
 use crate::walk::Route;
 
-/// Walks that advance side by side, and the steps that they take before finished ones are dropped.
+/// Walks that advance side by side.
 const LANES: usize = 8;
-const STEPS: usize = 3;
 /// Walks in flight. Their rows should stay in the first-level cache.
 const ACTIVE: usize = 512;
 
@@ -33,9 +32,9 @@ pub(super) struct Rows<'a> {
 
 #[derive(Clone, Copy, Default)]
 struct Walk {
-    node: u32,
     /// Where its row starts among the keys.
     row: u32,
+    /// Its place among the leaves, which holds its node so far.
     index: u32,
 }
 
@@ -58,7 +57,15 @@ impl Walks {
     ) -> Result<()> {
         let active = room(&mut self.active, ACTIVE + LANES)?;
         let leaves = room(&mut self.leaves, trees.len() * chosen.len())?;
-        let walker = Walker { model, packed, rows, trees, chosen };
+        let nodes = &packed.nodes[packed.roots[trees.start] as usize..];
+        let n_nodes = model.trees[trees.start].n_nodes();
+        // With many rows, reading a tree in order is far quicker than missing its lines one by one.
+        if chosen.len() > n_nodes / 32 {
+            (0..n_nodes).step_by(8).for_each(|node| prefetch(nodes, node));
+        }
+        let is_cold = chosen.len() < LANES && !packed.fits_in_cache();
+        let steps = if is_cold { 1 } else { (n_nodes.ilog2() as usize).div_ceil(2).max(2) };
+        let walker = Walker { model, packed, rows, trees, chosen, steps };
         let is_general = packed.feature_bits == 0 || !model.categorical.is_empty();
         match (is_general, rows.has_gaps, rows.has_doubles) {
             (true, ..) => with_simd!(_simd => walker.run::<true, true, true>(active, leaves)),
@@ -76,6 +83,9 @@ struct Walker<'a> {
     rows: Rows<'a>,
     trees: Range<usize>,
     chosen: &'a [u32],
+    /// The steps that walks take before the finished ones are dropped. Where most steps miss the
+    /// cache it is 1, and each walk's next node is fetched while all the others step.
+    steps: usize,
 }
 
 impl Walker<'_> {
@@ -92,12 +102,14 @@ impl Walker<'_> {
         let (mut tree, mut row, mut index, mut n_active) = (0, 0, 0, 0);
         loop {
             while n_active < ACTIVE && tree < roots.len() {
-                active[n_active] = Walk {
-                    node: roots[tree],
-                    row: self.chosen[row] * self.rows.pitch as u32,
-                    index,
-                };
-                (n_active, index, row) = (n_active + 1, index + 1, row + 1);
+                let starting = &self.chosen[row..self.chosen.len().min(row + ACTIVE - n_active)];
+                for ((walk, leaf), &row) in
+                    active[n_active..].iter_mut().zip(&mut leaves[index as usize..]).zip(starting)
+                {
+                    (*walk, *leaf, index) =
+                        (Walk { row: row * self.rows.pitch as u32, index }, roots[tree], index + 1);
+                }
+                (n_active, row) = (n_active + starting.len(), row + starting.len());
                 if row == self.chosen.len() {
                     (tree, row) = (tree + 1, 0);
                 }
@@ -109,8 +121,8 @@ impl Walker<'_> {
             for first in (0..n_active).step_by(LANES) {
                 let walks: [Walk; LANES] =
                     active[first..].first_chunk().copied().unwrap_or_default();
-                let mut at = walks.map(|walk| walk.node as usize);
-                for _ in 0..STEPS {
+                let mut at = walks.map(|walk| leaves[walk.index as usize] as usize);
+                for _ in 0..self.steps {
                     for lane in 0..LANES {
                         let node = nodes[at[lane]];
                         let feature = if GENERAL && bits == 0 {
@@ -142,8 +154,14 @@ impl Walker<'_> {
                 }
                 for lane in 0..LANES {
                     let (walk, node) = (walks[lane], at[lane] as u32);
-                    (leaves[walk.index as usize], active[n_kept]) = (node, Walk { node, ..walk });
-                    let is_split = nodes[at[lane]].word >> bits >> FLAG_BITS != 0;
+                    let before = std::mem::replace(&mut leaves[walk.index as usize], node);
+                    active[n_kept] = walk;
+                    prefetch(nodes, at[lane]);
+                    let is_split = if self.steps == 1 {
+                        node != before
+                    } else {
+                        nodes[at[lane]].word >> bits >> FLAG_BITS != 0
+                    };
                     n_kept += usize::from(is_split & (first + lane < n_active));
                 }
             }
