@@ -57,8 +57,6 @@ def check_error_based(case, pair, confidence, raising):
 @given(task=tasks(CLASS_CRITERIA), confidence=st.sampled_from([0.25, 0.5, 0.02]))
 def test_error_based(raising, task, confidence):
     case, parameters = task
-    # Known difference: raising resends rows that no surrogate directs as prediction would.
-    assume(not (raising and parameters["missing"] == "surrogate"))
     check_error_based(case, Pair.of(case, **parameters), confidence, raising)
 
 

@@ -82,7 +82,7 @@ class Search:
         self.is_c45 = rules.algorithm == "c45"
         self.least_count = 0 if self.is_c45 else rules.min_samples_leaf - EPSILON
         self.least_weight = max(
-            rules.min_weight_fraction_leaf * rules.root.total * (1 - ROUNDING),
+            rules.min_weight_fraction_leaf * rules.root.total,
             rules.min_samples_leaf - EPSILON if self.is_c45 else 0,
         )
 
@@ -132,7 +132,9 @@ class Search:
         gain = (self.before - sum(cost(part, rules) for part in parts)) * self.scale
         weights = [part.total for part in parts]
         if not self.gaps.any():
-            gap_branch = taken[first_largest(weights)]
+            # Among equals, the first level or the second side.
+            step = 1 if self.is_multiway else -1
+            gap_branch = taken[::step][first_largest(weights[::step])]
         merit = gain * self.reliability(parts) if rules.level_penalty else gain
         return Split(question, gap_branch, gain, merit, entropy([*weights, self.discounted]))
 
