@@ -76,5 +76,6 @@ def with_bins(rules, rows):
     rules = replace(rules, bins={column: tuple(sorted(set(cuts(column)))) for column in numeric})
     keys = (rules.keys(column, x[~np.isnan(x)]) for column, x in enumerate(rows.X.T))
     if (rules.algorithm, rules.binning) == ("id3", "mdl") and all(len(set(k)) < 2 for k in keys):
-        return with_bins(replace(rules, binning="quantile"), rows)
+        fallback = with_bins(replace(rules, binning="quantile", table=rows), rows)
+        return replace(rules, bins=fallback.bins)
     return rules
