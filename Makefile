@@ -21,7 +21,7 @@ demo: build $(VENV)/.group-demo
 
 build: $(VENV)/.built
 
-# pytest also runs both Rust examples, to compare their answers with Python's.
+# pytest also runs both Rust examples, the README's examples and scikit-learn's own tree tests.
 test: build $(VENV)/.group-test
 	cargo test --locked -p forestrs-core
 	$(BIN)/pytest
