@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::format::check_model;
+use crate::format::check_tree;
 use crate::model::Model;
 use crate::schema::Schema;
 use crate::settings::Criterion;
@@ -48,11 +48,14 @@ impl Model {
             Measure { criterion, n_outputs: schema.target.n_outputs(), target_scale: 1.0 };
         let convert = |nodes: &BinaryNodes<'_>| {
             let tree = nodes.convert(schema.target.width(), measure, stores_summaries);
-            tree.map(Arc::new).ok_or_else(|| Error::Format("its arrays do not form a tree".into()))
+            let tree = tree.ok_or_else(|| Error::Format("its arrays do not form a tree".into()))?;
+            check_tree(&schema, &tree, None).map(|()| Arc::new(tree))
         };
+        if trees.is_empty() {
+            return Err(Error::Format("it has no trees".into()));
+        }
         let trees = trees.iter().map(convert).collect::<Result<_>>()?;
-        let model = Self::new(schema, trees, Helpers::default(), true);
-        check_model(&model).map(|()| model)
+        Ok(Self::new(schema, trees, Helpers::default(), true))
     }
 }
 

@@ -2,34 +2,31 @@
 
 use super::damaged;
 use crate::error::Result;
-use crate::model::Model;
-use crate::schema::Feature;
+use crate::schema::{Feature, Schema};
 use crate::summary::Summary;
 use crate::tree::{Node, Split, Test, Tree, Unknown};
 
-pub(crate) fn check_model(model: &Model) -> Result<()> {
-    let (features, target) = (&model.schema.features[..], &model.schema.target);
-    ensure(!model.trees.is_empty(), "it has no trees")?;
-    let rules = Rules {
-        features,
-        classifies: target.classifies(),
-        n_outputs: target.n_outputs(),
-        width: target.width(),
+/// Checks a tree that predicts the schema's target, or the column `helped`.
+pub(crate) fn check_tree(schema: &Schema, tree: &Tree, helped: Option<u32>) -> Result<()> {
+    let (features, target) = (&schema.features[..], &schema.target);
+    let (classifies, n_outputs, width) = match helped {
+        None => (target.classifies(), target.n_outputs(), target.width()),
+        Some(feature) => {
+            let column =
+                features.get(feature as usize).ok_or_else(|| damaged("a helper has no column"))?;
+            (column.levels().is_some(), 1, column.levels().map_or(1, <[_]>::len))
+        }
     };
-    model.trees.iter().try_for_each(|tree| rules.check_tree(tree))?;
-    for (&feature, helper) in &model.helpers.0 {
-        let levels = features
-            .get(feature as usize)
-            .ok_or_else(|| damaged("a helper has no column"))?
-            .levels();
-        let width = levels.map_or(1, <[_]>::len);
-        Rules { features, classifies: levels.is_some(), n_outputs: 1, width }.check_tree(helper)?;
-    }
-    Ok(())
+    Rules { features, classifies, n_outputs, width }.check_tree(tree)
 }
 
 pub(super) fn ensure(holds: bool, problem: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(damaged(problem)) }
+}
+
+#[inline]
+fn is_amount(amount: f64) -> bool {
+    (0.0..f64::INFINITY).contains(&amount)
 }
 
 struct Rules<'a> {
@@ -55,8 +52,10 @@ impl Rules<'_> {
             ensure(is_permutation && ids[0] == 0, "node numbers repeat")?;
         }
         let is_sound = |node: &Node| match node {
-            Node::Threshold { threshold, feature, .. } => {
-                self.is_test(*feature, &Test::AtMost(*threshold))
+            // The two common forms are judged as they stand, which halves the time to load.
+            Node::Threshold { threshold, feature, .. } => self.is_threshold(*feature, *threshold),
+            &Node::Pure { weight, value, slot, .. } => {
+                self.n_outputs == 1 && is_amount(weight) && self.is_value(&(slot.into(), value))
             }
             _ => {
                 node.split().is_none_or(|s| self.is_split(&s))
@@ -67,26 +66,31 @@ impl Rules<'_> {
     }
 
     #[inline]
+    fn is_value(&self, &(slot, value): &(u32, f64)) -> bool {
+        let is_share = (0.0..1.001).contains(&value);
+        (slot as usize) < self.width && if self.classifies { is_share } else { value.is_finite() }
+    }
+
+    #[inline]
+    fn is_threshold(&self, feature: u32, threshold: f64) -> bool {
+        !threshold.is_nan()
+            && self.features.get(feature as usize).is_some_and(|column| column.levels().is_none())
+    }
+
     fn is_summary(&self, summary: &Summary) -> bool {
-        let is_amount = |amount: f64| (0.0..f64::INFINITY).contains(&amount);
-        let is_value = |&(slot, value): &(u32, f64)| {
-            let is_share = (0.0..1.001).contains(&value);
-            (slot as usize) < self.width
-                && if self.classifies { is_share } else { value.is_finite() }
-        };
         is_amount(summary.weight)
             && is_amount(summary.rows)
             && summary.impurity >= 0.0
             && summary.value.len() >= self.n_outputs
             && summary.value.is_sorted_by(|a, b| a.0 < b.0)
-            && summary.value.iter().all(is_value)
+            && summary.value.iter().all(|value| self.is_value(value))
     }
 
     #[inline]
     fn is_test(&self, feature: u32, test: &Test) -> bool {
-        let Some(feature) = self.features.get(feature as usize) else { return false };
-        match (test, feature.levels()) {
-            (Test::AtMost(threshold), None) => !threshold.is_nan(),
+        let Some(column) = self.features.get(feature as usize) else { return false };
+        match (test, column.levels()) {
+            (Test::AtMost(threshold), _) => self.is_threshold(feature, *threshold),
             (Test::Intervals(cuts), None) => {
                 cuts.is_sorted_by(|a, b| a < b) && cuts.iter().all(|cut| !cut.is_nan())
             }

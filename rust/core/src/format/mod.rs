@@ -4,7 +4,7 @@ mod check;
 mod leaf_targets;
 mod nodes;
 
-pub(crate) use check::check_model;
+pub(crate) use check::check_tree;
 
 use std::borrow::Cow;
 use std::io::Write;
@@ -95,19 +95,20 @@ impl Model {
             parts.push(part.ok_or_else(|| damaged("a tree runs past the end"))?);
         }
         let n_own = parts.len().checked_sub(contents.helper_features.len());
-        let n_own = n_own.ok_or_else(|| damaged("the trees are not as listed"))?;
-        let mut trees = runner.run(3.0 * bytes.len() as f64, |job| {
-            job.map(parts, |(): &mut (), part| nodes::read(part).map(Arc::new))
+        let n_own = n_own
+            .filter(|&n_own| n_own > 0)
+            .ok_or_else(|| damaged("the trees are not as listed"))?;
+        let schema = Arc::new(contents.schema.into_schema()?);
+        let mut trees = runner.run(5.0 * bytes.len() as f64, |job| {
+            job.map(parts.into_iter().enumerate(), |(): &mut (), (at, part)| {
+                let (tree, helped) = (nodes::read(part)?, at.checked_sub(n_own));
+                check_tree(&schema, &tree, helped.map(|helper| contents.helper_features[helper]))?;
+                Ok(Arc::new(tree))
+            })
         })?;
         let helpers =
             Helpers(contents.helper_features.into_iter().zip(trees.drain(n_own..)).collect());
-        let mut model = Self::new(
-            Arc::new(contents.schema.into_schema()?),
-            trees,
-            helpers,
-            contents.gaps_allowed,
-        );
-        check_model(&model)?;
+        let mut model = Self::new(schema, trees, helpers, contents.gaps_allowed);
         if !rest.is_empty() {
             model.leaf_targets = Some(leaf_targets::read(&model, rest)?);
         }

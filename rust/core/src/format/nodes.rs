@@ -10,6 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::damaged;
 use crate::error::Result;
+use crate::memory::filled;
 use crate::settings::Criterion;
 use crate::summary::{Measure, Slots, Summary};
 use crate::tree::{Node, Split, Test, Tree, Unknown};
@@ -142,7 +143,7 @@ fn from_counts(measure: Measure, rows: f64, counts: &[(u32, u32)]) -> Summary {
     }
 }
 
-/// Reads a tree that is sound in shape. `check_model` judges what its nodes hold.
+/// Reads a tree that is sound in shape. `check_tree` judges what its nodes hold.
 pub(super) fn read(bytes: &[u8]) -> Result<Tree> {
     let (preface, bytes): (Preface, _) = postcard::take_from_bytes(bytes)?;
     let Preface { criterion, n_outputs, target_scale, n_nodes, foreign_ids } = preface;
@@ -152,21 +153,20 @@ pub(super) fn read(bytes: &[u8]) -> Result<Tree> {
     }
     let measure = Measure { criterion, n_outputs: n_outputs as usize, target_scale };
     let mut reader = Reader { bytes, measure, seen: Vec::new() };
-    let (mut nodes, mut pending) = (Vec::new(), vec![0]);
-    nodes.try_reserve_exact(n_nodes as usize)?;
-    nodes.push(Node::default());
+    let mut nodes = filled(Node::default(), n_nodes as usize)?;
+    let (mut pending, mut n_used) = (vec![0], 1);
     while let Some(at) = pending.pop() {
-        let (mut node, first) = (reader.node()?, nodes.len());
-        let n_children = node.children().len();
-        if n_children > n_nodes as usize - first {
+        let node = &mut nodes[at as usize];
+        *node = reader.node()?;
+        let n_children = node.children().len() as u32;
+        if n_children > n_nodes - n_used {
             return Err(damaged("a tree has more nodes than it says"));
         }
-        node.move_children(first as u32);
-        nodes[at] = node;
-        nodes.resize_with(first + n_children, Node::default);
-        pending.extend((first..first + n_children).rev());
+        node.move_children(n_used);
+        pending.extend((n_used..n_used + n_children).rev());
+        n_used += n_children;
     }
-    if nodes.len() < n_nodes as usize || !reader.bytes.is_empty() {
+    if n_used < n_nodes || !reader.bytes.is_empty() {
         return Err(damaged("a tree has fewer nodes than it says"));
     }
     Ok(Tree { nodes: nodes.into(), measure, foreign_ids })
@@ -229,9 +229,22 @@ impl Reader<'_> {
                     .ok_or_else(|| damaged("an unknown threshold"))?;
                 threshold(*test, first & 1 == 1)
             }
-            ONE_ROW => number(1, first, self.take()?, 0.0),
+            ONE_ROW => Node::Pure { weight: first.into(), value: self.take()?, rows: 1, slot: 0 },
             COUNTED if self.measure.criterion.classifies() => {
-                let counts: Counts = self.take()?;
+                let (mut counts, n_classes) = (Counts::new(), self.take::<u32>()?);
+                for _ in 0..n_classes {
+                    match self.take::<(u32, u32)>()? {
+                        (slot @ ..=0xFFFF, count @ 1..) if n_classes == 1 => {
+                            return Ok(Node::Pure {
+                                weight: count.into(),
+                                value: 1.0,
+                                rows: first,
+                                slot: slot as u16,
+                            });
+                        }
+                        class => counts.push(class),
+                    }
+                }
                 from_counts(self.measure, first.into(), &counts).into()
             }
             COUNTED => number(
