@@ -25,7 +25,13 @@ pub(crate) struct Quad(pub [f64; 4]);
 
 impl Quad {
     #[inline(always)]
-    pub fn flatten(quads: &mut [Self]) -> &mut [f64] {
+    pub fn lanes(quads: &[Self]) -> &[f64] {
+        // SAFETY: a quad is four doubles, with no padding.
+        unsafe { std::slice::from_raw_parts(quads.as_ptr().cast(), 4 * quads.len()) }
+    }
+
+    #[inline(always)]
+    pub fn lanes_mut(quads: &mut [Self]) -> &mut [f64] {
         // SAFETY: a quad is four doubles, with no padding.
         unsafe { std::slice::from_raw_parts_mut(quads.as_mut_ptr().cast(), 4 * quads.len()) }
     }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::items::Items;
 use super::ordered::{Buckets, Leader, Span};
 use super::score::Scorer;
-use super::tally::{COUNT, FIRST_VALUE, Values, lane};
+use super::tally::{COUNT, FIRST_VALUE, Values};
 use super::tiny::Bests;
 use crate::error::Result;
 use crate::kernels::{Codes, Lanes, Quad, Simd};
@@ -90,7 +90,7 @@ impl Batch {
             }
             return;
         };
-        let numbers = Quad::flatten(sums);
+        let numbers = Quad::lanes_mut(sums);
         let offsets = [0, 1, 2, 3].map(|at| u32::from(step) + at);
         let mut add = |codes, quad: u32, amount: f64| {
             let places = simd.places(codes, [lowest, shifts, offsets], step, 4 * quad);
@@ -151,16 +151,20 @@ impl Batch {
             let (before, own) = self.sums[at * stride..][..2 * stride].split_at_mut(stride);
             let mut end =
                 [simd.load(&own[0]), simd.load(&own[1]), simd.load(&own[2]), simd.load(&own[3])];
-            let squares;
+            let mut gain;
             if K == 0 {
-                let (mut weight, mut sides) = (zero, [zero; 2]);
-                for class in FIRST_VALUE..stride {
-                    let left = simd.load(&before[class]) + simd.load(&own[class]);
-                    let right = simd.splat(lane(scorer.total, class)) - left;
-                    (own[class], weight) = (left.quad(), weight + left);
-                    sides = [sides[0] + left * left, sides[1] + right * right];
+                let (mut weight, mut excess) = (zero, zero);
+                for (own, before) in own.iter_mut().zip(&*before).skip(FIRST_VALUE) {
+                    simd.add_to(own, before);
+                    weight = weight + simd.load(own);
                 }
-                (end, squares) = ([start[0] + end[0], weight, zero, zero], sides);
+                for (own, &total) in own.iter().zip(Quad::lanes(scorer.total)).skip(FIRST_VALUE) {
+                    excess = excess + scorer.excess(simd, weight, simd.load(own), total);
+                }
+                (end, gain) = (
+                    [start[0] + end[0], weight, zero, zero],
+                    scorer.gain_of_excess(simd, weight, excess),
+                );
                 (own[0], own[1]) = (end[0].quad(), weight.quad());
             } else {
                 end = if K == 1 {
@@ -171,9 +175,8 @@ impl Batch {
                 end = [start[0] + end[0], start[1] + end[1], start[2] + end[2], start[3] + end[3]];
                 (own[0], own[1], own[2], own[3]) =
                     (end[0].quad(), end[1].quad(), end[2].quad(), end[3].quad());
-                squares = scorer.short_squares::<S, K>(simd, end[1], end[2]);
+                gain = scorer.short_gain(simd, end[1], end[2]);
             }
-            let mut gain = scorer.gain_of_squares(simd, end[1], squares);
             gain = last.at_most(bucket).select(refused, gain);
             if scorer.is_limited {
                 gain = scorer.admits(simd, end[0], end[1]).select(gain, refused);

@@ -4,7 +4,7 @@
 //! a value on the left exceeds its even share. It is convex, so over a polygon that holds every
 //! possible left side it peaks at a corner.
 
-use super::score::{Loss, NOISE, Scorer, lanes_of};
+use super::score::{Loss, Scorer, lanes_of};
 use super::tally::{COUNT, FIRST_VALUE, Values, lane, quads};
 use crate::kernels::{Lanes, Quad, Simd};
 
@@ -83,12 +83,6 @@ impl Scorer<'_> {
         self.is_limited || self.monotone.is_some()
     }
 
-    #[inline(always)]
-    fn spread<S: Simd>(&self, simd: S, weight: S::V) -> S::V {
-        let floor = simd.splat(NOISE * self.weight() * self.weight());
-        (weight * (simd.splat(self.weight()) - weight)).max(floor)
-    }
-
     /// The left side's moment can rise by the bucket's positive part, or fall by its negative part,
     /// but no faster per unit of weight than the node's extreme targets allow.
     #[inline(always)]
@@ -145,8 +139,12 @@ impl Scorer<'_> {
         edges: [S::V; 2],
         own: [S::V; 2],
     ) -> S::V {
-        let at_edges =
-            self.term(simd, class, edges[0], own[0]).max(self.term(simd, class, edges[1], own[1]));
+        // All classes share the edges' reciprocals, which the compiler lifts out of their loop.
+        let (total, one) = (lane(self.total, class), simd.splat(1.0));
+        let at_start =
+            self.excess(simd, edges[0], own[0], total) * (one / self.spread(simd, edges[0]));
+        let at_edges = at_start
+            .max(self.excess(simd, edges[1], own[1], total) * (one / self.spread(simd, edges[1])));
         self.unmixed(simd, class, edges, own).max(at_edges)
     }
 
@@ -169,7 +167,6 @@ impl Scorer<'_> {
 
     #[inline(always)]
     fn term<S: Simd>(&self, simd: S, class: usize, weight: S::V, own: S::V) -> S::V {
-        let excess = own - weight * simd.splat(lane(self.total, class) * self.per_weight);
-        excess * excess * (simd.splat(1.0) / self.spread(simd, weight))
+        self.excess(simd, weight, own, lane(self.total, class)) / self.spread(simd, weight)
     }
 }

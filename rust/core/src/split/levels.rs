@@ -265,7 +265,8 @@ impl Groups {
 
     /// The gain of one branch per group, and how many of those branches are large enough.
     pub fn gain_apart<S: Simd>(&self, simd: S, scorer: &Scorer<'_>) -> (f64, usize) {
-        let gain = scorer.sum_of_scores(simd, scorer.loss, self.sums(scorer)) - scorer.parent;
+        let score = |sums| scorer.sum_of_scores(simd, scorer.loss, sums);
+        let gain = score(self.sums(scorer)) - score(scorer.total);
         let fits = |(_, sum): &(u32, &[Quad])| scorer.fits(lane(sum, COUNT), lane(sum, WEIGHT));
         (gain * scorer.factor, self.each(scorer).filter(fits).count())
     }

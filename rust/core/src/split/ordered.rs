@@ -316,11 +316,7 @@ fn compare_all<S: Simd>(simd: S, scorer: &Scorer<'_>, span: Span<'_>, leader: &m
             weight = weight + is_left.and(simd.splat(row[WEIGHT]));
             moment = moment + is_left.and(simd.splat(row[FIRST_VALUE]));
         }
-        let squares = match scorer.tally.n_values {
-            1 => scorer.short_squares::<S, 1>(simd, weight, moment),
-            _ => scorer.short_squares::<S, 2>(simd, weight, moment),
-        };
-        let gain = scorer.gain_of_squares(simd, weight, squares);
+        let gain = scorer.short_gain(simd, weight, moment);
         let gain = scorer.admits(simd, count, weight).select(gain, refused);
         (gains[group], weights[group], largest) = (gain.quad(), weight.quad(), gain.max(largest));
     }

@@ -45,7 +45,8 @@ pub(super) fn score_cuts<S: Simd>(
     classes: &mut Vec<Quad>,
 ) -> Result<(Quad, Quad)> {
     let (cuts, zero) = (simd.load(&cuts), simd.splat(0.0));
-    let (mut count, mut weight, mut squares) = (zero, zero, [zero; 2]);
+    let (mut count, mut weight) = (zero, zero);
+    let gains;
     if let Some(lanes) = scorer.tally.class_lanes() {
         // Neighbours use different sums, so that none waits for the one before it.
         let classes =
@@ -57,12 +58,16 @@ pub(super) fn score_cuts<S: Simd>(
             let own = &mut classes[lanes[sample.class as usize] as usize][at % 2];
             *own = (simd.load(own) + is_left.and(simd.splat(sample.weight))).quad();
         }
-        for (class, [even, odd]) in classes.iter().enumerate().skip(FIRST_VALUE) {
-            let left = simd.load(even) + simd.load(odd);
-            let right = simd.splat(lane(scorer.total, class)) - left;
-            (weight, squares) =
-                (weight + left, [squares[0] + left * left, squares[1] + right * right]);
+        let mut excess = zero;
+        for [even, odd] in &mut classes[FIRST_VALUE..] {
+            simd.add_to(even, odd);
+            weight = weight + simd.load(even);
         }
+        for (class, [own, _]) in classes.iter().enumerate().skip(FIRST_VALUE) {
+            excess =
+                excess + scorer.excess(simd, weight, simd.load(own), lane(scorer.total, class));
+        }
+        gains = scorer.gain_of_excess(simd, weight, excess);
     } else {
         let mut moment = zero;
         for (cells, Quad(row)) in cells.iter().zip(scorer.tally.rows()) {
@@ -71,9 +76,8 @@ pub(super) fn score_cuts<S: Simd>(
             weight = weight + is_left.and(simd.splat(row[WEIGHT]));
             moment = moment + is_left.and(simd.splat(row[FIRST_VALUE]));
         }
-        squares = scorer.short_squares::<S, 1>(simd, weight, moment);
+        gains = scorer.short_gain(simd, weight, moment);
     }
-    let gains = scorer.gain_of_squares(simd, weight, squares);
     Ok((
         scorer.admits(simd, count, weight).select(gains, simd.splat(f64::NEG_INFINITY)).quad(),
         weight.quad(),

@@ -64,12 +64,15 @@ pub(super) struct Scorer<'a> {
     pub n_outputs: f64,
     /// Converts a difference of scores to weighted impurity.
     pub factor: f64,
-    /// The sum of the rows on both sides, and its score.
+    /// The sum of the rows on both sides, and its score unless the loss is squares.
     pub total: &'a [Quad],
     pub parent: f64,
     /// Their weight, and its reciprocal.
     weight: f64,
     pub per_weight: f64,
+    /// For [`Scorer::short_gain`], so that loops find them at hand.
+    first_total: f64,
+    short_factor: f64,
     pub min_rows: f64,
     pub min_weight: f64,
     /// Whether those limits can forbid a cut that has samples on both sides.
@@ -99,6 +102,8 @@ impl<'a> Scorer<'a> {
             parent: 0.0,
             weight: 0.0,
             per_weight: 0.0,
+            first_total: 0.0,
+            short_factor: 0.0,
             min_rows: 1e-6,
             min_weight: 0.0,
             is_limited: false,
@@ -112,8 +117,10 @@ impl<'a> Scorer<'a> {
     pub fn over<S: Simd>(mut self, simd: S, total: &'a [Quad]) -> Self {
         (self.total, self.weight) = (total, lane(total, WEIGHT));
         self.per_weight = 1.0 / self.weight;
+        self.first_total = lane(total, FIRST_VALUE);
+        self.short_factor = self.factor * self.weight * f64::from(self.tally.n_values as u32);
         self.parent = match self.loss {
-            Loss::Squares => self.squares_of(total),
+            Loss::Squares => 0.0,
             _ => self.sum_of_scores(simd, self.loss, total),
         };
         self
@@ -146,38 +153,33 @@ impl<'a> Scorer<'a> {
         values.map(|value| value * value).sum::<f64>() / lane(sum, WEIGHT)
     }
 
-    /// Each side's sum of squared values, for one number (`K` is 1) or two classes, from the left
-    /// side's weight and first value.
+    /// The square of how far a value on the left exceeds its even share of `total`.
     #[inline(always)]
-    pub fn short_squares<S: Simd, const K: usize>(
-        &self,
-        simd: S,
-        weight: S::V,
-        first: S::V,
-    ) -> [S::V; 2] {
-        let totals = self.total[0].0;
-        let first_rest = simd.splat(totals[FIRST_VALUE]) - first;
-        if K == 1 {
-            return [first * first, first_rest * first_rest];
-        }
-        let second = weight - first;
-        let second_rest = simd.splat(totals[FIRST_VALUE + 1]) - second;
-        [first * first + second * second, first_rest * first_rest + second_rest * second_rest]
+    pub fn excess<S: Simd>(&self, simd: S, weight: S::V, value: S::V, total: f64) -> S::V {
+        let excess = value - weight * simd.splat(total * self.per_weight);
+        excess * excess
     }
 
-    /// The gain under [`Loss::Squares`], from each side's sum of squared values.
+    /// The product of the two sides' weights, kept above rounding.
     #[inline(always)]
-    pub fn gain_of_squares<S: Simd>(
-        &self,
-        simd: S,
-        left_weight: S::V,
-        [left, right]: [S::V; 2],
-    ) -> S::V {
-        let floor = simd.splat(NOISE * self.weight());
-        let right_weight = (simd.splat(self.weight()) - left_weight).max(floor);
-        let left_weight = left_weight.max(floor);
-        let scores = (left * right_weight + right * left_weight) / (left_weight * right_weight);
-        (scores - simd.splat(self.parent)) * simd.splat(self.factor)
+    pub fn spread<S: Simd>(&self, simd: S, weight: S::V) -> S::V {
+        (weight * (simd.splat(self.weight) - weight))
+            .max(simd.splat(NOISE * self.weight * self.weight))
+    }
+
+    /// The gain under [`Loss::Squares`], in a form that subtracts no scores: from the left side's
+    /// weight, and the sum of its values' [`Scorer::excess`].
+    #[inline(always)]
+    pub fn gain_of_excess<S: Simd>(&self, simd: S, weight: S::V, excess: S::V) -> S::V {
+        excess * simd.splat(self.factor * self.weight) / self.spread(simd, weight)
+    }
+
+    /// The gain for one number or two classes, from the left side's weight and first value. Two
+    /// classes have the same excess.
+    #[inline(always)]
+    pub fn short_gain<S: Simd>(&self, simd: S, weight: S::V, first: S::V) -> S::V {
+        self.excess(simd, weight, first, self.first_total) * simd.splat(self.short_factor)
+            / self.spread(simd, weight)
     }
 
     /// Writes the gain of each sum in `lefts`, or -∞ where the cut breaks a limit, and returns the
@@ -228,13 +230,17 @@ impl<'a> Scorer<'a> {
                 simd,
                 four,
                 #[inline(always)]
-                |value, total| {
-                    left = fold(simd, loss, left, value, weight, total);
-                    right = fold(simd, loss, right, simd.splat(total) - value, right_weight, total);
+                |value, total| match loss {
+                    Loss::Squares => left = left + self.excess(simd, weight, value, total),
+                    _ => {
+                        left = fold(simd, loss, left, value, weight, total);
+                        right =
+                            fold(simd, loss, right, simd.splat(total) - value, right_weight, total);
+                    }
                 },
             );
             let gain = if loss == Loss::Squares {
-                self.gain_of_squares(simd, weight, [left, right])
+                self.gain_of_excess(simd, weight, left)
             } else {
                 let scores = self.finish(simd, loss, left, weight)
                     + self.finish(simd, loss, right, right_weight);

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::kernels::{Lanes, Quad, Simd};
 use crate::memory::room;
 use crate::settings::Criterion;
-use crate::summary::{Summary, half_poisson_deviance};
+use crate::summary::{Measure, Slots, Summary, half_poisson_deviance};
 
 pub(super) const COUNT: usize = 0;
 pub(super) const WEIGHT: usize = 1;
@@ -20,12 +20,12 @@ const FEW_CLASSES: usize = 16;
 /// One lane of a sum.
 #[inline(always)]
 pub(super) fn lane(sum: &[Quad], lane: usize) -> f64 {
-    sum[lane / 4].0[lane % 4]
+    Quad::lanes(sum)[lane]
 }
 
 #[inline(always)]
 pub(super) fn lane_mut(sum: &mut [Quad], lane: usize) -> &mut f64 {
-    &mut sum[lane / 4].0[lane % 4]
+    &mut Quad::lanes_mut(sum)[lane]
 }
 
 /// The length of a sum: `Q`, which the compiler can unroll, or `n_quads` where `Q` is 0.
@@ -103,8 +103,8 @@ impl Tally {
             };
         }
         match targets.width {
-            ..=2 if single => self.weigh_two_classes(samples),
-            3..=FEW_CLASSES if single => self.weigh_few_classes(targets.width, samples),
+            ..=2 if single => return Ok(self.load_two_classes(measure, samples)),
+            3..=FEW_CLASSES if single => self.weigh_few_classes(samples),
             _ => self.weigh_classes(targets, samples)?,
         }
         if self.summary.value.len() == measure.n_outputs {
@@ -164,8 +164,9 @@ impl Tally {
         Ok(false)
     }
 
+    /// The commonest case, without the general one's lists.
     #[inline(always)]
-    fn weigh_two_classes(&mut self, samples: &[Sample]) {
+    fn load_two_classes(&mut self, measure: Measure, samples: &[Sample]) -> bool {
         // Neighbours go into different sums, so that none waits for the one before it.
         let weigh = |[first, second]: [f64; 2], sample: &Sample| {
             let own =
@@ -176,33 +177,46 @@ impl Tally {
         let start = (rest.iter().fold([0.0; 2], weigh), [0.0; 2]);
         let (even, odd) =
             pairs.iter().fold(start, |(even, odd), [a, b]| (weigh(even, a), weigh(odd, b)));
-        self.set_shares(&[even[0] + odd[0], even[1] + odd[1]]);
+        let (first, second) = (even[0] + odd[0], even[1] + odd[1]);
+        let (rows, weight) = (self.summary.rows, first + second);
+        self.summary.weight = weight;
+        if first == 0.0 || second == 0.0 {
+            self.summary.value = Slots::from_buf_and_len([(u32::from(first == 0.0), 1.0); 2], 1);
+            return true;
+        }
+        let shares = [(0, first / weight), (1, second / weight)];
+        (self.summary.impurity, self.summary.value) =
+            (measure.of_classes(&shares), Slots::from_buf(shares));
+        (self.values, self.n_values, self.n_quads, self.is_one_hot) = (Values::Classes, 2, 1, true);
+        self.squares = 2.0 * first * shares[1].1;
+        self.total.clear();
+        self.total.push(Quad([rows, weight, first, second]));
+        self.class_lanes.clear();
+        self.class_lanes.extend([FIRST_VALUE as u32, FIRST_VALUE as u32 + 1]);
+        false
     }
 
     #[inline(always)]
-    fn weigh_few_classes(&mut self, n_classes: usize, samples: &[Sample]) {
-        let mut tables = [[0.0; FEW_CLASSES]; 4];
+    fn weigh_few_classes(&mut self, samples: &[Sample]) {
+        // Neighbours use different tables, for the same reason.
+        let mut tables = [[0.0; FEW_CLASSES]; 2];
+        let mut present = 0u32;
         for (at, sample) in samples.iter().enumerate() {
-            tables[at % 4][sample.class as usize % FEW_CLASSES] += sample.weight;
+            tables[at % 2][sample.class as usize % FEW_CLASSES] += sample.weight;
+            present |= 1 << (sample.class as usize % FEW_CLASSES);
         }
-        let [a, b, c, d] = &tables;
-        let weights: [f64; FEW_CLASSES] =
-            std::array::from_fn(|at| (a[at] + b[at]) + (c[at] + d[at]));
-        self.set_shares(&weights[..n_classes]);
-    }
-
-    #[inline(always)]
-    fn set_shares(&mut self, weights: &[f64]) {
-        self.summary.weight = weights.iter().sum();
-        let (mut present, mut n_present) = ([0; FEW_CLASSES], 0);
-        for (class, &weight) in weights.iter().enumerate() {
-            present[n_present % FEW_CLASSES] = class;
-            n_present += usize::from(weight > 0.0);
-        }
+        let weight_of = |class: u32| {
+            tables[0][class as usize % FEW_CLASSES] + tables[1][class as usize % FEW_CLASSES]
+        };
+        let classes = std::iter::successors(Some(present), |bits| {
+            Some(bits & (bits - 1)).filter(|&rest| rest != 0)
+        });
+        let classes = classes.map(u32::trailing_zeros);
         self.weights.clear();
-        for &class in &present[..n_present] {
-            self.weights.push(weights[class]);
-            self.summary.value.push((class as u32, weights[class] / self.summary.weight));
+        self.weights.extend(classes.clone().map(weight_of));
+        self.summary.weight = self.weights.iter().sum();
+        for (class, weight) in classes.zip(&self.weights) {
+            self.summary.value.push((class, weight / self.summary.weight));
         }
     }
 

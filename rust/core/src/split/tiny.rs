@@ -5,7 +5,7 @@
 
 use super::ordered::Found;
 use super::score::Scorer;
-use super::tally::{COUNT, FIRST_VALUE, WEIGHT, lane};
+use super::tally::{COUNT, FIRST_VALUE, WEIGHT};
 use crate::kernels::{Codes, Lanes, Quad, Simd};
 
 /// The most rows of a tiny node.
@@ -69,8 +69,7 @@ impl Tiny {
         // Thresholds go four at a time, and spare ones leave nothing on the right.
         self.codes[self.len..][..3].fill(highest.quad());
         let gains = match scorer.tally.n_values {
-            1 => self.score_short::<S, LIMITED, 1>(simd, scorer, highest),
-            2 => self.score_short::<S, LIMITED, 2>(simd, scorer, highest),
+            1 | 2 => self.score_short::<S, LIMITED>(simd, scorer, highest),
             _ => self.score_classes::<S, LIMITED>(simd, scorer, highest),
         };
         Bests { lowest, highest: highest_codes, gains: gains.quad() }
@@ -78,7 +77,7 @@ impl Tiny {
 
     /// For one number, or two classes.
     #[inline(always)]
-    fn score_short<S: Simd, const LIMITED: bool, const K: usize>(
+    fn score_short<S: Simd, const LIMITED: bool>(
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
@@ -101,13 +100,9 @@ impl Tiny {
                 }
             }
             for at in 0..4 {
-                let squares = scorer.short_squares::<S, K>(simd, weight[at], moment[at]);
-                let left = Left {
-                    threshold: thresholds[at],
-                    count: count[at],
-                    weight: weight[at],
-                    squares,
-                };
+                let gain = scorer.short_gain(simd, weight[at], moment[at]);
+                let left =
+                    Left { threshold: thresholds[at], count: count[at], weight: weight[at], gain };
                 largest =
                     self.record::<S, LIMITED>(simd, scorer, first + at, left, highest).max(largest);
             }
@@ -138,14 +133,17 @@ impl Tiny {
                     own[at] = (simd.load(&own[at]) + is_left.and(simd.splat(row.weight))).quad();
                 }
             }
-            let (mut weight, mut squares) = ([zero; 4], [[zero; 2]; 4]);
-            for (class, own) in self.classes[..n_classes].iter().enumerate() {
-                let total = simd.splat(lane(scorer.total, FIRST_VALUE + class));
+            let (mut weight, mut excess, classes) =
+                ([zero; 4], [zero; 4], &self.classes[..n_classes]);
+            for own in classes {
                 for at in 0..4 {
-                    let (left, [on_left, on_right]) = (simd.load(&own[at]), squares[at]);
-                    weight[at] = weight[at] + left;
-                    squares[at] =
-                        [on_left + left * left, on_right + (total - left) * (total - left)];
+                    weight[at] = weight[at] + simd.load(&own[at]);
+                }
+            }
+            for (own, &total) in classes.iter().zip(&Quad::lanes(scorer.total)[FIRST_VALUE..]) {
+                for at in 0..4 {
+                    excess[at] =
+                        excess[at] + scorer.excess(simd, weight[at], simd.load(&own[at]), total);
                 }
             }
             for at in 0..4 {
@@ -153,7 +151,7 @@ impl Tiny {
                     threshold: thresholds[at],
                     count: count[at],
                     weight: weight[at],
-                    squares: squares[at],
+                    gain: scorer.gain_of_excess(simd, weight[at], excess[at]),
                 };
                 largest =
                     self.record::<S, LIMITED>(simd, scorer, first + at, left, highest).max(largest);
@@ -171,10 +169,7 @@ impl Tiny {
         left: Left<S::V>,
         highest: S::V,
     ) -> S::V {
-        let (gain, refused) = (
-            scorer.gain_of_squares(simd, left.weight, left.squares),
-            simd.splat(f64::NEG_INFINITY),
-        );
+        let (gain, refused) = (left.gain, simd.splat(f64::NEG_INFINITY));
         let gain = match LIMITED {
             true => scorer.admits(simd, left.count, left.weight).select(gain, refused),
             false => highest.at_most(left.threshold).select(refused, gain),
@@ -197,12 +192,12 @@ impl Tiny {
     }
 }
 
-/// The rows at or below a threshold, with the sums of squared values on both sides.
+/// The rows at or below a threshold, and what parting them from the rest gains.
 struct Left<V> {
     threshold: V,
     count: V,
     weight: V,
-    squares: [V; 2],
+    gain: V,
 }
 
 #[inline(always)]
