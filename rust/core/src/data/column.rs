@@ -26,7 +26,9 @@ pub(crate) enum Scale {
     Bins(Arc<[f64]>),
 }
 
+/// What a search reads first comes first, within one cache line.
 #[derive(Clone)]
+#[repr(C, align(64))]
 pub(crate) struct Column {
     /// One code per row. For a sparse column: one per stored row, and then the code of 0.
     pub codes: Codes,
@@ -62,7 +64,7 @@ impl Column {
     /// Starts to bring a short sparse column into the cache.
     #[inline(always)]
     pub fn prefetch_stored(&self) {
-        self.codes.reader().prefetch(0);
+        self.codes.prefetch_header();
         [0, 15, 30]
             .into_iter()
             .for_each(|at| prefetch(self.stored_rows.as_deref().unwrap_or_default(), at));

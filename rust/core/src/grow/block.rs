@@ -11,7 +11,7 @@ use crate::settings::Splitter;
 /// A block is made when a node has at most one row in this many.
 const SPARSENESS: usize = 16;
 /// Columns with fewer cells than this are in the cache already.
-const CACHED_CELLS: usize = 1 << 18;
+const CACHED_CELLS: usize = 1 << 19;
 
 pub(super) struct Block {
     pub columns: Vec<Column>,

@@ -197,10 +197,11 @@ fn two_way<S: Simd, State: Copy>(
                 },
             );
         } else {
-            let mut codes = sparse_codes[start..].iter();
+            let (mut codes, mut own) = (sparse_codes[start..].iter(), state);
             n_moved = partition(left, right, |sample| {
-                codes.next().is_some_and(|&code| goes_right(&mut state, code, sample.row))
+                goes_right(&mut own, codes.next().copied().unwrap_or(0), sample.row)
             });
+            state = own;
         }
         (n_left, n_right) = (n_left + len - n_moved, n_right + n_moved);
     }

@@ -74,6 +74,12 @@ impl Codes {
         self.reader().get(at)
     }
 
+    /// Starts to bring into the cache what [`Codes::reader`] reads.
+    #[inline(always)]
+    pub fn prefetch_header(&self) {
+        prefetch(std::slice::from_ref(&*self.bytes), 0);
+    }
+
     #[inline(always)]
     pub fn reader(&self) -> Reader<'_> {
         Reader {

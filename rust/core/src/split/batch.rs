@@ -154,11 +154,13 @@ impl Batch {
             let mut gain;
             if K == 0 {
                 let (mut weight, mut excess) = (zero, zero);
-                for (own, before) in own.iter_mut().zip(&*before).skip(FIRST_VALUE) {
-                    simd.add_to(own, before);
-                    weight = weight + simd.load(own);
+                for (own, before) in own[FIRST_VALUE..].iter_mut().zip(&before[FIRST_VALUE..]) {
+                    let left = simd.load(own) + simd.load(before);
+                    (*own, weight) = (left.quad(), weight + left);
                 }
-                for (own, &total) in own.iter().zip(Quad::lanes(scorer.total)).skip(FIRST_VALUE) {
+                for (own, &total) in
+                    own[FIRST_VALUE..].iter().zip(&Quad::lanes(scorer.total)[FIRST_VALUE..])
+                {
                     excess = excess + scorer.excess(simd, weight, simd.load(own), total);
                 }
                 (end, gain) = (
@@ -186,6 +188,13 @@ impl Batch {
                 let bound = match K {
                     1 => scorer.bound_single(simd, start, end),
                     2 => scorer.bound_two_classes(simd, start, end),
+                    _ if at > 0 && !last_buckets.contains(&(at as u32)) => scorer
+                        .bound_inner_classes(
+                            simd,
+                            [start[1], end[1]],
+                            &before[FIRST_VALUE..],
+                            &own[FIRST_VALUE..],
+                        ),
                     _ => {
                         let mut sum = zero;
                         for class in FIRST_VALUE..stride {

@@ -148,6 +148,26 @@ impl Scorer<'_> {
         self.unmixed(simd, class, edges, own).max(at_edges)
     }
 
+    /// A looser bound on all classes' terms that divides only once. It says nothing of a first or
+    /// last bucket, at whose outer edge the spread is 0.
+    #[inline(always)]
+    pub fn bound_inner_classes<S: Simd>(
+        &self,
+        simd: S,
+        [start, end]: [S::V; 2],
+        old: &[Quad],
+        new: &[Quad],
+    ) -> S::V {
+        let mut sum = simd.splat(0.0);
+        for ((old, new), &total) in old.iter().zip(new).zip(&Quad::lanes(self.total)[FIRST_VALUE..])
+        {
+            let (old, new) = (simd.load(old), simd.load(new));
+            let alone = self.excess(simd, start + (new - old), new, total);
+            sum = sum + alone.max(self.excess(simd, end - (new - old), old, total));
+        }
+        sum / self.spread(simd, start).min(self.spread(simd, end))
+    }
+
     /// The corners at which the bucket sends left only this class, or only the others.
     #[inline(always)]
     fn unmixed<S: Simd>(

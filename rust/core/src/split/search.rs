@@ -13,7 +13,7 @@ use super::tiny::{Bests, TINY};
 use super::{Candidate, Cut, Place, Scratch};
 use crate::data::{Column, Sample, Scale, Training};
 use crate::error::Result;
-use crate::kernels::{Codes, Quad, Simd};
+use crate::kernels::{Codes, Quad, Simd, prefetch};
 use crate::memory::room;
 use crate::settings::{Algorithm, Splitter};
 
@@ -75,6 +75,8 @@ impl<'a, S: Simd> Search<'a, S> {
         let is_plain = training.is_plain && self.scorer.tally.n_values <= MAX_CLASSES;
         let at_once = if is_plain { 4 } else { 1 };
         if training.table.is_sparse() {
+            // A short column is a chain of three cache misses. Each pass takes all of them one link on.
+            features.iter().for_each(|&feature| prefetch(training.columns, feature as usize));
             features
                 .iter()
                 .for_each(|&feature| training.columns[feature as usize].prefetch_stored());
@@ -86,6 +88,9 @@ impl<'a, S: Simd> Search<'a, S> {
             (now, rest) = rest.split_at(at_once.min(rest.len()));
             if is_uncached && training.settings.splitter == Splitter::Best {
                 rest.iter().take(at_once).for_each(|&feature| self.prefetch(feature));
+            }
+            if let Some(&ahead) = rest.get(2).filter(|_| training.table.is_sparse()) {
+                training.columns[ahead as usize].codes.reader().prefetch(0);
             }
             if !is_plain {
                 self.try_column(now[0])?;

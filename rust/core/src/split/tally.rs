@@ -199,14 +199,18 @@ impl Tally {
     #[inline(always)]
     fn weigh_few_classes(&mut self, samples: &[Sample]) {
         // Neighbours use different tables, for the same reason.
-        let mut tables = [[0.0; FEW_CLASSES]; 2];
-        let mut present = 0u32;
-        for (at, sample) in samples.iter().enumerate() {
-            tables[at % 2][sample.class as usize % FEW_CLASSES] += sample.weight;
-            present |= 1 << (sample.class as usize % FEW_CLASSES);
-        }
+        let mut tables = [[0.0; FEW_CLASSES]; 4];
+        let (mut present, (fours, rest)) = (0u32, samples.as_chunks::<4>());
+        let mut weigh = |samples: &[Sample]| {
+            for (table, sample) in tables.iter_mut().zip(samples) {
+                table[sample.class as usize % FEW_CLASSES] += sample.weight;
+                present |= 1u32.wrapping_shl(sample.class);
+            }
+        };
+        fours.iter().for_each(|four| weigh(four));
+        weigh(rest);
         let weight_of = |class: u32| {
-            tables[0][class as usize % FEW_CLASSES] + tables[1][class as usize % FEW_CLASSES]
+            tables.iter().map(|table| table[class as usize % FEW_CLASSES]).sum::<f64>()
         };
         let classes = std::iter::successors(Some(present), |bits| {
             Some(bits & (bits - 1)).filter(|&rest| rest != 0)
