@@ -8,6 +8,7 @@ import argparse
 import time
 from functools import cache
 
+import datasets
 import numpy as np
 import polars as pl
 import sklearn.ensemble
@@ -15,7 +16,6 @@ import sklearn.tree
 import sklearnex.ensemble
 from scipy import sparse
 
-import datasets
 import forestrs
 
 THREADS = 2
