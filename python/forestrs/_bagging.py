@@ -1,66 +1,27 @@
 """What every forest does: draws samples, grows trees from seeds, votes, and scores out of bag."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.exceptions import DataConversionWarning
-from sklearn.metrics import r2_score
 
 from . import _core
 from ._checks import choice, flag, invalid, is_share, is_whole, threads, whole
+from ._draws import Draws, UnknownDrawsError
+from ._encoding import by_rows
 from ._estimator import Estimator, Grow
-from ._features import by_rows
 from ._model import Model
 from ._nodes import decision_path
+from ._out_of_bag import Metric, out_of_bag_attributes
 from ._settings import TreeParameters
 from ._training import Data, Training
+from ._tree_list import TreeList
 from ._trees import Tree
-from ._types import Array, Cells, Floats, Indices
+from ._types import Array, Floats, Indices
 
 MAX_TREES = 1_000_000
-
-
-@dataclass(frozen=True)
-class Draws:
-    """How to draw each tree's rows again."""
-
-    seeds: list[int]
-    n_rows: int
-    bootstrap: dict[str, Any] | None
-    weights: Floats | None
-    # Those of X and y. None unless every tree was drawn from that table in this way.
-    fingerprints: tuple[int, int] | None = None
-
-    def sampler(self) -> _core.Sampler:
-        if self.bootstrap is None:
-            raise ValueError("Out-of-bag rows exist only with bootstrap=True.")
-        return _core.Sampler(self.bootstrap, self.n_rows, self.weights)
-
-    def is_like(self, other: "Draws") -> bool:
-        """Whether the two draw from the same table in the same way."""
-        return (
-            self.fingerprints == other.fingerprints
-            and self.bootstrap == other.bootstrap
-            and np.array_equal(np.asarray(self.weights), np.asarray(other.weights))
-        )
-
-    def require_training_rows(self, n_threads: int | None, *tables: Cells) -> None:
-        """Refuses an encoded X, and y if it follows, that the trees did not grow on."""
-        if self.fingerprints is None:
-            raise ValueError(
-                "A warm start changed the rows, their weights or max_samples, so the trees have "
-                "no out-of-bag rows in common. Fit the forest afresh."
-            )
-        for name, table, expected in zip("Xy", tables, self.fingerprints, strict=False):
-            if _core.fingerprint(table, n_threads) != expected:
-                raise ValueError(
-                    f"{name} is not what the forest was fitted on. Out-of-bag results need the "
-                    f"{self.n_rows} training rows, unchanged and in the same order."
-                )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -68,13 +29,18 @@ class Forest(Estimator):
     n_estimators: int = field(default=100, kw_only=False)
     bootstrap: bool = True
     max_samples: int | float | None = None
-    oob_score: bool | Callable[[Array, Array], float] = False
+    oob_score: Metric = False
     tree_weights: Any = None
     warm_start: bool = False
 
     def _tree(self) -> Tree:
-        """An unfitted tree like the forest's."""
+        """A tree with the parameters of the forest's."""
         raise NotImplementedError
+
+    def _fresh_tree(self) -> Tree:
+        """The same, but unfitted and not shared with the user."""
+        tree: Tree = clone(self._tree())
+        return tree
 
     def _template(self) -> tuple[TreeParameters, str, str]:
         return self._tree()._template()
@@ -85,17 +51,12 @@ class Forest(Estimator):
     def _fixed_schema(self) -> _core.Schema | None:
         return self._model()._schema if self._is_growing() else None
 
-    def _read(self, X: Any, y: Any, *rest: Any, **named: Any) -> Data:
-        data = super()._read(X, y, *rest, **named)
-        if getattr(y, "shape", ())[1:] == (1,):
-            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
-        return data
+    def _expects_flat_y(self) -> bool:
+        return True
 
     def _train(self, data: Data, grow: Grow) -> dict[str, Any]:
         training = self._bagged_training(data)
-        voting = choice("voting", getattr(self, "voting", "soft"), ("soft", "hard"))
-        tree_weights = self._given_tree_weights()
+        voting, tree_weights = self._voting()
         old_seeds, new_seeds = self._seeds()
         keeps_targets = flag("quantiles", getattr(self, "quantiles", False))
         draws = self._plan_draws(training, old_seeds + new_seeds)
@@ -112,7 +73,7 @@ class Forest(Estimator):
             if self._needs_out_of_bag()
             else {"model_": Model(core)}
         )
-        return fitted | {"_draws_": draws, "estimator_": clone(self._tree())}
+        return fitted | {"_draws_": draws, "estimator_": self._fresh_tree()}
 
     def _plan_draws(self, training: Training, seeds: list[int]) -> Draws:
         data, n_threads = training.data, threads(self.n_jobs)
@@ -195,6 +156,11 @@ class Forest(Estimator):
             or isinstance(self.tree_weights, str)
         )
 
+    def _voting(self) -> tuple[str, list[float] | None]:
+        """Checks how the trees vote, which is best done before they grow."""
+        voting = choice("voting", getattr(self, "voting", "soft"), ("soft", "hard"))
+        return voting, self._given_tree_weights()
+
     def _given_tree_weights(self) -> list[float] | None:
         weights = self.tree_weights
         if weights is None or (isinstance(weights, str) and weights == "oob"):
@@ -236,62 +202,33 @@ class Forest(Estimator):
         )
         model = Model(core.with_voting(core.voting, weights) if weights else core)
         fitted: dict[str, Any] = {"model_": model, "oob_error_curve_": curve}
-        if not self.oob_score:
-            return fitted
-        scored = ~np.isnan(slots[:, 0])
-        if not scored.all():
-            warnings.warn(
-                f"Some inputs do not have OOB scores: every tree drew {np.sum(~scored)} of the "
-                f"{len(scored)} rows. They are left out of oob_score_. Use more trees.",
-                stacklevel=4,
-            )
-        if model.is_classifier:
-            outputs = model._by_output(slots)
-            is_even = len({output.shape for output in outputs}) == 1
-            fitted["oob_decision_function_"] = (
-                slots if len(outputs) == 1 else np.stack(outputs, axis=2) if is_even else outputs
-            )
-        else:
-            fitted["oob_prediction_"] = model._decode(slots)
-        fitted["oob_score_"] = (
-            self._score(model, slots[scored], data.targets[scored]) if scored.any() else np.nan
-        )
+        if self.oob_score:
+            fitted |= out_of_bag_attributes(model, slots, data.targets, self.oob_score)
         return fitted
-
-    def _score(self, model: Model, slots: Floats, targets: Floats) -> float:
-        truths, guesses = (
-            (targets.astype(np.intp), model._core.winners(slots))
-            if model.is_classifier
-            else (targets, slots)
-        )
-        if callable(self.oob_score):
-            return float(self.oob_score(model._decode(truths), model._decode(guesses)))
-        if model.is_classifier:
-            return float(np.mean((truths == guesses).all(axis=1)))
-        # R² does not depend on the scale, but its squares can overflow.
-        scale = np.ldexp(1.0, np.frexp(np.abs(targets).max())[1])
-        return float(r2_score(targets / scale, slots / scale))
 
     def _draws(self) -> Draws:
         self._model()
         if not hasattr(self, "_draws_"):
-            raise AttributeError(
-                "This forest was put together from other trees, so their rows are unknown."
+            raise UnknownDrawsError(
+                "This forest was put together from other trees, so their rows are unknown. "
+                "Out-of-bag results and warm starts need a forest that `fit` grew."
             )
         draws: Draws = self._draws_
         return draws
 
     @property
     def estimators_(self) -> list[Tree]:
-        """The trees, as fitted estimators. Assign a list of trees to change the forest."""
-        trees: list[Tree] = self._view("trees", self._build_trees)
-        return trees
+        """The trees, as fitted estimators. Edit the list, or assign one, to change the forest."""
+        return TreeList(self._view("trees", self._build_trees), self)
 
     @estimators_.setter
     def estimators_(self, trees: list[Tree]) -> None:
+        if not len(trees) or not all(isinstance(tree, Tree) for tree in trees):
+            raise ValueError("estimators_ must hold one or more fitted forestrs trees.")
         core = _core.Model.merge([tree._model()._core for tree in trees])
         model = Model(core.with_voting(getattr(self, "voting", "soft"), None))
         self._adopt({"model_": model, "estimator_": clone(trees[0])})
+        self._views_["trees"] = list(trees)
 
     def _build_trees(self, model: Model) -> list[Tree]:
         seeds = self._draws_.seeds if hasattr(self, "_draws_") else [None] * model.n_trees
@@ -329,7 +266,7 @@ class Forest(Estimator):
         return self._model().n_trees
 
     def __getitem__(self, index: Any) -> Any:
-        return self.estimators_[index]
+        return self._view("trees", self._build_trees)[index]
 
     def __iter__(self) -> Any:
         return iter(self.estimators_)

@@ -59,4 +59,6 @@ def threads(n_jobs: Any) -> int | None:
         return None
     if not (type(n_jobs) is int or is_whole(n_jobs)) or n_jobs == 0:
         raise invalid("n_jobs", n_jobs, "None or a whole number other than 0")
-    return int(n_jobs) if n_jobs > 0 else max(_core.default_threads() + 1 + int(n_jobs), 1)
+    return (
+        min(int(n_jobs), 2**62) if n_jobs > 0 else max(_core.default_threads() + 1 + int(n_jobs), 1)
+    )

@@ -127,9 +127,8 @@ def _settle(column: Coded, name: str) -> Column:
         raise ValueError(
             f"Column {name!r} has integers beyond 64 bits. Convert it to float or text."
         )
-    if kind == "datetime" and not any(
-        isinstance(v, dt.datetime | np.datetime64) for v in column.values
-    ):
+    given = {type(value) for value, known in zip(column.values, plains, strict=True) if known}
+    if kind == "datetime" and given <= {dt.date}:
         kind = "date"
     return Numbers(kind, numbers[codes], codes < 0)
 
@@ -147,7 +146,7 @@ def from_series(series: Any, name: str) -> Column:
     dtype = series.dtype
     if dtype.is_float():
         return from_array(series.to_numpy(), name)
-    if dtype.is_integer() or dtype == nw.Boolean:
+    if (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)) or dtype == nw.Boolean:
         if not series.null_count():
             return from_array(series.to_numpy(), name)
         filled = series.fill_null(0 if dtype.is_integer() else False).to_numpy()
@@ -175,16 +174,13 @@ def _factorize(series: Any) -> Coded:
     if series.implementation.is_pandas_like():
         if native.dtype.name == "category":
             levels, codes = native.array.categories, native.array.codes
-            values = (
-                levels.astype(str)
-                if levels.dtype.name.startswith(("interval", "period"))
-                else levels
-            )
-            return Coded(values.tolist(), codes.astype(np.intp), True, is_declared=True)
+            return Coded(levels.tolist(), codes.astype(np.intp), True, is_declared=True)
         codes, distinct = native.array.factorize()
         return Coded(distinct.tolist(), codes, is_categorical)
     if series.implementation.is_pyarrow():
-        encoded = native.dictionary_encode().combine_chunks()
+        # Arrow cannot build one dictionary from string views.
+        encoded = (native if is_categorical else native.cast("large_string")).dictionary_encode()
+        encoded = encoded.combine_chunks()
         codes = encoded.indices.cast("int64").fill_null(-1).to_numpy()
         return Coded(encoded.dictionary.to_pylist(), codes, is_categorical)
     is_declared = series.dtype == nw.Enum

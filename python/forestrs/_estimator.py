@@ -1,23 +1,28 @@
 """What every estimator does: fit without side effects, and predict through its `Model`."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core
-from ._checks import invalid, is_whole, threads, whole
-from ._features import Encoder, learn_features
+from ._checks import invalid, is_whole, threads
+from ._encoding import Encoder, count_rows
+from ._features import learn_features
 from ._model import Model, Record, class_arrays
 from ._settings import TreeParameters, tree_settings
-from ._targets import class_weights, encode_targets, learn_targets, read_weights
+from ._targets import encode_targets, learn_targets
 from ._training import Data, Training, progress_bar
-from ._types import Array, Floats
+from ._types import Array, Cells, Floats
+from ._weights import class_weights, read_weights
 
 # Grows one tree per seed. It is replaced to train on a cluster.
 Grow = Callable[[Training, Sequence[int]], tuple[_core.Model, list[Array]]]
@@ -29,6 +34,9 @@ class Estimator(BaseEstimator):
     n_jobs: int | None = None
     verbose: int = 0
 
+    __metadata_request__fit: ClassVar[dict[str, str]] = {"check_input": UNUSED}
+    __metadata_request__predict: ClassVar[dict[str, str]] = {"check_input": UNUSED}
+
     def _template(self) -> tuple[TreeParameters, str, str]:
         """The trees' parameters, algorithm and splitter."""
         raise NotImplementedError
@@ -38,7 +46,14 @@ class Estimator(BaseEstimator):
         raise NotImplementedError
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        check_input: bool = True,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
     ) -> Self:
         """Fits to a raw table. If that fails or is interrupted, the estimator stays as it was.
 
@@ -51,33 +66,33 @@ class Estimator(BaseEstimator):
             One column, or one per output.
         sample_weight
             One weight per row. With a bootstrap, these are the probabilities of the draw.
+        check_input
+            Accepted, here and in prediction, for scikit-learn code. Input is always checked.
         X_val, y_val
             The rows that `pruning="reduced_error"` prunes on, in place of a held-out share.
         """
-        return self._adopt(
-            self._train(self._read(X, y, sample_weight, X_val, y_val), self._grow_here)
-        )
+        data = self._read(X, y, sample_weight, X_val, y_val)
+        if getattr(y, "shape", ())[1:] == (1,) and self._expects_flat_y():
+            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        return self._adopt(self._train(data, self._grow_here))
+
+    def _expects_flat_y(self) -> bool:
+        return self._template()[0]._needs_one_output()
 
     def _read(
         self, X: Any, y: Any, sample_weight: Any, X_val: Any = None, y_val: Any = None
     ) -> Data:
         if (schema := self._fixed_schema()) is not None:
             cells, targets = Encoder(schema)(X, by_rows=False), encode_targets(y, schema)
-            n_rows = cells[3][0] if isinstance(cells, tuple) else len(cells)
         else:
             features = learn_features(X, self._template()[0].categorical_features)
             learnt = learn_targets(y, classifies=isinstance(self, Classifier))
             schema = _core.Schema(features.names, features.kinds, learnt.described, learnt.name)
-            cells, targets, n_rows = features.cells, learnt.values, features.n_rows
-        if len(targets) != n_rows:
+            cells, targets = features.cells, learnt.values
+        if len(targets) != (n_rows := count_rows(cells)):
             raise ValueError(f"X has {n_rows} rows, but y has {len(targets)}. Give one per row.")
-        if (X_val is None) != (y_val is None):
-            raise ValueError("Give both X_val and y_val, or neither.")
-        validation = (
-            None
-            if X_val is None
-            else (Encoder(schema)(X_val), encode_targets(y_val, schema).ravel())
-        )
+        validation = _read_validation(X_val, y_val, schema)
         return Data(schema, cells, targets, read_weights(sample_weight, n_rows), validation)
 
     def _fixed_schema(self) -> _core.Schema | None:
@@ -87,18 +102,15 @@ class Estimator(BaseEstimator):
     def _training(self, data: Data, class_weight: Any) -> Training:
         if class_weight is not None:
             weights = class_weights(class_weight, class_arrays(data.schema), data.targets)
-            data = replace(
-                data, weights=weights if data.weights is None else weights * data.weights
-            )
+            if data.weights is not None:
+                weights *= data.weights
+            data = replace(data, weights=weights)
         return Training(data, tree_settings(*self._template(), data.schema, data.targets))
 
     def _grow_here(
         self, training: Training, seeds: Sequence[int]
     ) -> tuple[_core.Model, list[Array]]:
-        verbose = (
-            self.verbose if isinstance(self.verbose, bool) else whole("verbose", self.verbose, 0)
-        )
-        with progress_bar(len(seeds), verbose) as progress:
+        with progress_bar(len(seeds), self.verbose) as progress:
             return training.grow(seeds, threads(self.n_jobs), progress)
 
     def _seed(self) -> int:
@@ -116,21 +128,21 @@ class Estimator(BaseEstimator):
     def _adopt(self, fitted: dict[str, Any]) -> Self:
         """Replaces all the fitted state, in one step that cannot be interrupted halfway."""
         model: Model = fitted["model_"]
-        state = {name: value for name, value in vars(self).items() if not _is_fitted_state(name)}
-        state |= fitted | {
+        fitted = fitted | {
             "n_features_in_": model.n_features_in_,
             "n_outputs_": model.n_outputs_,
             "_views_": {},
         }
         if model._schema.named:
-            state["feature_names_in_"] = np.array(model.feature_names, dtype=object)
+            fitted["feature_names_in_"] = np.array(model.feature_names, dtype=object)
         if model.is_classifier:
             counts = [len(labels) for labels in model._labels]
-            state |= {
-                "classes_": model.classes_,
-                "n_classes_": counts[0] if len(counts) == 1 else counts,
-            }
-        self.__dict__ = state
+            fitted["classes_"] = model.classes_
+            fitted["n_classes_"] = counts[0] if len(counts) == 1 else counts
+        # Only what the last fit left goes: a subclass may have fitted attributes of its own.
+        stale = getattr(self, "_fitted_names_", ())
+        kept = {name: value for name, value in vars(self).items() if name not in stale}
+        self.__dict__ = kept | fitted | {"_fitted_names_": tuple(fitted)}
         return self
 
     def _model(self) -> Model:
@@ -155,7 +167,9 @@ class Estimator(BaseEstimator):
         tags.input_tags.sparse = True
         tree = getattr(self, "tree", self)
         tags.input_tags.allow_nan = getattr(tree, "missing", None) != "error"
-        tags.target_tags.multi_output = not (isinstance(tree, TreeParameters) and tree._needs_one_output())
+        tags.target_tags.multi_output = not (
+            isinstance(tree, TreeParameters) and tree._needs_one_output()
+        )
         return tags
 
     @property
@@ -166,7 +180,7 @@ class Estimator(BaseEstimator):
         )
         return np.array(shares)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, check_input: bool = True) -> Array:
         """The class or number of each row. Frames are matched by column name."""
         return self._model().predict(X, self.n_jobs)
 
@@ -179,15 +193,26 @@ class Estimator(BaseEstimator):
         self._model().save(path)
 
 
-def _is_fitted_state(name: str) -> bool:
-    return name.endswith("_") and not name.startswith("__")
+def _read_validation(X_val: Any, y_val: Any, schema: _core.Schema) -> tuple[Cells, Floats] | None:
+    if X_val is None and y_val is None:
+        return None
+    if X_val is None or y_val is None:
+        raise ValueError("Give both X_val and y_val, or neither.")
+    cells, targets = Encoder(schema)(X_val), encode_targets(y_val, schema)
+    if len(targets) != (n_rows := count_rows(cells)):
+        raise ValueError(
+            f"X_val has {n_rows} rows, but y_val has {len(targets)}. Give one per row."
+        )
+    return cells, targets.ravel()
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Classifier(ClassifierMixin, Estimator):
     class_weight: Any = None
 
-    def predict_proba(self, X: Any) -> Floats | list[Floats]:
+    __metadata_request__predict_proba: ClassVar[dict[str, str]] = {"check_input": UNUSED}
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Floats | list[Floats]:
         """Each row's probability of each of `classes_`; a list of arrays for several outputs."""
         return self._model().predict_proba(X, self.n_jobs)
 

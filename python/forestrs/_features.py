@@ -1,4 +1,4 @@
-"""Decides what each column of a training table is, and encodes tables as the core's cells."""
+"""Decides what each column of a training table is."""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._columns import Column, Numbers
-from ._core import Schema
+from ._encoding import matrix_cells
 from ._sources import Source, is_sparse, open_table
 from ._types import Array, Cells
 
@@ -28,7 +28,6 @@ class Features:
     names: list[str] | None
     kinds: list[str | list[Any]]  # the name of a kind, or a categorical column's levels
     cells: Cells
-    n_rows: int
 
 
 def learn_features(X: Any, categorical_features: Any = None) -> Features:
@@ -40,21 +39,22 @@ def learn_features(X: Any, categorical_features: Any = None) -> Features:
             f"X has 0 {what}(s) (shape={(n_rows, n_columns)}) while a minimum of 1 is required."
         )
     listed = listed_columns(categorical_features, source)
-    if source.matrix is not None and not listed and not _has_long_integers(source.matrix):
-        cells = _matrix_cells(source.matrix, by_rows=False)
-        return Features(source.names, ["number"] * n_columns, cells, n_rows)
+    if source.matrix is not None and not listed:
+        _refuse_merged_columns(source)
+        cells = matrix_cells(source.matrix, by_rows=False)
+        return Features(source.names, ["number"] * n_columns, cells)
     table = np.empty((n_rows, n_columns), order="F")
     kinds: list[str | list[Any]] = []
     for at in range(n_columns):
-        name = source.names[at] if source.names else f"x{at}"
+        name = source.name(at)
         kind, table[:, at] = _learn_column(source.read(at, name), name, at in listed)
         kinds.append(kind)
-    return Features(source.names, kinds, table, n_rows)
+    return Features(source.names, kinds, table)
 
 
 def _learn_column(column: Column, name: str, is_listed: bool) -> tuple[str | list[Any], Array]:
     if isinstance(column, Numbers) and not is_listed:
-        _refuse_merged_integers(column, name)
+        refuse_merged_integers(column, name)
         return column.kind, column.cells()
     coded = column.coded()
     if not (is_listed or coded.is_categorical):
@@ -119,17 +119,24 @@ def ambiguous_examples(values: list[str]) -> list[str]:
 
 
 def _has_long_integers(values: Any) -> bool:
-    if (
-        values.dtype.kind not in "iu"
-        or values.dtype.itemsize < 8
-        or not values.size
-        or is_sparse(values)
-    ):
+    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8 or not values.size:
         return False
     return bool(values.max() > 2**53 or values.min() < -(2**53))
 
 
-def _refuse_merged_integers(column: Numbers, name: str) -> None:
+def _refuse_merged_columns(source: Source) -> None:
+    matrix = source.matrix
+    if matrix.dtype.kind not in "iu":
+        return
+    if is_sparse(matrix):
+        matrix = matrix.tocsc()
+    if _has_long_integers(matrix):
+        columns = np.split(matrix.data, matrix.indptr[1:-1]) if is_sparse(matrix) else matrix.T
+        for at, values in enumerate(columns):
+            refuse_merged_integers(Numbers("number", values), source.name(at))
+
+
+def refuse_merged_integers(column: Numbers, name: str) -> None:
     if _has_long_integers(column.values):
         distinct = np.unique(column.values[column.known()])
         if len(np.unique(distinct.astype(np.float64))) < len(distinct):
@@ -137,84 +144,3 @@ def _refuse_merged_integers(column: Numbers, name: str) -> None:
                 f"Column {name!r} has distinct integers that are equal in float64. Subtract an "
                 "offset, or list it in categorical_features if they are identifiers."
             )
-
-
-def _matrix_cells(matrix: Any, *, by_rows: bool) -> Cells:
-    """Copies only what the core cannot read in place."""
-    if matrix.dtype.kind == "c":
-        raise ValueError("Complex data not supported: convert X to real numbers.")
-    dtype = np.float32 if np.can_cast(matrix.dtype, np.float32) else np.float64
-    if not is_sparse(matrix):
-        order: Any = "F" if matrix.flags.f_contiguous else "C"
-        return np.require(matrix, dtype, [order, "ALIGNED"])
-    matrix = matrix.tocsr() if by_rows else matrix.tocsc()
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    values = np.require(matrix.data, dtype, ["C", "ALIGNED"])
-    return (
-        values,
-        matrix.indices.astype(np.uint32),
-        matrix.indptr.astype(np.uint64),
-        matrix.shape,
-        by_rows,
-    )
-
-
-def by_rows(cells: Cells) -> Cells:
-    """Training cells in the layout that prediction reads."""
-    if isinstance(cells, np.ndarray):
-        return cells
-    from scipy.sparse import csc_array
-
-    values, indices, starts, shape, _ = cells
-    return _matrix_cells(
-        csc_array((values, indices.astype(np.int64), starts.astype(np.int64)), shape), by_rows=True
-    )
-
-
-class Encoder:
-    """Encodes tables by a fitted schema."""
-
-    def __init__(self, schema: Schema) -> None:
-        self._schema = schema
-        self._is_numeric = schema.is_numeric
-        self._names = schema.names
-        self._is_categorical = [kind == "categorical" for kind in schema.kinds]
-
-    def __call__(self, X: Any, *, by_rows: bool = True) -> Cells:
-        # The usual input of a service skips every further check. The core counts the columns.
-        if (
-            type(X) is np.ndarray
-            and self._is_numeric
-            and X.ndim == 2
-            and X.dtype in _CORE_DTYPES
-            and X.flags.carray
-            and X.size
-        ):
-            return X
-        source = open_table(X, self._names if self._schema.named else None)
-        self._schema.check_columns(source.n_columns)
-        if source.matrix is not None and self._is_numeric:
-            return _matrix_cells(source.matrix, by_rows=by_rows)
-        table = np.empty((source.n_rows, source.n_columns), order="F")
-        for at, name in enumerate(self._names):
-            table[:, at] = self._encode_column(at, source.read(at, name))
-        return table
-
-    def _encode_column(self, at: int, column: Column) -> Array:
-        if isinstance(column, Numbers) and not self._is_categorical[at]:
-            try:
-                self._schema.check_kind(at, column.kind)
-            except ValueError:
-                # A column with nothing in it has no real kind.
-                if column.known().any():
-                    raise
-            return column.cells()
-        coded = column.coded()
-        if len(coded.values) > len(coded.codes):  # a few rows of a column that declares many levels
-            coded = coded.sorted()
-        return coded.take(self._schema.encode(at, coded.values))
-
-
-_CORE_DTYPES = (np.dtype(np.float32), np.dtype(np.float64))

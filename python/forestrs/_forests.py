@@ -33,6 +33,14 @@ class _Preset(TreeParameters, InsightfulForest):
     def _tree(self) -> Tree:
         return self._tree_class(**{name: getattr(self, name) for name in self.estimator_params})
 
+    def _fresh_tree(self) -> Tree:
+        return self._tree()
+
+    @property
+    def estimator(self) -> Tree:
+        """The kind of tree that the forest grows, at its defaults, as in scikit-learn."""
+        return self._tree_class()
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class RandomForestClassifier(_Voting, _Preset):

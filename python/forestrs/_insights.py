@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from ._bagging import Draws, Forest
+from ._bagging import Forest
 from ._checks import flag, threads, whole
 from ._estimator import Regressor
 from ._model import proximity_matrix
@@ -34,7 +34,7 @@ class InsightfulForest(Forest):
             rows. `importances_mean` and `importances_se` are its mean over the trees, by
             `tree_weights_`, and the standard error of that. `feature_names` names the columns.
         """
-        model, draws = self._model(), self._known_draws()
+        model, draws = self._model(), self._draws()
         sampler, n_threads = draws.sampler(), threads(self.n_jobs)
         seed = draws.seeds[0] if random_state is None else whole("random_state", random_state, 0)
         cells, targets = model._encode(X), encode_targets(y, model._schema)
@@ -66,18 +66,11 @@ class InsightfulForest(Forest):
             return model.proximity(X, Y, self.n_jobs)
         if Y is not None:
             raise ValueError("With oob=True, proximity compares the training rows. Leave out Y.")
-        draws, cells, n_threads = self._known_draws(), model._encode(X), threads(self.n_jobs)
+        draws, cells, n_threads = self._draws(), model._encode(X), threads(self.n_jobs)
         sampler = draws.sampler()
         draws.require_training_rows(n_threads, cells)
         parts = sampler.proximity(model._core, cells, draws.seeds, n_threads)
         return proximity_matrix(parts, draws.n_rows)
-
-    def _known_draws(self) -> Draws:
-        self._model()
-        try:
-            return self._draws()
-        except AttributeError as error:
-            raise ValueError(f"{error} Out-of-bag results need a forest that `fit` grew.") from None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

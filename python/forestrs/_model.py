@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _core
 from ._checks import invalid, threads
-from ._features import Encoder
+from ._encoding import Encoder, count_rows
 from ._types import Array, Floats, Indices
 
 Record: TypeAlias = Mapping[str, Any] | Sequence[Any]
@@ -134,8 +134,8 @@ class Model:
         """
         rows = self._encode(X)
         others = rows if Y is None else self._encode(Y)
-        n_others = others[3][0] if isinstance(others, tuple) else len(others)
-        return proximity_matrix(self._core.proximity(rows, others, threads(n_jobs)), n_others)
+        parts = self._core.proximity(rows, others, threads(n_jobs))
+        return proximity_matrix(parts, count_rows(others))
 
     def predict_one(self, record: Record) -> Any:
         """The class or number of one record, as a plain value; a list for several outputs.

@@ -1,5 +1,6 @@
 """Values for the `missing` and `pruning` parameters."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -96,3 +97,5 @@ class CostComplexity:
     def __post_init__(self) -> None:
         real("cp", self.cp)
         choice("rule", self.rule, ("1se", "min"))
+        if isinstance(self.cv, Iterator):  # it would be spent after one fit
+            object.__setattr__(self, "cv", list(self.cv))

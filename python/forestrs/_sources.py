@@ -2,8 +2,9 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,103 @@ from ._columns import Column, from_array, from_series, from_values
 from ._types import Array
 
 
-@dataclass(frozen=True)
 class Source:
-    n_rows: int
-    n_columns: int
-    names: list[str] | None
-    read: Callable[[int, str], Column]  # a column, by its position and the name to report
-    matrix: Any = None  # the whole table, if it is one numeric array or sparse matrix
+    """`matrix` is the whole table if it is one numeric array or sparse matrix, and else None."""
+
+    def __init__(self, n_rows: int, n_columns: int, names: list[str] | None) -> None:
+        self.n_rows, self.n_columns, self.names = n_rows, n_columns, names
+
+    @cached_property
+    def matrix(self) -> Any:
+        return None
+
+    def name(self, at: int) -> str:
+        return self.names[at] if self.names else f"x{at}"
+
+    def read(self, at: int, name: str) -> Column:
+        """A column, by its position and the name to report."""
+        raise NotImplementedError
+
+
+class _Matrix(Source):
+    def __init__(self, table: Any) -> None:
+        if table.ndim != 2:
+            raise ValueError(
+                f"Expected a 2D array or a table for X, but got shape {table.shape}. Reshape your "
+                "data: X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
+            )
+        super().__init__(table.shape[0], table.shape[1], None)
+        self._table = table
+
+    @cached_property
+    def matrix(self) -> Any:
+        return self._table if self._table.dtype.kind in "biuf" or is_sparse(self._table) else None
+
+    def read(self, at: int, name: str) -> Column:
+        if is_sparse(self._table):
+            raise ValueError(
+                f"Column {name!r} is not numeric, so the table cannot be sparse. Make it dense."
+            )
+        return from_array(self._table[:, at], name)
+
+
+class _Mapping(Source):
+    def __init__(self, table: Mapping[Any, Any], wanted: Sequence[str] | None) -> None:
+        keys = _pick(list(table), wanted)
+        self._columns = [table[key] for key in keys]
+        for key, column in zip(keys, self._columns, strict=True):
+            if isinstance(column, str) or not hasattr(column, "__len__"):
+                raise TypeError(
+                    f"Column {key!r} is a single value. For one record, use predict_one."
+                )
+        n_rows = Counter(map(len, self._columns)).most_common(1)[0][0] if keys else 0
+        if uneven := [key for key in keys if len(table[key]) != n_rows]:
+            raise ValueError(
+                f"Column {uneven[0]!r} must have a value for each of the {n_rows} rows."
+            )
+        super().__init__(n_rows, len(keys), _user_names(keys))
+
+    def read(self, at: int, name: str) -> Column:
+        return open_column(self._columns[at], name)
+
+
+class Frame(Source):
+    """A pandas, Polars or Arrow table, through narwhals."""
+
+    def __init__(self, frame: Any, wanted: Sequence[str] | None) -> None:
+        present = frame.columns
+        self._keys = _pick(present, wanted)
+        self._frame = frame if self._keys == present else frame[:, self._keys]
+        self._is_pandas = frame.implementation.is_pandas()
+        super().__init__(len(frame), len(self._keys), _user_names(self._keys))
+
+    @cached_property
+    def matrix(self) -> Any:
+        # Reading a wide table column by column would cost more than fitting it.
+        if self._is_pandas:
+            native = self._frame.to_native()
+            kinds = {own.kind if isinstance(own, np.dtype) else "O" for own in set(native.dtypes)}
+            return native.to_numpy() if kinds in ({"f"}, {"i"}, {"u"}) else None
+        is_floats = self._keys and all(dtype.is_float() for dtype in self._frame.schema.values())
+        return self._frame.to_numpy() if is_floats else None
+
+    def read(self, at: int, name: str) -> Column:
+        return from_series(self._frame.get_column(self._keys[at]), name)
+
+    def values(self, at: int) -> list[Any]:
+        """A column as Python values, which is quicker than `read` for a few rows."""
+        if self._is_pandas:
+            return list(self._objects[:, at])
+        return list(self._frame.get_column(self._keys[at]).to_list())
+
+    @cached_property
+    def _objects(self) -> Array:
+        """pandas takes as long to hand over one column as to convert a small frame."""
+        native = self._frame.to_native()
+        # A lone categorical column with gaps would pass through float64 on the way.
+        return np.asarray(
+            (native.astype(object) if self.n_columns == 1 else native).to_numpy(object)
+        )
 
 
 def is_sparse(table: object) -> bool:
@@ -28,24 +119,32 @@ def is_sparse(table: object) -> bool:
 def open_table(X: Any, wanted: Sequence[str] | None = None) -> Source:
     """If `X` has names, and `wanted` is given, the source has exactly those columns."""
     if is_sparse(X):
-        _check_dimensions(X.shape)
-        return Source(X.shape[0], X.shape[1], None, _refuse_sparse_columns, X)
-    if isinstance(X, list) and X and isinstance(X[0], Mapping):
-        names = _pick(list(X[0]), wanted)
-        X = {name: [record[name] for record in X if name in record] for name in names}
+        return _Matrix(X)
+    if isinstance(X, list | tuple) and X and _is_record(X[0]):
+        X = _columns_of(X, wanted)
     if isinstance(X, np.ndarray) and X.dtype.names:
         X = {name: X[name] for name in X.dtype.names}
     if isinstance(X, Mapping):
-        return _open_mapping(X, wanted)
+        return _Mapping(X, wanted)
     frame = as_narwhals(X)
-    if frame is not None and hasattr(frame, "columns"):
-        return _open_frame(frame, wanted)
-    array = as_array(X)
-    _check_dimensions(array.shape)
-    matrix = array if array.dtype.kind in "biuf" else None
-    return Source(
-        len(array), array.shape[1], None, lambda at, name: from_array(array[:, at], name), matrix
-    )
+    return Frame(frame, wanted) if hasattr(frame, "columns") else _Matrix(as_array(X))
+
+
+def _is_record(row: Any) -> bool:
+    """Whether a row's values have names, as those of a dict or of a pandas frame's row do."""
+    return isinstance(row, Mapping) or any(isinstance(key, str) for key in _keys(row))
+
+
+def _columns_of(records: Sequence[Any], wanted: Sequence[str] | None) -> dict[Any, list[Any]]:
+    names = _pick(list(dict.fromkeys(chain.from_iterable(map(_keys, records)))), wanted)
+    columns = {name: [record[name] for record in records if name in record] for name in names}
+    if partial := [name for name in names if len(columns[name]) < len(records)]:
+        raise ValueError(f"Some records lack {partial[0]!r}. Give it, as None if it is unknown.")
+    return columns
+
+
+def _keys(row: Any) -> Iterable[Any]:
+    return row.keys() if hasattr(row, "keys") else ()
 
 
 def open_column(values: Any, name: str) -> Column:
@@ -69,14 +168,14 @@ def as_narwhals(values: Any) -> Any:
     import narwhals as nw
 
     if type(values).__module__.startswith(("pandas", "pyarrow")):
-        values = _adopt(values)
+        values = _familiar(values)
     wrapped = nw.from_native(values, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):
         raise TypeError("The table is lazy. Collect it first, or use forestrs.dask for Dask.")
     return wrapped if isinstance(wrapped, nw.DataFrame | nw.Series) else None
 
 
-def _adopt(values: Any) -> Any:
+def _familiar(values: Any) -> Any:
     """Turns the pandas and Arrow containers that narwhals does not know into ones that it does."""
     pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
     if pandas and isinstance(values, pandas.Index | pandas.api.extensions.ExtensionArray):
@@ -102,20 +201,6 @@ def as_array(values: Any) -> Array:
     return array
 
 
-def _check_dimensions(shape: tuple[int, ...]) -> None:
-    if len(shape) != 2:
-        raise ValueError(
-            f"Expected a 2D array or a table for X, but got shape {shape}. Reshape your data: "
-            "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
-        )
-
-
-def _refuse_sparse_columns(_position: int, name: str) -> Column:
-    raise ValueError(
-        f"Column {name!r} is not numeric, so the table cannot be sparse. Make it dense."
-    )
-
-
 def _pick(names: list[Any], wanted: Sequence[str] | None) -> list[Any]:
     if wanted is None or not any(isinstance(name, str) for name in names):
         return names
@@ -135,45 +220,3 @@ def _user_names(names: list[Any]) -> list[str] | None:
             "Column names must be all text, or none. Use X.columns = X.columns.astype(str)."
         )
     return [str(name) for name in names] if are_text == {True} else None
-
-
-def _open_mapping(columns: Mapping[Any, Any], wanted: Sequence[str] | None) -> Source:
-    keys = _pick(list(columns), wanted)
-    if single := [
-        key for key in keys if isinstance(columns[key], str) or not hasattr(columns[key], "__len__")
-    ]:
-        raise TypeError(f"Column {single[0]!r} is a single value. For one record, use predict_one.")
-    n_rows = Counter(len(columns[key]) for key in keys).most_common(1)[0][0] if keys else 0
-    if uneven := [key for key in keys if len(columns[key]) != n_rows]:
-        raise ValueError(f"Column {uneven[0]!r} must have a value for each of the {n_rows} rows.")
-    return Source(
-        n_rows, len(keys), _user_names(keys), lambda at, name: open_column(columns[keys[at]], name)
-    )
-
-
-def _open_frame(frame: Any, wanted: Sequence[str] | None) -> Source:
-    keys = _pick(frame.columns, wanted)
-    if keys != frame.columns:
-        frame = frame[:, keys]
-    matrix = None
-    # Reading a wide table column by column would cost more than fitting it.
-    if keys and _is_plain_numbers(frame):
-        matrix = (
-            frame.to_native().to_numpy() if frame.implementation.is_pandas() else frame.to_numpy()
-        )
-    return Source(
-        len(frame),
-        len(keys),
-        _user_names(keys),
-        lambda at, name: from_series(frame.get_column(keys[at]), name),
-        matrix,
-    )
-
-
-def _is_plain_numbers(frame: Any) -> bool:
-    """Whether the frame becomes one numeric array without loss."""
-    if frame.implementation.is_pandas():
-        dtypes = set(frame.to_native().dtypes)
-        kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}
-        return kinds in ({"f"}, {"i"}, {"u"})
-    return all(dtype.is_float() for dtype in frame.schema.values())

@@ -1,8 +1,9 @@
-"""Reads targets and weights."""
+"""Reads targets: numbers, or classes."""
 
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from ._columns import Coded, Column, Numbers
 from ._core import Schema
 from ._sources import as_array, as_narwhals, is_sparse, open_column, open_table
-from ._types import Array, Floats
+from ._types import Floats
 from ._values import plain
 
 
@@ -22,12 +23,12 @@ class Targets:
 
 
 def learn_targets(y: Any, *, classifies: bool) -> Targets:
-    columns, dtype, name = _open_targets(y)
+    columns, dtype, name = open_targets(y)
     if not classifies:
         return Targets(
             np.column_stack([_numbers(column) for column in columns]), len(columns), name
         )
-    coded = [_labels(column) for column in columns]
+    coded = [read_labels(column) for column in columns]
     observed = [column.sorted() for column in coded]
     described = []
     for column, classes in zip(coded, observed, strict=True):
@@ -44,14 +45,14 @@ def learn_targets(y: Any, *, classifies: bool) -> Targets:
 
 def encode_targets(y: Any, schema: Schema) -> Floats:
     """Encodes more targets as the schema's were."""
-    columns, _, _ = _open_targets(y)
+    columns, _, _ = open_targets(y)
     if len(columns) != schema.n_outputs:
         raise ValueError(f"y has {len(columns)} outputs, but the model has {schema.n_outputs}.")
     if not schema.classes:
         return np.column_stack([_numbers(column) for column in columns])
     encoded = []
     for column, (labels, *_) in zip(columns, schema.classes, strict=True):
-        given = _labels(column).sorted()
+        given = read_labels(column).sorted()
         position = {plain(label, "y"): at for at, label in enumerate(labels)}
         if new := [label for label in given.values if plain(label, "y") not in position]:
             raise ValueError(f"y holds the class {new[0]!r}, which the training rows do not.")
@@ -59,7 +60,7 @@ def encode_targets(y: Any, schema: Schema) -> Floats:
     return np.column_stack(encoded)
 
 
-def _open_targets(y: Any) -> tuple[list[Column], np.dtype[Any] | None, str | None]:
+def open_targets(y: Any) -> tuple[list[Column], np.dtype[Any] | None, str | None]:
     """The outputs, their numpy type if they have one, and the name of a single one."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -84,14 +85,14 @@ def _open_targets(y: Any) -> tuple[list[Column], np.dtype[Any] | None, str | Non
 
 
 def _numbers(column: Column) -> Floats:
-    if isinstance(column, Coded) and not any(isinstance(value, str) for value in column.values):
+    if isinstance(column, Coded) and all(isinstance(value, Real) for value in column.values):
         return column.take(column.values)
     if isinstance(column, Coded) or column.kind not in ("number", "boolean"):
         raise ValueError("y must hold numbers for regression. Convert it, or use a classifier.")
     return column.cells().astype(np.float64, copy=False)
 
 
-def _labels(column: Column) -> Coded:
+def read_labels(column: Column) -> Coded:
     if isinstance(column, Numbers) and column.values.dtype.kind == "f":
         known = column.values[column.known()]
         if np.isinf(known).any():
@@ -126,49 +127,3 @@ def _label_dtype(labels: list[Any], given: np.dtype[Any] | None) -> str:
         return given.kind if given.kind in "UST" else given.str
     inferred = np.array(labels[:1] + labels[-1:]).dtype
     return inferred.str if inferred.kind in "biuf" else "O"
-
-
-def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
-    if sample_weight is None:
-        return None
-    try:
-        weights = np.array(np.asarray(sample_weight), dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"Parameter 'sample_weight' must hold numbers ({error}).") from None
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise ValueError(
-            f"Parameter 'sample_weight' has shape {weights.shape}, but X has {n_rows} rows. "
-            "Give one weight per row."
-        )
-    return weights
-
-
-def class_weights(class_weight: Any, classes: list[Array], targets: Floats) -> Floats:
-    """Each row's weight from its classes, multiplied over the outputs."""
-    from sklearn.utils import compute_class_weight
-
-    rules = class_weight if isinstance(class_weight, list) else [class_weight] * len(classes)
-    if len(rules) != len(classes) or (isinstance(class_weight, dict) and len(classes) > 1):
-        raise ValueError(
-            "For multi-output, the number of elements in class_weight should match the number "
-            f"of outputs. Give a list of {len(classes)} dicts."
-        )
-    weights = np.ones(len(targets))
-    for rule, labels, codes in zip(rules, classes, targets.T.astype(np.intp), strict=True):
-        if isinstance(rule, str) and rule == "balanced":
-            counts = np.bincount(codes)
-            per_class = len(codes) / (np.count_nonzero(counts) * np.maximum(counts, 1))
-        elif isinstance(rule, dict):
-            per_class = compute_class_weight(rule, classes=labels, y=labels)
-        else:
-            raise ValueError(
-                f"Parameter 'class_weight' must be 'balanced', a dict or None, not {rule!r}."
-            )
-        if not (np.isfinite(per_class) & (per_class >= 0)).all():
-            raise ValueError(
-                "Parameter 'class_weight' must hold finite weights that are not negative."
-            )
-        weights *= per_class[codes]
-    return weights

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._checks import whole
 from ._types import Array, Cells, Floats
 
 _CP_TABLE = np.dtype(
@@ -56,7 +57,7 @@ class Training:
 @contextmanager
 def progress_bar(n_trees: int, verbose: int) -> Iterator[Callable[[int], object] | None]:
     """Yields a function that takes the number of finished trees, or None if not `verbose`."""
-    if not verbose:
+    if not (verbose if isinstance(verbose, bool) else whole("verbose", verbose, 0)):
         yield None
         return
     from tqdm import tqdm

@@ -50,11 +50,11 @@ class Tree(TreeParameters, Estimator):
         view: TreeView = self._view("tree", TreeView)
         return view
 
-    def apply(self, X: Any) -> Indices:
+    def apply(self, X: Any, check_input: bool = True) -> Indices:
         """The number of each row's leaf, or of the node where a gap halts or divides it."""
         return self._model().apply(X, self.n_jobs)
 
-    def decision_path(self, X: Any) -> Any:
+    def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """A sparse matrix of rows by nodes that marks the nodes that each row visits."""
         return decision_path(self._model(), X, threads(self.n_jobs))
 

@@ -41,6 +41,10 @@ def plain(value: Any, column: str) -> Plain:
         return None if value != value else float(value)
     if isinstance(value, bytes):
         return value.decode()
+    if type(value).__name__ == "Interval":  # a level that pandas.cut made
+        return str(value)
+    if type(value).__name__ == "Period":
+        return plain(value.start_time, column)
     raise unusable(value, column)
 
 

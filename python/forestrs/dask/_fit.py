@@ -18,7 +18,7 @@ from sklearn.base import clone
 
 from .. import _core
 from .._bagging import Forest
-from .._checks import choice, optional_whole, whole
+from .._checks import optional_whole, whole
 from .._estimator import Estimator
 from .._model import Model
 from .._training import Data, Training
@@ -79,8 +79,7 @@ def fit(
     # Tasks may run twice, and on any worker, so the seed is settled here.
     seeded = copy.copy(estimator)
     seeded.random_state = estimator._seed()
-    verbose = estimator.verbose if verbose is None else verbose
-    seeded.verbose = verbose if isinstance(verbose, bool) else whole("verbose", verbose, 0)
+    seeded.verbose = estimator.verbose if verbose is None else verbose
 
     # A table in memory goes in the graph on purpose, so that a lost worker can get it again.
     large_graphs = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
@@ -129,7 +128,7 @@ def _fit_whole(
 ) -> dict[str, Any]:
     parcel, grown = table.whole(), {}
     if isinstance(estimator, Forest):
-        _voting(estimator)
+        estimator._voting()
         batches = _share_out(client, estimator._seeds()[1])
         grown = dict(_grow(client, estimator, batches, repeat((Parcel.open, parcel))))
     parts = [grown[number] for number in sorted(grown)]
@@ -174,19 +173,13 @@ def _fit_samples(
                 f"A forest with {option} needs the whole table on a worker, but "
                 "max_rows_per_batch gives it samples. Drop one of the two."
             )
-    voting = _voting(forest)
+    voting = forest._voting()
     seeds = forest._seeds()[1]
     batches = [seeds[at : at + n_trees] for at in range(0, len(seeds), n_trees)]
     inputs = table.samples([Sample(batch[0], n_rows, table.size.n_rows) for batch in batches])
     grown = {number: part.result() for number, part in _grow(client, forest, batches, inputs)}
     core = _merge([grown[number] for number in range(len(batches))]).with_voting(*voting)
-    return {"model_": Model(core), "estimator_": clone(forest._tree())}
-
-
-def _voting(forest: Forest) -> tuple[str, list[float] | None]:
-    """Checks how the trees vote, which is best done before they grow."""
-    voting = choice("voting", getattr(forest, "voting", "soft"), ("soft", "hard"))
-    return voting, forest._given_tree_weights()
+    return {"model_": Model(core), "estimator_": forest._fresh_tree()}
 
 
 def _grow(

@@ -18,8 +18,8 @@ from dask.delayed import Delayed, delayed
 from distributed import Client
 
 from .._sources import as_array, as_narwhals, is_sparse
-from .._targets import read_weights
 from .._types import Array
+from .._weights import read_weights
 
 
 class Rows(NamedTuple):

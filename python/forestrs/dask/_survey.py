@@ -11,9 +11,9 @@ import numpy as np
 
 from .._columns import Column, Numbers
 from .._estimator import Classifier, Estimator
-from .._features import _refuse_merged_integers, listed_columns
+from .._features import listed_columns, refuse_merged_integers
 from .._sources import open_table
-from .._targets import _labels, _open_targets
+from .._targets import open_targets, read_labels
 from .._training import Data
 from .._types import Array
 from ._partitions import Rows, join
@@ -35,12 +35,12 @@ class Survey:
         listed = listed_columns(self.estimator._template()[0].categorical_features, source)
         kept = [np.array([0])]
         for at in range(source.n_columns):
-            name = source.names[at] if source.names else f"x{at}"
+            name = source.name(at)
             if source.matrix is None or at in listed:
                 kept.append(_telling_rows(source.read(at, name), name, at in listed))
         if isinstance(self.estimator, Classifier):
-            outputs = _open_targets(rows.y)[0]
-            kept += [_telling_rows(_labels(output), "y", True) for output in outputs]
+            outputs = open_targets(rows.y)[0]
+            kept += [_telling_rows(read_labels(output), "y", True) for output in outputs]
         return rows.take(np.unique(np.concatenate(kept)))
 
     def read(self, examples: Rows, X_val: Any, y_val: Any) -> Data:
@@ -52,7 +52,7 @@ class Survey:
 
 def _telling_rows(column: Column, name: str, is_listed: bool) -> Array:
     if isinstance(column, Numbers) and not is_listed:
-        _refuse_merged_integers(column, name)
+        refuse_merged_integers(column, name)
         return np.array([column.known().argmax()])
     codes, first_rows = np.unique(column.coded().codes, return_index=True)
     if np.count_nonzero(codes >= 0) > MAX_LEVELS:

@@ -14,11 +14,12 @@ from dask.sizeof import sizeof
 from distributed import Client, Future, as_completed
 from scipy.sparse import csc_array
 
+from .._encoding import Encoder, matrix_cells
 from .._estimator import Estimator
-from .._features import Encoder, _matrix_cells
-from .._targets import encode_targets, read_weights
+from .._targets import encode_targets
 from .._training import Data
 from .._types import Array
+from .._weights import read_weights
 from ._memory import Size, refuse_too_large
 from ._partitions import Rows, join
 from ._sampling import Sample
@@ -83,7 +84,7 @@ class InMemory:
         data = self.data
         if isinstance(data.cells, tuple):
             matrix = csc_array(data.cells[:3], data.cells[3])
-            cells = _matrix_cells(matrix[rows], by_rows=False)
+            cells = matrix_cells(matrix[rows], by_rows=False)
         else:
             cells = data.cells[rows]
         weights = None if data.weights is None else data.weights[rows]

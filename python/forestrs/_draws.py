@@ -1,0 +1,52 @@
+"""What a forest remembers of its bootstrap, in place of every tree's rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._types import Cells, Floats
+
+
+class UnknownDrawsError(ValueError, AttributeError):
+    """A forest's trees came from elsewhere. As an AttributeError, it lets `hasattr` work."""
+
+
+@dataclass(frozen=True)
+class Draws:
+    """How to draw each tree's rows again."""
+
+    seeds: list[int]
+    n_rows: int
+    bootstrap: dict[str, Any] | None
+    weights: Floats | None
+    # Those of X and y. None unless every tree was drawn from that table in this way.
+    fingerprints: tuple[int, int] | None = None
+
+    def sampler(self) -> _core.Sampler:
+        if self.bootstrap is None:
+            raise ValueError("Out-of-bag rows exist only with bootstrap=True.")
+        return _core.Sampler(self.bootstrap, self.n_rows, self.weights)
+
+    def is_like(self, other: "Draws") -> bool:
+        """Whether the two draw from the same table in the same way."""
+        return (
+            self.fingerprints == other.fingerprints
+            and self.bootstrap == other.bootstrap
+            and np.array_equal(np.asarray(self.weights), np.asarray(other.weights))
+        )
+
+    def require_training_rows(self, n_threads: int | None, *tables: Cells) -> None:
+        """Refuses an encoded X, and y if it follows, that the trees did not grow on."""
+        if self.fingerprints is None:
+            raise ValueError(
+                "A warm start changed the rows, their weights or max_samples, so the trees have "
+                "no out-of-bag rows in common. Fit the forest afresh."
+            )
+        for name, table, expected in zip("Xy", tables, self.fingerprints, strict=False):
+            if _core.fingerprint(table, n_threads) != expected:
+                raise ValueError(
+                    f"{name} is not what the forest was fitted on. Out-of-bag results need the "
+                    f"{self.n_rows} training rows, unchanged and in the same order."
+                )

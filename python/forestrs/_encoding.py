@@ -1,0 +1,102 @@
+"""Encodes tables as the core's cells."""
+
+from typing import Any
+
+import numpy as np
+
+from ._columns import Column, Numbers
+from ._core import Schema
+from ._sources import Frame, is_sparse, open_table
+from ._types import Array, Cells
+
+_CORE_DTYPES = (np.dtype(np.float32), np.dtype(np.float64))
+# Up to here, a frame's values are read one by one for less than it costs to set up its columns.
+_FEW_ROWS = 128
+# Times are left out: each library rounds nanoseconds to Python's values in its own way.
+_PLAIN_KINDS = ("number", "boolean", "categorical")
+
+
+def count_rows(cells: Cells) -> int:
+    return len(cells) if isinstance(cells, np.ndarray) else cells[3][0]
+
+
+def matrix_cells(matrix: Any, *, by_rows: bool) -> Cells:
+    """Copies only what the core cannot read in place."""
+    if matrix.dtype.kind == "c":
+        raise ValueError("Complex data not supported: convert X to real numbers.")
+    dtype = np.float32 if np.can_cast(matrix.dtype, np.float32) else np.float64
+    if not is_sparse(matrix):
+        order: Any = "F" if matrix.flags.f_contiguous else "C"
+        return np.require(matrix, dtype, [order, "ALIGNED"])
+    matrix = matrix.tocsr() if by_rows else matrix.tocsc()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    values = np.require(matrix.data, dtype, ["C", "ALIGNED"])
+    return (
+        values,
+        matrix.indices.astype(np.uint32),
+        matrix.indptr.astype(np.uint64),
+        matrix.shape,
+        by_rows,
+    )
+
+
+def by_rows(cells: Cells) -> Cells:
+    """Training cells in the layout that prediction reads."""
+    if isinstance(cells, np.ndarray):
+        return cells
+    from scipy.sparse import csc_array
+
+    values, indices, starts, shape, _ = cells
+    return matrix_cells(
+        csc_array((values, indices.astype(np.int64), starts.astype(np.int64)), shape), by_rows=True
+    )
+
+
+class Encoder:
+    """Encodes tables by a fitted schema."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._is_numeric = schema.is_numeric
+        self._names = schema.names
+        self._kinds = schema.kinds
+
+    def __call__(self, X: Any, *, by_rows: bool = True) -> Cells:
+        # The usual input of a service skips every further check. The core counts the columns.
+        if (
+            type(X) is np.ndarray
+            and self._is_numeric
+            and X.ndim == 2
+            and X.dtype in _CORE_DTYPES
+            and X.flags.carray
+            and X.size
+        ):
+            return X
+        source = open_table(X, self._names if self._schema.named else None)
+        self._schema.check_columns(source.n_columns)
+        if self._is_numeric and source.matrix is not None:
+            return matrix_cells(source.matrix, by_rows=by_rows)
+        table = np.empty((source.n_rows, source.n_columns), order="F")
+        small = source if isinstance(source, Frame) and source.n_rows <= _FEW_ROWS else None
+        for at, name in enumerate(self._names):
+            if small is not None and self._kinds[at] in _PLAIN_KINDS:
+                table[:, at] = self._schema.encode(at, small.values(at))
+            else:
+                table[:, at] = self._encode_column(at, source.read(at, name))
+        return table
+
+    def _encode_column(self, at: int, column: Column) -> Array:
+        if isinstance(column, Numbers) and self._kinds[at] != "categorical":
+            try:
+                self._schema.check_kind(at, column.kind)
+            except ValueError:
+                # A column with nothing in it has no real kind.
+                if column.known().any():
+                    raise
+            return column.cells()
+        coded = column.coded()
+        if len(coded.values) > len(coded.codes):  # a few rows of a column that declares many levels
+            coded = coded.sorted()
+        return coded.take(self._schema.encode(at, coded.values))
