@@ -68,6 +68,42 @@ def test_every_library_and_kind_gives_the_same_tree(kind, table, gaps):
     assert_array_equal(
         expected.predict(X), [expected.predict_one([value]) for value in columns["x"]]
     )
+    # Long and short frames are read in different ways.
+    long = TABLES[table]({"x": columns["x"] * 10})
+    assert_array_equal(expected.predict(long), np.tile(expected.predict(X), 10))
+
+
+@pytest.mark.parametrize(
+    ("X", "kind"),
+    [
+        (pd.DataFrame({"x": pd.cut(STEP, 40)}), "categorical"),
+        (pd.DataFrame({"x": pd.period_range(DAY, periods=40, freq="h")}), "datetime"),
+        (pl.DataFrame({"x": pl.Series(STEP, dtype=pl.Int128)}), "number"),
+        (
+            pa.table(
+                {
+                    "x": pa.chunked_array(
+                        [list(map(str, half)) for half in STEP.reshape(2, -1)], pa.string_view()
+                    )
+                }
+            ),
+            "categorical",
+        ),
+    ],
+)
+def test_rarer_column_types(X, kind):
+    fitted = fit(X)
+    assert fitted.model_.feature_kinds == {"x": kind}
+    assert_array_equal(fitted.predict(X), Y)
+    values = X["x"].to_pylist() if isinstance(X, pa.Table) else list(X["x"])
+    assert_array_equal([fitted.predict_one({"x": value}) for value in values], Y)
+
+
+def test_rows_with_names_are_matched_by_name():
+    X = pd.DataFrame({"a": STEP * 1.0, "b": -100.0 * STEP})
+    fitted, swapped = fit(X), X[["b", "a"]]
+    assert_array_equal(fitted.predict([row for _, row in swapped.iterrows()]), Y)
+    assert_array_equal(fitted.predict(tuple(swapped.to_dict("records"))), Y)
 
 
 @pytest.mark.parametrize(
@@ -176,6 +212,13 @@ def test_listed_columns_of_codes_are_categories(listed):
     assert_array_equal(fitted.predict(X), STEP % 2)
 
 
+@pytest.mark.parametrize("others", [{}, {"x": 0.5}])
+def test_long_integer_levels_stay_apart_beside_gaps(others):
+    codes = pd.Categorical.from_codes(STEP % 3 - 1, [2**60, 2**60 + 1])
+    X = pd.DataFrame({"code": codes} | others)
+    assert_array_equal(fit(X, STEP % 3).predict(X), STEP % 3)
+
+
 def test_a_level_is_found_by_value_but_not_by_spelling():
     fitted = fit({"code": STEP % 4}, STEP % 4, categorical_features=["code"])
     assert_array_equal(fitted.predict({"code": [1.0, 3.0]}), [1, 3])
@@ -197,14 +240,24 @@ def test_a_column_whose_kind_changed_is_refused(before, after):
     fitted = fit({"x": VALUES[before]})
     with pytest.raises(ValueError, match=r"'x' held .* Convert it"):
         fitted.predict(pd.DataFrame({"x": VALUES[after]}))
+    with pytest.raises(ValueError, match=r"'x' held .* Convert it"):
+        fitted.predict(pd.DataFrame({"x": VALUES[after] * 10}))
     for empty in ([None], [np.nan], pl.Series([None], dtype=pl.String), pd.Series([pd.NaT])):
         assert fitted.predict({"x": empty}) == fitted.predict_one([None])
 
 
 @pytest.mark.parametrize(
     "spell",
-    ["{}.5".format, "{},5".format, "1,0{:02}.00".format, "-{}".format, "2024-02-{:02}".format, "{}/1/2024 10:30".format, lambda n: "?" if n == 3 else str(n)],
-)  # fmt: skip
+    [
+        "{}.5".format,
+        "{},5".format,
+        "1,0{:02}.00".format,
+        "-{}".format,
+        "2024-02-{:02}".format,
+        "{}/1/2024 10:30".format,
+        lambda n: "?" if n == 3 else str(n),
+    ],
+)
 def test_text_that_looks_like_measurements_is_refused_with_both_remedies(spell):
     X = pd.DataFrame({"price": [spell(step) for step in range(40)]})
     with pytest.raises(ValueError, match=r"'price'.*Convert it.*categorical_features"):
@@ -221,9 +274,20 @@ def test_codes_and_few_values_are_categories(spell):
 
 @pytest.mark.parametrize(
     "y",
-    [np.array(["b", "a"] * 20), ["b", "a"] * 20, pd.Series(["b", "a"] * 20), pl.Series(["b", "a"] * 20), pa.array(["b", "a"] * 20), pd.Categorical(["b", "a"] * 20, ["z", "b", "a"]),
-     STEP % 2 == 0, (1 - STEP % 2).astype("u1"), 5.0 - STEP % 2, 2**62 - STEP % 2, np.array([b"b", b"a"] * 20)],
-)  # fmt: skip
+    [
+        np.array(["b", "a"] * 20),
+        ["b", "a"] * 20,
+        pd.Series(["b", "a"] * 20),
+        pl.Series(["b", "a"] * 20),
+        pa.array(["b", "a"] * 20),
+        pd.Categorical(["b", "a"] * 20, ["z", "b", "a"]),
+        STEP % 2 == 0,
+        (1 - STEP % 2).astype("u1"),
+        5.0 - STEP % 2,
+        2**62 - STEP % 2,
+        np.array([b"b", b"a"] * 20),
+    ],
+)
 def test_labels_come_back_as_given_and_classes_are_sorted(y):
     labels = y.to_pylist() if isinstance(y, pa.Array) else list(y)
     fitted = forestrs.DecisionTreeClassifier().fit(STEP[:, None], y)
@@ -244,6 +308,9 @@ X = pd.DataFrame({"age": STEP * 1.0, "plan": ["a", "b"] * 20})
         ),
         ({"X": X.assign(age=2**60 + STEP)}, r"'age'.*equal in float64.*offset"),
         ({"X": (2**60 + STEP)[:, None]}, r"'x0'.*equal in float64"),
+        ({"X": sparse.csr_array(np.c_[STEP, 2**60 + STEP])}, r"'x1'.*equal in float64"),
+        ({"X": [{"a": 1}, {"a": 2, "b": 3}] * 20}, "records lack 'b'"),
+        ({"X_val": X, "y_val": Y[1:]}, "X_val has 40 rows, but y_val has 39"),
         ({"X": X.assign(age=[1, "a"] * 20)}, r"'age' mixes number and text"),
         ({"X": X.assign(age=[[1]] * 40)}, r"'age' holds a list"),
         ({"X": X.assign(age=STEP * 1j)}, r"'age'"),
@@ -274,16 +341,37 @@ def test_bad_data_is_refused_by_name_and_changes_nothing(data, message):
 
 
 BAD_PARAMETERS = {
-    "n_estimators": [0, 2.5, "9", 10**12], "criterion": ["squared_error", None], "max_depth": [0, 2.0, True],
-    "min_samples_split": [1, 1.5], "min_samples_leaf": [0, -0.1], "min_weight_fraction_leaf": [0.6, "a"],
-    "max_features": [0, 1.5, "auto"], "max_leaf_nodes": [1], "min_impurity_decrease": [-1, np.nan],
-    "min_impurity": [-1], "ccp_alpha": [-1], "monotonic_cst": [[1], [2, 0], [0, 1], {"nope": 1}],
-    "bootstrap": ["yes"], "oob_score": ["yes"], "max_samples": [0, -0.5, "all"], "n_jobs": [0, 1.5],
-    "random_state": [-1, "seed"], "verbose": [-1], "warm_start": [1], "class_weight": ["even", {0.0: -1}],
-    "categorical_features": ["age", ["nope"], [7], [True]], "max_bins": [1, 10**9], "binning": ["kmeans"],
-    "branching": ["ternary"], "level_penalty": ["on"], "missing": ["drop"], "max_surrogates": [-1],
-    "pruning": ["some", 3], "voting": ["loud"], "tree_weights": ["equal", [1, 2], [0, 0, 0], [1, -1, 1]],
-}  # fmt: skip
+    "n_estimators": [0, 2.5, "9", 10**12],
+    "criterion": ["squared_error", None],
+    "max_depth": [0, 2.0, True],
+    "min_samples_split": [1, 1.5],
+    "min_samples_leaf": [0, -0.1],
+    "min_weight_fraction_leaf": [0.6, "a"],
+    "max_features": [0, 1.5, "auto"],
+    "max_leaf_nodes": [1],
+    "min_impurity_decrease": [-1, np.nan],
+    "min_impurity": [-1],
+    "ccp_alpha": [-1],
+    "monotonic_cst": [[1], [2, 0], [0, 1], {"nope": 1}],
+    "bootstrap": ["yes"],
+    "oob_score": ["yes"],
+    "max_samples": [0, -0.5, "all"],
+    "n_jobs": [0, 1.5],
+    "random_state": [-1, "seed"],
+    "verbose": [-1],
+    "warm_start": [1],
+    "class_weight": ["even", {0.0: -1}, {0: 0, 1: 0}, {0: "a"}],
+    "categorical_features": ["age", ["nope"], [7], [True]],
+    "max_bins": [1, 10**9],
+    "binning": ["kmeans"],
+    "branching": ["ternary"],
+    "level_penalty": ["on"],
+    "missing": ["drop"],
+    "max_surrogates": [-1],
+    "pruning": ["some", 3],
+    "voting": ["loud"],
+    "tree_weights": ["equal", [1, 2], [0, 0, 0], [1, -1, 1]],
+}
 
 
 @pytest.mark.parametrize(
@@ -312,3 +400,9 @@ def test_bad_rows_are_refused_at_prediction():
 def test_an_identifier_as_the_target_is_warned_of():
     with pytest.warns(UserWarning, match="identifier"):
         forestrs.DecisionTreeClassifier().fit(X, STEP)
+
+
+@pytest.mark.parametrize("y", [VALUES["text"], VALUES["date"], pd.Categorical(VALUES["datetime"])])
+def test_regression_needs_numbers(y):
+    with pytest.raises(ValueError, match="y must hold numbers"):
+        fit(X, y)

@@ -33,11 +33,13 @@ def test_scalar_kernels_grow_the_same_trees():
         weights = rng.random(len(X))
         shared = dict(n_estimators=1, categorical_features=[3], max_features=7, random_state=0)
         cases = [("Regressor", c, np.abs(y)) for c in ("squared_error", "poisson")]
-        cases += [("Classifier", c, np.round(y * 9) % k) for c in ("gini", "entropy") for k in (2, 5, 20)]
+        labels = [np.round(y * 9) % n_classes for n_classes in (2, 5, 20)]
+        cases += [("Classifier", c, own) for c in ("gini", "entropy") for own in labels]
         for task, criterion, target in cases:
             for kind, leaf in (("RandomForest", 1), ("RandomForest", 5), ("ExtraTrees", 1)):
-                forest = getattr(forestrs, kind + task)(criterion=criterion, min_samples_leaf=leaf, **shared)
-                print(hashlib.sha256(pickle.dumps(forest.fit(X, target, weights).model_)).hexdigest())
+                forest = getattr(forestrs, kind + task)(criterion=criterion, **shared)
+                model = forest.set_params(min_samples_leaf=leaf).fit(X, target, weights).model_
+                print(hashlib.sha256(pickle.dumps(model)).hexdigest())
     """
     hashes = run(code).split()
     assert len(set(hashes)) == 24

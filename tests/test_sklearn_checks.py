@@ -1,5 +1,7 @@
 """scikit-learn's estimator checks, and its tools over raw frames."""
 
+import copy
+import inspect
 import pickle
 
 import numpy as np
@@ -12,7 +14,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_selection import RFECV
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -45,8 +47,12 @@ ESTIMATORS = [
 def expected_failures(estimator):
     if getattr(estimator, "bootstrap", False):
         reason = "weights are the probabilities of a random draw, as in scikit-learn's forests"
-    elif isinstance(estimator, (forestrs.C45Classifier, forestrs.CARTClassifier, forestrs.CARTRegressor)):
-        reason = "the textbook's least node sizes count rows, so a weight of 2 is not a second row"
+    elif isinstance(estimator, forestrs.ID3Classifier):
+        reason = "the MDL rule weighs its evidence in rows, so a weight of 2 is not a second row"
+    elif isinstance(estimator, forestrs.C45Classifier):
+        reason = "weights are rescaled to mean 1, so a weight of 2 is not a second row"
+    elif isinstance(estimator, (forestrs.CARTClassifier, forestrs.CARTRegressor)):
+        reason = "rpart's least node sizes count rows, so a weight of 2 is not a second row"
     else:
         return {}
     return {
@@ -54,7 +60,7 @@ def expected_failures(estimator):
     }
 
 
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures, xfail_strict=True)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -67,6 +73,13 @@ def test_parameters_defaults_and_attributes_are_scikit_learns(module, name):
     ours.fit(X, y), theirs.fit(X, y)
     public = [name for name in dir(theirs) if name[0] != "_" and hasattr(theirs, name)]
     assert [name for name in public if not hasattr(ours, name)] == []
+    for method in ("fit", "predict", "predict_proba", "apply", "decision_path", "score"):
+        if hasattr(theirs, method):
+            own, known = (
+                list(inspect.signature(getattr(it, method)).parameters) for it in (ours, theirs)
+            )
+            assert own[: len(known)] == known
+    assert not hasattr(ours, "set_predict_request")
 
 
 @pytest.fixture(scope="module")
@@ -93,11 +106,16 @@ def forest(**params):
     [
         lambda: make_pipeline(FunctionTransformer(), forest()),
         lambda: GridSearchCV(forest(), {"missing": ["learn", forestrs.MissingPolicy()]}, n_jobs=2),
-        lambda: GridSearchCV(forestrs.ForestClassifier(forestrs.C45Classifier(), 5), {"tree__pruning": [None, forestrs.ErrorBased(0.1)]}),
+        lambda: GridSearchCV(
+            forestrs.ForestClassifier(forestrs.C45Classifier(), 5),
+            {"tree__pruning": [None, forestrs.ErrorBased(0.1)]},
+        ),
         lambda: CalibratedClassifierCV(forest()),
-        lambda: ensemble.StackingClassifier([("forest", forest()), ("c45", forestrs.C45Classifier())], LogisticRegression()),
+        lambda: ensemble.StackingClassifier(
+            [("forest", forest()), ("c45", forestrs.C45Classifier())], LogisticRegression()
+        ),
     ],
-)  # fmt: skip
+)
 def test_meta_estimators_take_raw_frames(raw, build):
     assert build().fit(*raw).score(*raw) > 0.97
 
@@ -169,3 +187,68 @@ def test_assigning_estimators_changes_the_forest(raw):
     first = fitted.estimators_[0]
     fitted.estimators_ = fitted.estimators_[:1]
     assert_array_equal(fitted.predict_proba(X), first.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda trees: trees.pop(),
+        lambda trees: trees.remove(trees[3]),
+        lambda trees: trees.extend(trees[:4]),
+        lambda trees: trees.__delitem__(slice(2, None)),
+        lambda trees: trees.__setitem__(0, trees[1]),
+        lambda trees: (trees.pop(), trees.pop()),
+    ],
+)
+def test_editing_estimators_in_place_changes_the_forest(raw, edit):
+    X, y = raw
+    fitted = forest(max_depth=1).fit(X, y)
+    expected = copy.copy(fitted.estimators_)
+    edit(expected)
+    assert len(fitted) == 15
+    edit(fitted.estimators_)
+    assert fitted.estimators_ == expected
+    assert_allclose(
+        fitted.predict_proba(X), np.mean([own.predict_proba(X) for own in expected], axis=0)
+    )
+
+
+def test_an_old_list_of_estimators_has_no_hold_on_a_new_fit(raw):
+    fitted = forest().fit(*raw)
+    old = fitted.estimators_
+    fitted.fit(*raw)
+    old.pop()
+    assert len(fitted) == 15
+
+
+def test_a_forest_put_together_by_hand_refuses_what_it_cannot_do(raw):
+    fitted = forest(warm_start=True).fit(*raw)
+    with pytest.raises(ValueError, match="one or more"):
+        fitted.estimators_ = []
+    fitted.estimators_ += fitted.estimators_[:2]
+    assert len(fitted) == 17
+    assert not hasattr(fitted, "estimators_samples_")
+    with pytest.raises(ValueError, match="warm starts need"):
+        fitted.set_params(n_estimators=20).fit(*raw)
+
+
+def test_a_fit_replaces_its_own_attributes_and_keeps_those_of_a_subclass(raw):
+    class Counting(forestrs.RandomForestClassifier):
+        def fit(self, X, y):
+            self.n_rows_ = len(y)
+            return super().fit(X, y)
+
+    X, y = raw
+    fitted = Counting(40, oob_score=True, random_state=0).fit(X, y)
+    fitted.set_params(oob_score=False).fit(X[["age"]].to_numpy(), y)
+    assert fitted.n_rows_ == len(y)
+    assert not hasattr(fitted, "oob_score_")
+    assert not hasattr(fitted, "feature_names_in_")
+
+
+def test_folds_from_a_generator_serve_every_fit(raw):
+    given, made = (
+        forestrs.CARTClassifier(pruning=forestrs.CostComplexity(cv=cv))
+        for cv in (KFold(3).split(raw[0]), KFold(3))
+    )
+    assert_array_equal(sklearn.clone(given.fit(*raw)).fit(*raw).cp_table_, made.fit(*raw).cp_table_)
