@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use forestrs_core as core;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
-use pyo3::exceptions::{PyIndexError, PyKeyError, PyValueError};
+use pyo3::exceptions::{PyIndexError, PyKeyError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyMapping, PyString};
@@ -262,7 +262,11 @@ impl Model {
     fn encode_record(&self, record: &Bound<'_, PyAny>) -> PyResult<Vec<f64>> {
         let (py, features) = (record.py(), &self.inner.schema().features);
         if !self.has_names(record)? {
-            let values: Vec<Bound<'_, PyAny>> = record.extract()?;
+            let values: Vec<Bound<'_, PyAny>> = record.extract().map_err(|_: PyErr| {
+                PyTypeError::new_err(
+                    "A record is a dict by column name, or a sequence in column order.",
+                )
+            })?;
             self.inner.schema().check_columns(values.len()).map_err(to_exception)?;
             return features
                 .iter()

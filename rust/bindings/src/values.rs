@@ -35,11 +35,12 @@ fn plain_value<'a>(object: &'a Bound<'_, PyAny>) -> PyResult<Option<Value<'a>>> 
     Ok(Some(if let Ok(number) = object.cast_exact::<PyFloat>() {
         Value::Number(number.value())
     } else if object.is_exact_instance_of::<PyInt>() {
-        let small = object.extract::<i64>().map(i128::from);
-        small
-            .or_else(|_| object.extract())
-            .map(Value::Integer)
-            .or_else(|_| object.extract().map(Value::Number))?
+        let whole = object.extract::<i64>().map(i128::from).or_else(|_| object.extract());
+        // One beyond float64 is refused as infinite, with its column's name.
+        whole.map_or_else(
+            |_| Value::Number(object.extract().unwrap_or(f64::INFINITY)),
+            Value::Integer,
+        )
     } else if let Ok(text) = object.cast::<PyString>() {
         Value::Text(text.to_str()?)
     } else if let Ok(flag) = object.cast::<PyBool>() {

@@ -186,6 +186,12 @@ impl<'a> Table<'a> {
         self.order
     }
 
+    /// The indices of one stored row or column. Nothing, for a dense table.
+    #[inline]
+    pub(crate) fn indices(&self, line: usize) -> &'a [u32] {
+        self.sparse.map_or(&[], |sparse| &sparse.indices[sparse.line(line)])
+    }
+
     /// The indices and cells of one stored row or column. Nothing, for a dense table.
     pub(crate) fn stored(&self, line: usize) -> impl ExactSizeIterator<Item = (u32, f64)> {
         let (indices, range) = self.sparse.map_or((&[][..], 0..0), |s| (s.indices, s.line(line)));

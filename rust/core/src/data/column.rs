@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::rank::{Ranker, Survey};
 use crate::error::Result;
-use crate::kernels::{Codes, prefetch, with_simd};
-use crate::memory::{filled, room};
+use crate::kernels::{Codes, with_simd};
+use crate::memory::{collect, filled, room};
 use crate::parallel::Job;
 use crate::schema::Feature;
 use crate::settings::{Algorithm, Missing, Splitter, TreeSettings};
@@ -14,6 +14,9 @@ use crate::table::{Order, Table};
 /// Columns are copied out of a table in groups of about this many cells, so that a row-major table
 /// is read in a few sweeps and not once per column.
 const GROUP_CELLS: usize = 3 << 20;
+
+/// More columns than the TLB has room for.
+const MANY_COLUMNS: usize = 256;
 
 /// What a column's codes stand for.
 #[derive(Clone)]
@@ -59,15 +62,6 @@ impl Column {
             .zip(codes)
             .map(|(column, codes)| Self { codes, ..column.clone() })
             .collect())
-    }
-
-    /// Starts to bring a short sparse column into the cache.
-    #[inline(always)]
-    pub fn prefetch_stored(&self) {
-        self.codes.prefetch_header();
-        [0, 15, 30]
-            .into_iter()
-            .for_each(|at| prefetch(self.stored_rows.as_deref().unwrap_or_default(), at));
     }
 
     pub fn code(&self, row: u32) -> u32 {
@@ -152,7 +146,13 @@ pub(crate) fn encode_columns(
         };
         group.enumerate().map(encode).collect::<Result<Vec<_>>>()
     })?;
-    Ok(encoded.into_iter().flatten().collect())
+    let mut encoded = encoded.into_iter().flatten();
+    let mut columns =
+        collect((0..n_columns).map(|_| encoded.next().expect("one for each column")))?;
+    if n_columns > MANY_COLUMNS && columns[0].codes.len() < 1 << 18 {
+        Codes::join(&mut columns, |column| &mut column.codes)?;
+    }
+    Ok(columns)
 }
 
 struct Encoder {

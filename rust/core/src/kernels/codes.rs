@@ -65,6 +65,24 @@ impl Codes {
             .collect())
     }
 
+    /// Moves many short columns into one buffer. That can have huge pages, where theirs would each
+    /// cost a walk of the page tables.
+    pub fn join<T>(columns: &mut [T], codes_of: impl Fn(&mut T) -> &mut Self) -> Result<()> {
+        let mut bytes =
+            filled(0, columns.iter_mut().map(|column| codes_of(column).bytes.len()).sum())?;
+        let mut rest = &mut bytes[..];
+        for column in columns.iter_mut() {
+            let own = &codes_of(column).bytes;
+            rest.split_off_mut(..own.len()).unwrap_or_default().copy_from_slice(own);
+        }
+        let (bytes, mut start) = (Arc::new(bytes), 0);
+        for codes in columns.iter_mut().map(codes_of) {
+            codes.offset += start;
+            start += std::mem::replace(&mut codes.bytes, Arc::clone(&bytes)).len();
+        }
+        Ok(())
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }
@@ -72,12 +90,6 @@ impl Codes {
     #[inline(always)]
     pub fn get(&self, at: usize) -> u32 {
         self.reader().get(at)
-    }
-
-    /// Starts to bring into the cache what [`Codes::reader`] reads.
-    #[inline(always)]
-    pub fn prefetch_header(&self) {
-        prefetch(std::slice::from_ref(&*self.bytes), 0);
     }
 
     #[inline(always)]

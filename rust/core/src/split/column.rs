@@ -27,7 +27,7 @@ impl<S: Simd> Search<'_, S> {
         let evaluate = settings.missing.evaluate();
         let substitutes =
             column.has_gaps && matches!(evaluate, Some(Evaluate::Fill | Evaluate::Infer));
-        self.gather(column, substitutes)?;
+        self.gather(feature, column, substitutes)?;
         let mut range = self.scratch.gatherer.items().range();
         if range.0 == range.1 || training.hidden == Some(feature) {
             return Ok(Outcome::Constant);
@@ -113,15 +113,18 @@ impl<S: Simd> Search<'_, S> {
     }
 
     #[inline(always)]
-    fn gather(&mut self, column: &Column, needs_every_sample: bool) -> Result<()> {
+    fn gather(&mut self, feature: u32, column: &Column, needs_every_sample: bool) -> Result<()> {
         let Scratch { gatherer, lump, .. } = &mut *self.scratch;
         let is_additive = self.training.settings.criterion != Criterion::AbsoluteError;
-        if is_additive && !needs_every_sample && gatherer.gather_stored(column)? {
+        if is_additive
+            && !needs_every_sample
+            && gatherer.gather_stored(column, self.training.table.indices(feature as usize))?
+        {
             if !gatherer.items().codes.is_empty() {
                 self.scorer.sum(self.simd, gatherer.items(), lump);
                 self.scorer.complement(self.simd, lump);
             }
-            gatherer.push_lump(column);
+            gatherer.push_lump(column, self.scorer.samples.len());
         } else {
             gatherer.gather(column, self.scorer.samples)?;
         }

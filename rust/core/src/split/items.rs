@@ -1,5 +1,6 @@
 //! One column's codes at one node.
 
+use super::sparse::Members;
 use crate::data::{Column, Sample};
 use crate::error::Result;
 use crate::memory::room;
@@ -28,10 +29,8 @@ impl Items<'_> {
 /// Reads columns at the rows of the current node.
 #[derive(Default)]
 pub(crate) struct Gatherer {
-    /// The rows of the node, if the table is sparse.
-    rows: Vec<u32>,
-    /// For sparse columns. Entries of rows outside the node are stale, which `rows` reveals.
-    position_of_row: Vec<u32>,
+    /// Only a sparse table needs them.
+    pub(super) members: Members,
     codes: Vec<u32>,
     positions: Vec<u32>,
     len: usize,
@@ -40,16 +39,6 @@ pub(crate) struct Gatherer {
 }
 
 impl Gatherer {
-    /// Moves to a node of a sparse table of `n_rows` rows. A dense table needs no notice.
-    pub fn enter(&mut self, samples: &[Sample], n_rows: usize) -> Result<()> {
-        self.rows.clear();
-        self.rows.try_reserve(samples.len())?;
-        self.rows.extend(samples.iter().map(|sample| sample.row));
-        let position_of_row = room(&mut self.position_of_row, n_rows)?;
-        (0..).zip(&self.rows).for_each(|(at, &row)| position_of_row[row as usize] = at);
-        Ok(())
-    }
-
     /// Reads the code of every sample.
     #[inline(always)]
     pub fn gather(&mut self, column: &Column, samples: &[Sample]) -> Result<&mut [u32]> {
@@ -61,15 +50,16 @@ impl Gatherer {
                 .iter_mut()
                 .zip(samples)
                 .for_each(|(code, sample)| *code = codes.get(sample.row as usize)),
-            Some(stored) if !is_cheaper_to_scan(stored, &self.rows) => {
-                out.iter_mut().zip(&self.rows).for_each(|(code, &row)| *code = column.code(row));
+            Some(stored) if !self.members.prefers_scan(stored) => {
+                out.iter_mut()
+                    .zip(samples)
+                    .for_each(|(code, sample)| *code = column.code(sample.row));
             }
             Some(stored) => {
                 out.fill(codes.get(stored.len()));
                 for (at, &row) in stored.iter().enumerate() {
-                    let position = self.position_of_row[row as usize] as usize;
-                    if self.rows.get(position) == Some(&row) {
-                        out[position] = codes.get(at);
+                    if let Some(position) = self.members.position(row) {
+                        out[position as usize] = codes.get(at);
                     }
                 }
             }
@@ -80,18 +70,19 @@ impl Gatherer {
     /// Reads only the stored cells of a sparse column, if that is quicker than [`Self::gather`].
     /// Returns whether it did.
     #[inline(always)]
-    pub(super) fn gather_stored(&mut self, column: &Column) -> Result<bool> {
-        let Some(stored) = column.stored_rows.as_deref() else { return Ok(false) };
-        if !is_cheaper_to_scan(stored, &self.rows) {
+    pub(super) fn gather_stored(&mut self, column: &Column, stored: &[u32]) -> Result<bool> {
+        if column.stored_rows.is_none() || !self.members.prefers_scan(stored) {
             return Ok(false);
         }
-        let positions = room(&mut self.positions, self.rows.len() + 1)?;
-        let (codes, reader, mut len) =
-            (room(&mut self.codes, self.rows.len() + 1)?, column.codes.reader(), 0);
+        let (codes, positions) = (
+            room(&mut self.codes, stored.len() + 1)?,
+            room(&mut self.positions, stored.len() + 1)?,
+        );
+        let (reader, mut len) = (column.codes.reader(), 0);
         for (at, &row) in stored.iter().enumerate() {
-            let position = self.position_of_row[row as usize].min(self.rows.len() as u32 - 1);
-            (codes[len], positions[len]) = (reader.get(at), position);
-            len += usize::from(self.rows[position as usize] == row);
+            let position = self.members.position(row);
+            (codes[len], positions[len]) = (reader.get(at), position.unwrap_or(0));
+            len += usize::from(position.is_some());
         }
         (self.len, self.has_positions) = (len, true);
         self.gaps.clear();
@@ -99,10 +90,10 @@ impl Gatherer {
     }
 
     /// Follows [`Self::gather_stored`]: adds the zeros, if there are any, as one item.
-    pub(super) fn push_lump(&mut self, column: &Column) {
-        if let Some(stored) = column.stored_rows.as_ref().filter(|_| self.len < self.rows.len()) {
+    pub(super) fn push_lump(&mut self, column: &Column, n_samples: usize) {
+        if let Some(stored) = column.stored_rows.as_ref().filter(|_| self.len < n_samples) {
             self.codes[self.len] = column.codes.get(stored.len());
-            self.positions[self.len] = self.rows.len() as u32;
+            self.positions[self.len] = n_samples as u32;
             self.len += 1;
         }
     }
@@ -141,10 +132,4 @@ impl Gatherer {
     pub(super) fn gaps(&self) -> Items<'_> {
         Items { codes: &self.gaps, positions: Some(&self.gaps) }
     }
-}
-
-/// Whether to pass over a sparse column's stored rows, and not search it for each of a node's.
-#[inline(always)]
-fn is_cheaper_to_scan(stored: &[u32], node: &[u32]) -> bool {
-    stored.len() < 16 * node.len()
 }

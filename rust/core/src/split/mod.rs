@@ -6,7 +6,7 @@
 //! - `search` tries them, and `choose` picks the winner.
 //! - Plain numeric columns go four at a time, through `tiny`, `batch` or `random`.
 //! - Any other column goes alone: `column` applies the missing-value policy, and `trial` finds the
-//!   cut with `ordered`, `levels` or `median`.
+//!   cut with `ordered`, `levels` or `median`. `items` and `sparse` read its codes.
 //! - All of them add rows up with `sums`, and judge cuts with `score` and `bound`.
 
 mod batch;
@@ -21,6 +21,7 @@ mod ordered;
 mod random;
 mod score;
 mod search;
+mod sparse;
 mod sums;
 mod surrogate;
 mod tally;
@@ -35,7 +36,7 @@ use crate::error::Result;
 use crate::kernels::{Quad, Simd, with_simd};
 use crate::memory::room;
 use crate::random::{Purpose, Random};
-use crate::settings::{Algorithm, Criterion};
+use crate::settings::{Algorithm, Branching, Criterion};
 use crate::summary::Summary;
 use items::Gatherer;
 use search::Search;
@@ -177,7 +178,7 @@ impl Finder {
     #[inline(always)]
     pub fn enter(&mut self, training: &Training<'_>, samples: &[Sample]) -> Result<()> {
         match training.table.is_sparse() {
-            true => self.scratch.gatherer.enter(samples, training.table.n_rows()),
+            true => self.scratch.gatherer.members.enter(samples, training.table.n_rows(), None),
             false => Ok(()),
         }
     }
@@ -197,7 +198,6 @@ impl Finder {
         samples: &[Sample],
         place: &mut Place,
     ) -> Result<Option<Candidate>> {
-        self.enter(training, samples)?;
         let (settings, n_features) = (training.settings, training.columns.len());
         let wanted = settings.max_features.map_or(n_features, |wanted| wanted.min(n_features));
         let mut random = self.shuffle.reset(n_features, place.seed);
@@ -207,6 +207,17 @@ impl Finder {
         }
         let mut search =
             Search::new(simd, training, samples, *place, &self.tally, &mut self.scratch);
+        if training.table.is_sparse() {
+            let is_bounded = settings.missing.evaluate().is_none()
+                && settings.branching == Branching::Binary
+                && settings.criterion != Criterion::AbsoluteError;
+            let members = &mut search.scratch.gatherer.members;
+            members.enter(
+                samples,
+                training.table.n_rows(),
+                is_bounded.then_some(&search.scorer),
+            )?;
+        }
         let varying = room(&mut self.varying, wanted)?;
         // Beyond the wanted columns, try one more at a time until one varies.
         let (mut start, mut end) = (0, wanted);

@@ -75,11 +75,7 @@ impl<'a, S: Simd> Search<'a, S> {
         let is_plain = training.is_plain && self.scorer.tally.n_values <= MAX_CLASSES;
         let at_once = if is_plain { 4 } else { 1 };
         if training.table.is_sparse() {
-            // A short column is a chain of three cache misses. Each pass takes all of them one link on.
-            features.iter().for_each(|&feature| prefetch(training.columns, feature as usize));
-            features
-                .iter()
-                .for_each(|&feature| training.columns[feature as usize].prefetch_stored());
+            return self.try_sparse(features);
         }
         let mut rest = features;
         while !rest.is_empty() && !self.chooser.is_settled() {
@@ -88,9 +84,6 @@ impl<'a, S: Simd> Search<'a, S> {
             (now, rest) = rest.split_at(at_once.min(rest.len()));
             if is_uncached && training.settings.splitter == Splitter::Best {
                 rest.iter().take(at_once).for_each(|&feature| self.prefetch(feature));
-            }
-            if let Some(&ahead) = rest.get(2).filter(|_| training.table.is_sparse()) {
-                training.columns[ahead as usize].codes.reader().prefetch(0);
             }
             if !is_plain {
                 self.try_column(now[0])?;
@@ -106,6 +99,28 @@ impl<'a, S: Simd> Search<'a, S> {
                     #[inline(always)]
                     || self.try_batch(now),
                 )?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn try_sparse(&mut self, features: &[u32]) -> Result<()> {
+        let Training { table, columns, .. } = *self.training;
+        // A short column is a few cache misses and little else, so each is begun well ahead.
+        for &feature in features {
+            [0, 15, 30].into_iter().for_each(|at| prefetch(table.indices(feature as usize), at));
+            prefetch(columns, feature as usize);
+        }
+        for (at, &feature) in features.iter().enumerate() {
+            self.training.job.check()?;
+            if let Some(&ahead) = features.get(at + 4) {
+                columns[ahead as usize].codes.reader().prefetch(0);
+            }
+            let bound =
+                self.scratch.gatherer.members.bound(&self.scorer, table.indices(feature as usize));
+            if !(self.any_varies && bound <= self.chooser.to_beat) {
+                self.try_column(feature)?;
             }
         }
         Ok(())
