@@ -5,10 +5,9 @@ use std::ops::Range;
 
 use crate::data::{Column, Sample, Scale, Training, midpoint};
 use crate::error::Result;
-use crate::kernels::with_simd;
 use crate::memory::filled;
 use crate::settings::{Algorithm, Binning, Criterion, TreeSettings};
-use crate::split::{Candidate, Cut, Finder, Place};
+use crate::split::{Candidate, Cut, Finder};
 
 /// How many quantile bins ID3 uses when MDL leaves it no column.
 const FALLBACK_BINS: usize = 10;
@@ -19,19 +18,22 @@ pub(crate) fn bin_columns(
     samples: &[Sample],
     binning: Binning,
 ) -> Result<Vec<Column>> {
-    let binned = training.job.map(training.columns, |finder: &mut Finder, column: &Column| {
-        let Scale::Ranks = column.scale else { return Ok(column.clone()) };
-        let mut cuts = match binning {
-            Binning::Quantile(n_bins) => quantile_cuts(&weigh_values(column, samples)?, n_bins),
-            Binning::Uniform(n_bins) => uniform_cuts(&weigh_values(column, samples)?, n_bins),
-            Binning::Mdl(n_bins) => {
-                mdl_cuts(training, finder, column, samples, n_bins.unwrap_or(usize::MAX))?
-            }
-        };
-        cuts.sort_by(f64::total_cmp);
-        cuts.dedup();
-        column.binned(cuts)
-    })?;
+    let binned = training.job.map(
+        (0..).zip(training.columns),
+        |finder: &mut Finder, (feature, column)| {
+            let Scale::Ranks = column.scale else { return Ok(column.clone()) };
+            let mut cuts = match binning {
+                Binning::Quantile(n_bins) => quantile_cuts(&weigh_values(column, samples)?, n_bins),
+                Binning::Uniform(n_bins) => uniform_cuts(&weigh_values(column, samples)?, n_bins),
+                Binning::Mdl(n_bins) => {
+                    mdl_cuts(training, finder, feature, samples, n_bins.unwrap_or(usize::MAX))?
+                }
+            };
+            cuts.sort_by(f64::total_cmp);
+            cuts.dedup();
+            column.binned(cuts)
+        },
+    )?;
     let varies = |column: &Column| {
         let mut known =
             samples.iter().map(|sample| column.code(sample.row)).filter(|&code| code != column.gap);
@@ -85,21 +87,14 @@ fn uniform_cuts(values: &[(f64, f64)], n_bins: usize) -> Vec<f64> {
 fn mdl_cuts(
     training: &Training<'_>,
     finder: &mut Finder,
-    column: &Column,
+    feature: u32,
     samples: &[Sample],
     n_bins: usize,
 ) -> Result<Vec<f64>> {
     let settings = TreeSettings { criterion: Criterion::Entropy, ..TreeSettings::default() };
     let targets = training.targets.measured_by(settings.criterion);
-    let columns = std::slice::from_ref(column);
-    let training = &Training {
-        columns,
-        targets: &targets,
-        settings: &settings,
-        hidden: None,
-        is_plain: false,
-        ..*training
-    };
+    let training = &Training { targets: &targets, settings: &settings, ..*training };
+    let column = &training.columns[feature as usize];
     let mut known: Vec<Sample> =
         samples.iter().copied().filter(|s| column.code(s.row) != column.gap).collect();
     known.sort_by_cached_key(|sample| column.code(sample.row));
@@ -108,7 +103,8 @@ fn mdl_cuts(
     let mut ranges: Vec<Range<usize>> = std::iter::once(0..known.len()).collect();
     while cuts.len() + 1 < n_bins {
         for range in ranges.drain(..).filter(|range| range.len() > 1) {
-            if let Some((gain, n_left)) = mdl_cut(training, finder, &known[range.clone()])? {
+            if let Some((gain, n_left)) = mdl_cut(training, finder, feature, &known[range.clone()])?
+            {
                 accepted.push((gain.to_bits(), range.start, range.start + n_left, range.end));
             }
         }
@@ -124,6 +120,7 @@ fn mdl_cuts(
 fn mdl_cut(
     training: &Training<'_>,
     finder: &mut Finder,
+    feature: u32,
     samples: &[Sample],
 ) -> Result<Option<(f64, usize)>> {
     let describe = |finder: &mut Finder, samples| -> Result<(f64, f64)> {
@@ -136,10 +133,10 @@ fn mdl_cut(
         return Ok(None);
     }
     let weight = finder.summary().weight;
-    let best = with_simd!(simd => finder.best(simd, training, samples, &mut Place::root(0)))?;
+    let best = finder.best_of(training, samples, feature)?;
     let Some(Candidate { cut: Cut::Code(last_left), gain, .. }) = best else { return Ok(None) };
-    let n_left =
-        samples.partition_point(|sample| training.columns[0].code(sample.row) <= last_left);
+    let n_left = samples
+        .partition_point(|sample| training.columns[feature as usize].code(sample.row) <= last_left);
     let sides = describe(finder, &samples[..n_left])?.1 + describe(finder, &samples[n_left..])?.1;
     // log2(3^k - 2), in a form that does not overflow.
     let labels = n_classes * libm::log2(3.0) + libm::log2(1.0 - 2.0 * libm::pow(3.0, -n_classes));

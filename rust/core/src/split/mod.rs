@@ -189,6 +189,20 @@ impl Finder {
         Ok(self.scratch.gatherer.gather(column, samples)?)
     }
 
+    /// The best split of the loaded node on one column.
+    pub fn best_of(
+        &mut self,
+        training: &Training<'_>,
+        samples: &[Sample],
+        feature: u32,
+    ) -> Result<Option<Candidate>> {
+        self.enter(training, samples)?;
+        with_simd!(simd => {
+            let mut search = Search::new(simd, training, samples, Place::root(0), &self.tally, &mut self.scratch);
+            search.try_column(feature).map(|()| search.chooser.winner(training))
+        })
+    }
+
     /// The best split of the loaded node, which must not be pure. Notes constant columns in `place`.
     #[inline(always)]
     pub fn best<S: Simd>(

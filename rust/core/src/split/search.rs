@@ -270,8 +270,9 @@ impl<'a, S: Simd> Search<'a, S> {
         self.place.constants |= u64::from(!varies).checked_shl(feature).unwrap_or(0);
     }
 
+    /// Tries one column alone.
     #[inline(never)]
-    fn try_column(&mut self, feature: u32) -> Result<()> {
+    pub fn try_column(&mut self, feature: u32) -> Result<()> {
         let outcome = match self.scorer.tally.n_quads {
             _ if self.chooser.is_settled() => return Ok(()),
             1 => self.simd.enable(
