@@ -164,6 +164,17 @@ def test_sparse_and_dense_tables_give_the_same_model(form, estimator):
     assert getattr(estimator, "oob_score_", None) == score
 
 
+def test_a_sparse_table_is_refused_by_its_categorical_column():
+    X = np.c_[STEP, STEP % 3]
+    fitted = fit(X, categorical_features=[1])
+    assert_array_equal(fitted.is_categorical_, [False, True])
+    assert fit(X).is_categorical_ is None
+    with pytest.raises(ValueError, match="'x1' is not numeric"):
+        fitted.predict(sparse.csr_array(X))
+    with pytest.raises(ValueError, match="'x1' is not numeric"):
+        fitted.fit(sparse.csr_array(X), Y)
+
+
 def test_a_sparse_table_is_never_made_dense():
     n = 300_000  # 720 GB if it were
     X = sparse.coo_array(

@@ -6,14 +6,15 @@ import numpy as np
 
 from ._columns import Column, Numbers
 from ._core import Schema
-from ._sources import Frame, is_sparse, open_table
+from ._sources import Frame, is_sparse, not_sparse, open_table
 from ._types import Array, Cells
 
 _CORE_DTYPES = (np.dtype(np.float32), np.dtype(np.float64))
 # Up to here, a frame's values are read one by one for less than it costs to set up its columns.
 _FEW_ROWS = 128
+_NUMERIC_KINDS = ("number", "boolean")
 # Times are left out: each library rounds nanoseconds to Python's values in its own way.
-_PLAIN_KINDS = ("number", "boolean", "categorical")
+_PLAIN_KINDS = (*_NUMERIC_KINDS, "categorical")
 
 
 def count_rows(cells: Cells) -> int:
@@ -78,6 +79,9 @@ class Encoder:
         self._schema.check_columns(source.n_columns)
         if self._is_numeric and source.matrix is not None:
             return matrix_cells(source.matrix, by_rows=by_rows)
+        if is_sparse(X):
+            others = (at for at, kind in enumerate(self._kinds) if kind not in _NUMERIC_KINDS)
+            raise not_sparse(self._names[next(others)])
         table = np.empty((source.n_rows, source.n_columns), order="F")
         small = source if isinstance(source, Frame) and source.n_rows <= _FEW_ROWS else None
         for at, name in enumerate(self._names):

@@ -180,6 +180,12 @@ class Estimator(BaseEstimator):
         )
         return np.array(shares)
 
+    @property
+    def is_categorical_(self) -> Array | None:
+        """A mask of the categorical columns, or None if there are none."""
+        mask = np.array([kind == "categorical" for kind in self._model()._schema.kinds])
+        return mask if mask.any() else None
+
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """The class or number of each row. Frames are matched by column name."""
         return self._model().predict(X, self.n_jobs)

@@ -104,10 +104,10 @@ def _output_names(model: Model) -> list[str]:
 
 def _raw_values(model: Model, X: Any) -> Array:
     names = model.feature_names
-    source = open_table(X, names if model._schema.named else None)
+    source = open_table(X.toarray() if is_sparse(X) else X, names if model._schema.named else None)
     are_numbers = set(model._schema.kinds) == {"number"}
     if are_numbers and (matrix := source.matrix) is not None:
-        return np.array(matrix.toarray() if is_sparse(matrix) else matrix, dtype=np.float64)
+        return np.array(matrix, dtype=np.float64)
     data = np.empty((source.n_rows, len(names)), np.float64 if are_numbers else object)
     for at, name in enumerate(names):
         data[:, at] = _raw_column(X, source, at, name)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ._columns import Column, Numbers
 from ._encoding import matrix_cells
-from ._sources import Source, is_sparse, open_table
+from ._sources import Source, is_sparse, not_sparse, open_table
 from ._types import Array, Cells
 
 # Text with no more distinct values than this does no harm as categories, whatever it looks like.
@@ -39,6 +39,8 @@ def learn_features(X: Any, categorical_features: Any = None) -> Features:
             f"X has 0 {what}(s) (shape={(n_rows, n_columns)}) while a minimum of 1 is required."
         )
     listed = listed_columns(categorical_features, source)
+    if listed and is_sparse(X):
+        raise not_sparse(source.name(min(listed)))
     if source.matrix is not None and not listed:
         _refuse_merged_columns(source)
         cells = matrix_cells(source.matrix, by_rows=False)

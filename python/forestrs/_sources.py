@@ -46,10 +46,6 @@ class _Matrix(Source):
         return self._table if self._table.dtype.kind in "biuf" or is_sparse(self._table) else None
 
     def read(self, at: int, name: str) -> Column:
-        if is_sparse(self._table):
-            raise ValueError(
-                f"Column {name!r} is not numeric, so the table cannot be sparse. Make it dense."
-            )
         return from_array(self._table[:, at], name)
 
 
@@ -114,6 +110,12 @@ class Frame(Source):
 
 def is_sparse(table: object) -> bool:
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(table))
+
+
+def not_sparse(name: str) -> ValueError:
+    return ValueError(
+        f"Column {name!r} is not numeric, so the table cannot be sparse. Make it dense."
+    )
 
 
 def open_table(X: Any, wanted: Sequence[str] | None = None) -> Source:
