@@ -4,6 +4,7 @@ pub(crate) mod bins;
 mod block;
 pub(crate) mod divide;
 mod partition;
+mod shared;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -20,9 +21,6 @@ use crate::summary::{Slots, Summary};
 use crate::tree::{Node, Tree};
 use block::Block;
 use partition::Partitioner;
-
-/// A tree that threads share is cut into subtrees of about this share of the rows per thread.
-const SUBTREES_PER_THREAD: usize = 8;
 
 /// Grows trees, reusing its buffers from one to the next.
 #[derive(Default)]
@@ -74,50 +72,6 @@ impl Grower {
             }
         }
         Tree::from_draft(&mut self.nodes, training.targets.measure)
-    }
-
-    /// Splits the large nodes, a generation at a time, and then grows all the subtrees.
-    fn grow_in_parallel(&mut self, training: &Training<'_>, place: Place) -> Result<()> {
-        let large = training.root_rows / (SUBTREES_PER_THREAD * training.job.threads);
-        let mut nodes = vec![Node::default()];
-        let mut waiting = vec![(0, std::mem::take(&mut self.samples), place)];
-        while !waiting.is_empty() {
-            let is_large =
-                |samples: &[Sample], place: &Place| samples.len() > large && place.depth < 32;
-            let (mut batch, mut small): (Vec<_>, Vec<_>) =
-                waiting.into_iter().partition(|(_, samples, place)| is_large(samples, place));
-            let root_only = !batch.is_empty();
-            if !root_only {
-                batch = std::mem::take(&mut small);
-            }
-            let grown = training.job.map(batch, |grower: &mut Self, (root, samples, place)| {
-                grower.samples = samples;
-                grower.grow_from(training, place, root_only)?;
-                let hand_over = |open: &Open| {
-                    let samples = collect(grower.samples[open.samples.clone()].iter().copied())?;
-                    Ok((open.node, samples, open.place))
-                };
-                let children: Result<Vec<_>> = grower.open.iter().map(hand_over).collect();
-                Ok((root, std::mem::take(&mut grower.nodes), children?))
-            })?;
-            waiting = small;
-            for (root, mut subtree, children) in grown {
-                let offset = nodes.len() - 1;
-                subtree
-                    .iter_mut()
-                    .for_each(|node| node.move_children(node.children().start + offset as u32));
-                nodes[root] = std::mem::take(&mut subtree[0]);
-                nodes.try_reserve(subtree.len())?;
-                nodes.extend(subtree.drain(1..));
-                waiting.extend(
-                    children
-                        .into_iter()
-                        .map(|(node, samples, place)| (node + offset, samples, place)),
-                );
-            }
-        }
-        self.nodes = nodes;
-        Ok(())
     }
 
     /// Grows `self.nodes`. If `root_only`, the root's children are left in `self.open`.

@@ -1,10 +1,9 @@
 //! How a tree is grown. ID3, C4.5, CART, random forests and extra trees are all values of
 //! [`TreeSettings`].
 
-use serde::{Deserialize, Serialize};
+mod check;
 
-use crate::error::{Result, require};
-use crate::schema::{Schema, Target};
+use serde::{Deserialize, Serialize};
 
 /// Whose rules settle ties, place thresholds and decide that a gain is too small.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -281,116 +280,5 @@ impl Default for TreeSettings {
 impl TreeSettings {
     pub(crate) fn is_monotonic(&self) -> bool {
         self.monotonic_cst.iter().any(|&direction| direction != 0)
-    }
-
-    /// Refuses values out of range, and combinations that have no meaning.
-    pub(crate) fn check(&self, schema: &Schema) -> Result<()> {
-        self.check_ranges()?;
-        self.check_target(&schema.target)?;
-        self.check_monotonic(schema)?;
-        let multiway = self.branching == Branching::Multiway;
-        require(
-            !(multiway && matches!(self.missing, Missing::Surrogate(_))),
-            "missing",
-            "cannot be 'surrogate' with branching='multiway': a surrogate mimics a two-way split",
-        )?;
-        require(
-            !(multiway && self.criterion == Criterion::AbsoluteError),
-            "branching",
-            "must be 'binary' with criterion='absolute_error'",
-        )?;
-        require(
-            !matches!(self.missing, Missing::Staged(_, partition, Predict::Branch) if partition != Partition::Branch),
-            "missing",
-            "has predict='branch', but only partition='branch' makes that branch",
-        )
-    }
-
-    fn check_ranges(&self) -> Result<()> {
-        let at_least = |value: Option<usize>, least: usize, name| {
-            require(value.is_none_or(|n| n >= least), name, &format!("must be at least {least}"))
-        };
-        at_least(self.max_features, 1, "max_features")?;
-        at_least(self.max_depth, 1, "max_depth")?;
-        at_least(self.max_leaf_nodes, 2, "max_leaf_nodes")?;
-        at_least(Some(self.min_samples_split), 2, "min_samples_split")?;
-        at_least(Some(self.min_samples_leaf), 1, "min_samples_leaf")?;
-        let max_bins = self.binning.and_then(|binning| match binning {
-            Binning::Quantile(bins) | Binning::Uniform(bins) => Some(bins),
-            Binning::Mdl(bins) => bins,
-        });
-        let bins_in_range = max_bins.is_none_or(|bins| (2..=1 << 16).contains(&bins));
-        require(bins_in_range, "max_bins", "must be between 2 and 65536")?;
-        require(self.min_impurity >= 0.0, "min_impurity", "must be at least 0")?;
-        require(self.min_impurity_decrease >= 0.0, "min_impurity_decrease", "must be at least 0")?;
-        require(self.ccp_alpha >= 0.0, "ccp_alpha", "must be at least 0")?;
-        let fraction_in_range = (0.0..=0.5).contains(&self.min_weight_fraction_leaf);
-        require(fraction_in_range, "min_weight_fraction_leaf", "must be between 0 and 0.5")?;
-        match self.pruning {
-            Some(Pruning::ErrorBased { confidence, .. }) => {
-                require(confidence > 0.0 && confidence <= 0.5, "confidence", "must be in (0, 0.5]")
-            }
-            Some(Pruning::ReducedError { fraction }) => {
-                require(fraction > 0.0 && fraction < 1.0, "fraction", "must be between 0 and 1")
-            }
-            Some(Pruning::CostComplexity { cp, ref folds, .. }) => {
-                require(cp.is_finite(), "cp", "must be a finite number")?;
-                require(!matches!(folds, Some(Folds::Count(0 | 1))), "cv", "must be at least 2")
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn check_target(&self, target: &Target) -> Result<()> {
-        let (classifies, single) = (target.classifies(), target.n_outputs() == 1);
-        require(
-            self.criterion.classifies() == classifies,
-            "criterion",
-            if classifies { "must measure classes" } else { "must measure numbers" },
-        )?;
-        require(
-            single || self.criterion != Criterion::Misclassification,
-            "criterion",
-            "cannot be 'misclassification' with several outputs; use 'gini' or 'entropy'",
-        )?;
-        require(
-            (single && classifies) || !matches!(self.binning, Some(Binning::Mdl(_))),
-            "binning",
-            "can be 'mdl' only with one column of classes; use 'quantile' or 'uniform'",
-        )?;
-        require(
-            (single && classifies) || !matches!(self.pruning, Some(Pruning::ErrorBased { .. })),
-            "pruning",
-            "can be 'error_based' only with one column of classes; use 'cost_complexity'",
-        )
-    }
-
-    fn check_monotonic(&self, schema: &Schema) -> Result<()> {
-        let (directions, n_features) = (&self.monotonic_cst, schema.features.len());
-        let check = |valid, problem: &str| require(valid, "monotonic_cst", problem);
-        check(
-            directions.is_empty() || directions.len() == n_features,
-            &format!("has {} entries, but the table has {n_features} columns", directions.len()),
-        )?;
-        check(directions.iter().all(|d| (-1..=1).contains(d)), "must hold only -1, 0 or 1")?;
-        if !self.is_monotonic() {
-            return Ok(());
-        }
-        let target = &schema.target;
-        check(target.n_outputs() == 1, "is not supported with several outputs")?;
-        check(target.width() <= 2, "is not supported with more than two classes")?;
-        let ordered = |(feature, &direction): (&crate::Feature, &i8)| {
-            direction == 0 || feature.levels().is_none()
-        };
-        check(
-            schema.features.iter().zip(directions).all(ordered),
-            "must be 0 for a categorical column, whose levels have no order",
-        )?;
-        check(self.missing.evaluate().is_none(), "needs missing='learn' or 'error'")?;
-        check(self.branching == Branching::Binary, "needs branching='binary'")?;
-        check(
-            !matches!(self.pruning, Some(Pruning::ErrorBased { .. })),
-            "cannot hold under pruning='error_based', which recomputes the leaves",
-        )
     }
 }

@@ -1,0 +1,187 @@
+//! Raw values, and the lists of them that are a column's levels.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+/// One raw value of a record.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value<'a> {
+    /// An empty cell. So is a NaN.
+    Missing,
+    /// A floating-point number.
+    Number(f64),
+    /// A whole number.
+    Integer(i128),
+    /// Counts as 0 or 1.
+    Boolean(bool),
+    /// A level of a text column.
+    Text(&'a str),
+    /// Microseconds since 1970, with no time zone. A date is its midnight.
+    Datetime(i64),
+    /// Microseconds since 1970 in UTC.
+    ZonedDatetime(i64),
+    /// Microseconds.
+    Duration(i64),
+}
+
+impl Value<'_> {
+    pub(super) fn sort(self) -> Option<Sort> {
+        match self {
+            Self::Missing => None,
+            Self::Number(number) if number.is_nan() => None,
+            Self::Number(_) | Self::Integer(_) | Self::Boolean(_) => Some(Sort::Numbers),
+            Self::Text(_) => Some(Sort::Text),
+            Self::Datetime(_) => Some(Sort::Datetimes),
+            Self::ZonedDatetime(_) => Some(Sort::ZonedDatetimes),
+            Self::Duration(_) => Some(Sort::Durations),
+        }
+    }
+
+    /// The value as a cell of a numeric column.
+    pub(super) fn number(self) -> f64 {
+        match self {
+            Self::Number(number) => number,
+            Self::Integer(integer) => integer as f64,
+            Self::Boolean(flag) => f64::from(flag),
+            Self::Datetime(time) | Self::ZonedDatetime(time) | Self::Duration(time) => time as f64,
+            Self::Missing | Self::Text(_) => f64::NAN,
+        }
+    }
+
+    /// Equal for equal values of one sort, so that `1.0` finds the level `1`.
+    fn key(self) -> (bool, i128) {
+        match self {
+            Self::Integer(integer) => (true, integer),
+            Self::Datetime(time) | Self::ZonedDatetime(time) | Self::Duration(time) => {
+                (true, time.into())
+            }
+            _ => match self.number() {
+                number if number as i128 as f64 == number => (true, number as i128),
+                number => (false, number.to_bits().into()),
+            },
+        }
+    }
+}
+
+/// Values of different sorts never mean the same thing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Sort {
+    Numbers,
+    Text,
+    Datetimes,
+    ZonedDatetimes,
+    Durations,
+}
+
+impl fmt::Display for Sort {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Numbers => "numbers",
+            Self::Text => "text",
+            Self::Datetimes => "dates without a time zone",
+            Self::ZonedDatetimes => "dates with a time zone",
+            Self::Durations => "durations",
+        })
+    }
+}
+
+/// A level of a categorical column, or a class: a [`Value`] that is owned and not missing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the variants are those of `Value`")]
+pub enum Label {
+    Number(f64),
+    Integer(i128),
+    Boolean(bool),
+    Text(String),
+    Datetime(i64),
+    ZonedDatetime(i64),
+    Duration(i64),
+}
+
+impl Label {
+    /// The label as a raw value.
+    pub fn value(&self) -> Value<'_> {
+        match *self {
+            Self::Number(number) => Value::Number(number),
+            Self::Integer(integer) => Value::Integer(integer),
+            Self::Boolean(flag) => Value::Boolean(flag),
+            Self::Text(ref text) => Value::Text(text),
+            Self::Datetime(time) => Value::Datetime(time),
+            Self::ZonedDatetime(time) => Value::ZonedDatetime(time),
+            Self::Duration(time) => Value::Duration(time),
+        }
+    }
+
+    /// `None` for a missing value.
+    pub fn new(value: Value<'_>) -> Option<Self> {
+        value.sort()?;
+        Some(match value {
+            Value::Missing => return None,
+            Value::Number(number) => Self::Number(number),
+            Value::Integer(integer) => Self::Integer(integer),
+            Value::Boolean(flag) => Self::Boolean(flag),
+            Value::Text(text) => Self::Text(text.into()),
+            Value::Datetime(time) => Self::Datetime(time),
+            Value::ZonedDatetime(time) => Self::ZonedDatetime(time),
+            Value::Duration(time) => Self::Duration(time),
+        })
+    }
+}
+
+impl From<&str> for Label {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+/// The levels of a categorical column, in declared order. A cell holds a level's position.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Levels {
+    labels: Vec<Label>,
+    #[serde(skip)]
+    index: OnceLock<Box<LevelIndex>>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct LevelIndex {
+    texts: HashMap<String, usize>,
+    others: HashMap<(bool, i128), usize>,
+}
+
+impl Levels {
+    /// The labels must be of one sort: all text, say, or all numbers.
+    pub fn new(labels: impl IntoIterator<Item = impl Into<Label>>) -> Self {
+        Self { labels: labels.into_iter().map(Into::into).collect(), index: OnceLock::new() }
+    }
+
+    /// The levels, in order.
+    pub fn labels(&self) -> &[Label] {
+        &self.labels
+    }
+
+    pub(super) fn position(&self, value: Value<'_>) -> Option<usize> {
+        let index = self.index.get_or_init(|| {
+            let mut index = Box::<LevelIndex>::default();
+            for (position, label) in self.labels.iter().enumerate() {
+                match label {
+                    Label::Text(text) => index.texts.insert(text.clone(), position),
+                    other => index.others.insert(other.value().key(), position),
+                };
+            }
+            index
+        });
+        match value {
+            Value::Text(text) => index.texts.get(text).copied(),
+            other => index.others.get(&other.key()).copied(),
+        }
+    }
+}
+
+impl PartialEq for Levels {
+    fn eq(&self, other: &Self) -> bool {
+        self.labels == other.labels
+    }
+}
