@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -203,12 +202,13 @@ def as_model(fitted: Any) -> Model:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Reads a file written by `save`. It runs no code, and raises ValueError if the file is bad."""
-    return _from_bytes(Path(path).read_bytes())
+    # numpy reads into huge pages, which is quicker than reading bytes.
+    return _from_bytes(np.fromfile(path, np.uint8))
 
 
 # Pickles name this function, so it must keep its name and module.
-def _from_bytes(data: bytes) -> Model:
-    core = _core.Model.from_bytes(data)
+def _from_bytes(data: bytes | Array) -> Model:
+    core = _core.Model.from_bytes(np.frombuffer(data, np.uint8))
     try:
         return Model(core)
     except (TypeError, ValueError, OverflowError) as error:

@@ -210,4 +210,4 @@ def _grow_batch(
 
 
 def _merge(parts: list[bytes]) -> _core.Model:
-    return _core.Model.merge([_core.Model.from_bytes(part) for part in parts])
+    return _core.Model.merge([_core.Model.from_bytes(np.frombuffer(p, np.uint8)) for p in parts])

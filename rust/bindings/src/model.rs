@@ -226,7 +226,8 @@ impl Model {
     }
 
     #[staticmethod]
-    fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
+    fn from_bytes(py: Python<'_>, bytes: PyReadonlyArray1<'_, u8>) -> PyResult<Self> {
+        let bytes = bytes.as_slice()?;
         run(py, None, |runner| core::Model::from_bytes(bytes, runner)).map(Self::from)
     }
 

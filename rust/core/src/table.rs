@@ -162,6 +162,13 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// Reads one column of a dense table, more quickly than [`Table::get`].
+    #[inline(always)]
+    pub(crate) fn column(&self, column: usize) -> impl Fn(u32) -> f64 + Copy {
+        let (cells, (per_row, per_column)) = (self.cells, self.strides());
+        move |row| cells.get(row as usize * per_row + column * per_column)
+    }
+
     /// How far apart a dense table's rows are, and its columns.
     #[inline(always)]
     fn strides(&self) -> (usize, usize) {

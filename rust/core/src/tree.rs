@@ -110,6 +110,7 @@ pub(crate) enum Node {
 }
 
 impl Default for Node {
+    #[inline]
     fn default() -> Self {
         Self::Pure { weight: 0.0, value: 0.0, rows: 0, slot: 0 }
     }

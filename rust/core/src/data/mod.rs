@@ -103,6 +103,14 @@ pub(crate) struct Sample {
     pub class: u32,
 }
 
+impl Sample {
+    /// The weight if the sample is of this class, and else 0, with no branch.
+    #[inline(always)]
+    pub fn weight_if(&self, class: u32) -> f64 {
+        f64::from_bits(self.weight.to_bits() & u64::from(self.class == class).wrapping_neg())
+    }
+}
+
 pub(crate) fn total_weight(samples: &[Sample]) -> f64 {
     samples.iter().map(|sample| sample.weight).sum()
 }

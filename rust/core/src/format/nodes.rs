@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::damaged;
 use crate::error::Result;
-use crate::memory::filled;
+use crate::memory::collect;
 use crate::settings::Criterion;
 use crate::summary::{Measure, Slots, Summary};
 use crate::tree::{Node, Split, Test, Tree, Unknown};
@@ -153,7 +153,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Tree> {
     }
     let measure = Measure { criterion, n_outputs: n_outputs as usize, target_scale };
     let mut reader = Reader { bytes, measure, seen: Vec::new() };
-    let mut nodes = filled(Node::default(), n_nodes as usize)?;
+    let mut nodes = collect((0..n_nodes).map(|_| Node::default()))?;
     let (mut pending, mut n_used) = (vec![0], 1);
     while let Some(at) = pending.pop() {
         let node = &mut nodes[at as usize];

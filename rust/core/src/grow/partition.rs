@@ -92,15 +92,24 @@ impl Partitioner {
                 Test::Subset(levels.into())
             }
             Cut::Value(threshold) => {
-                if learns {
-                    let (gap, values) = (column.gap, column.values());
-                    let goes_right = move |(): &mut (), code: u32, row| match column.stored_rows {
-                        _ if code == gap => unknown == 1,
-                        Some(_) => values[code as usize] > threshold,
-                        None => training.cell(row, feature) > threshold,
-                    };
+                let (gap_right, moving) = (unknown == 1, (node, &mut self.spare));
+                let is_right = move |cell: f64| (cell > threshold) | (gap_right & cell.is_nan());
+                if learns && column.stored_rows.is_none() {
+                    let cell = training.table.column(feature as usize);
                     n_left = Some(
-                        two_way(simd, (node, &mut self.spare), (column, finder), (), goes_right)?.0,
+                        two_way(simd, moving, (column, finder), (), move |(), _, row| {
+                            is_right(cell(row))
+                        })?
+                        .0,
+                    );
+                } else if learns {
+                    let cell =
+                        |code: u32| column.values().get(code as usize).copied().unwrap_or(f64::NAN);
+                    n_left = Some(
+                        two_way(simd, moving, (column, finder), (), |(), code, _| {
+                            is_right(cell(code))
+                        })?
+                        .0,
                     );
                 }
                 Test::AtMost(threshold)

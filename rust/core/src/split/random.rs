@@ -1,7 +1,7 @@
 //! Extra trees: one random cut of each column.
 
 use super::score::Scorer;
-use super::tally::{COUNT, FIRST_VALUE, WEIGHT, lane};
+use super::tally::{FIRST_VALUE, WEIGHT, lane};
 use crate::error::Result;
 use crate::kernels::{Lanes, Quad, Simd};
 use crate::memory::room;
@@ -47,7 +47,7 @@ pub(super) fn score_cuts<S: Simd>(
     let (cuts, zero) = (simd.load(&cuts), simd.splat(0.0));
     let (mut count, mut weight) = (zero, zero);
     let gains;
-    if let Some(lanes) = scorer.tally.class_lanes() {
+    if let Some(lanes) = scorer.tally.class_lanes().filter(|_| scorer.tally.n_values > 2) {
         // Neighbours use different sums, so that none waits for the one before it.
         let classes =
             room(classes, 2 * (FIRST_VALUE + scorer.tally.n_values))?.as_chunks_mut::<2>().0;
@@ -70,11 +70,20 @@ pub(super) fn score_cuts<S: Simd>(
         gains = scorer.gain_of_excess(simd, weight, excess);
     } else {
         let mut moment = zero;
-        for (cells, Quad(row)) in cells.iter().zip(scorer.tally.rows()) {
+        let mut add = |cells: &Quad, row_weight: f64, first: f64| {
             let is_left = simd.load(cells).at_most(cuts);
-            count = count + is_left.and(simd.splat(row[COUNT]));
-            weight = weight + is_left.and(simd.splat(row[WEIGHT]));
-            moment = moment + is_left.and(simd.splat(row[FIRST_VALUE]));
+            count = count + is_left.and(simd.splat(1.0));
+            weight = weight + is_left.and(simd.splat(row_weight));
+            moment = moment + is_left.and(simd.splat(first));
+        };
+        for (cells, Quad(row)) in cells.iter().zip(scorer.tally.rows()) {
+            add(cells, row[WEIGHT], row[FIRST_VALUE]);
+        }
+        if scorer.tally.class_lanes().is_some() {
+            let first_class = scorer.tally.summary.value[0].0;
+            for (cells, sample) in cells.iter().zip(scorer.samples) {
+                add(cells, sample.weight, sample.weight_if(first_class));
+            }
         }
         gains = scorer.short_gain(simd, weight, moment);
     }

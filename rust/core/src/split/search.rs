@@ -107,23 +107,40 @@ impl<'a, S: Simd> Search<'a, S> {
     #[inline(never)]
     fn try_sparse(&mut self, features: &[u32]) -> Result<()> {
         let Training { table, columns, .. } = *self.training;
-        // A short column is a few cache misses and little else, so each is begun well ahead.
+        // A short column is a few cache misses and little else. So each step is taken for several
+        // columns at once, and only those that pass the bound are fetched whole.
         for &feature in features {
             [0, 15, 30].into_iter().for_each(|at| prefetch(table.indices(feature as usize), at));
-            prefetch(columns, feature as usize);
         }
-        for (at, &feature) in features.iter().enumerate() {
+        for some in features.chunks(16) {
             self.training.job.check()?;
-            if let Some(&ahead) = features.get(at + 4) {
-                columns[ahead as usize].codes.reader().prefetch(0);
+            let (mut hopeful, mut n_hopeful) = ([(0, 0.0); 16], 0);
+            for &feature in some {
+                let bound = self
+                    .scratch
+                    .gatherer
+                    .members
+                    .bound(&self.scorer, table.indices(feature as usize));
+                hopeful[n_hopeful] = (feature, bound);
+                n_hopeful += usize::from(!self.is_hopeless(bound));
             }
-            let bound =
-                self.scratch.gatherer.members.bound(&self.scorer, table.indices(feature as usize));
-            if !(self.any_varies && bound <= self.chooser.to_beat) {
-                self.try_column(feature)?;
+            let hopeful = &hopeful[..n_hopeful];
+            hopeful
+                .iter()
+                .for_each(|&(feature, _)| columns[feature as usize].codes.reader().prefetch(0));
+            for &(feature, bound) in hopeful {
+                if !self.is_hopeless(bound) {
+                    self.try_column(feature)?;
+                }
             }
         }
         Ok(())
+    }
+
+    /// Whether a column that gains at most `bound` can change nothing.
+    #[inline(always)]
+    fn is_hopeless(&self, bound: f64) -> bool {
+        self.any_varies & (bound <= self.chooser.to_beat)
     }
 
     #[inline(always)]

@@ -82,13 +82,8 @@ impl Scorer<'_> {
         let first_class = self.tally.summary.value[0].0;
         for (out, position) in pairs {
             *out = match self.samples.get(position) {
-                Some(&Sample { weight, class, .. }) => {
-                    let is_first = u64::from(class == first_class).wrapping_neg();
-                    [
-                        self.tally.share(position),
-                        weight,
-                        f64::from_bits(weight.to_bits() & is_first),
-                    ]
+                Some(sample) => {
+                    [self.tally.share(position), sample.weight, sample.weight_if(first_class)]
                 }
                 None => short(&self.lump[0]),
             };
