@@ -5,10 +5,9 @@ The forests are those of `fit.py`. A score is accuracy, or R² for regression.
 
 import sys
 
-import numpy as np
-
 import datasets
 import fit
+import numpy as np
 
 
 def scores(peer, table):
