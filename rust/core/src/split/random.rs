@@ -69,26 +69,45 @@ pub(super) fn score_cuts<S: Simd>(
         }
         gains = scorer.gain_of_excess(simd, weight, excess);
     } else {
-        let mut moment = zero;
-        let mut add = |cells: &Quad, row_weight: f64, first: f64| {
-            let is_left = simd.load(cells).at_most(cuts);
-            count = count + is_left.and(simd.splat(1.0));
-            weight = weight + is_left.and(simd.splat(row_weight));
-            moment = moment + is_left.and(simd.splat(first));
-        };
+        let mut sums = [zero; 3];
         for (cells, Quad(row)) in cells.iter().zip(scorer.tally.rows()) {
-            add(cells, row[WEIGHT], row[FIRST_VALUE]);
+            sums =
+                add_left(simd, sums, simd.load(cells).at_most(cuts), row[WEIGHT], row[FIRST_VALUE]);
         }
         if scorer.tally.class_lanes().is_some() {
             let first_class = scorer.tally.summary.value[0].0;
             for (cells, sample) in cells.iter().zip(scorer.samples) {
-                add(cells, sample.weight, sample.weight_if(first_class));
+                sums = add_left(
+                    simd,
+                    sums,
+                    simd.load(cells).at_most(cuts),
+                    sample.weight,
+                    sample.weight_if(first_class),
+                );
             }
         }
+        let moment;
+        [count, weight, moment] = sums;
         gains = scorer.short_gain(simd, weight, moment);
     }
     Ok((
         scorer.admits(simd, count, weight).select(gains, simd.splat(f64::NEG_INFINITY)).quad(),
         weight.quad(),
     ))
+}
+
+/// Adds a row to the count, weight and first value of the lanes in which it is on the left.
+#[inline(always)]
+fn add_left<S: Simd>(
+    simd: S,
+    sums: [S::V; 3],
+    is_left: S::V,
+    weight: f64,
+    first: f64,
+) -> [S::V; 3] {
+    [
+        sums[0] + is_left.and(simd.splat(1.0)),
+        sums[1] + is_left.and(simd.splat(weight)),
+        sums[2] + is_left.and(simd.splat(first)),
+    ]
 }
