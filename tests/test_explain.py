@@ -329,7 +329,10 @@ assert not {"sklearn", "scipy", "narwhals"} & set(sys.modules)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_ctrl_c_stops_a_long_explanation():
+def test_ctrl_c_stops_a_long_explanation(request):
+    # A process started in the background inherits an ignored SIGINT.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     X = np.random.default_rng(0).normal(size=(1_000_000, 2))
     tree = forestrs.DecisionTreeRegressor().fit(X[:50_000], X[:50_000].sum(axis=1))
     before = explain(tree, X[:3]).values
