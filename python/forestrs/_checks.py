@@ -1,4 +1,4 @@
-"""Checks on the types of parameters. The core checks most ranges, for Rust callers too."""
+"""Checks on parameters and lengths. The core checks most ranges, for Rust callers too."""
 
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -47,6 +47,11 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise invalid(name, value, "one of " + ", ".join(map(repr, options)))
     return str(value)
+
+
+def one_per_row(name: str, length: int, n_rows: int, table: str = "X") -> None:
+    if length != n_rows:
+        raise ValueError(f"{table} has {n_rows} rows, but {name} has {length}. Give one per row.")
 
 
 def is_share(value: Any) -> bool:

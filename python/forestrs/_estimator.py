@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core
-from ._checks import invalid, is_whole, threads
+from ._checks import invalid, is_whole, one_per_row, threads
 from ._encoding import Encoder, count_rows
 from ._features import learn_features
 from ._model import Model, Record, class_arrays
@@ -90,8 +90,8 @@ class Estimator(BaseEstimator):
             learnt = learn_targets(y, classifies=isinstance(self, Classifier))
             schema = _core.Schema(features.names, features.kinds, learnt.described, learnt.name)
             cells, targets = features.cells, learnt.values
-        if len(targets) != (n_rows := count_rows(cells)):
-            raise ValueError(f"X has {n_rows} rows, but y has {len(targets)}. Give one per row.")
+        n_rows = count_rows(cells)
+        one_per_row("y", len(targets), n_rows)
         validation = _read_validation(X_val, y_val, schema)
         return Data(schema, cells, targets, read_weights(sample_weight, n_rows), validation)
 
@@ -205,10 +205,7 @@ def _read_validation(X_val: Any, y_val: Any, schema: _core.Schema) -> tuple[Cell
     if X_val is None or y_val is None:
         raise ValueError("Give both X_val and y_val, or neither.")
     cells, targets = Encoder(schema)(X_val), encode_targets(y_val, schema)
-    if len(targets) != (n_rows := count_rows(cells)):
-        raise ValueError(
-            f"X_val has {n_rows} rows, but y_val has {len(targets)}. Give one per row."
-        )
+    one_per_row("y_val", len(targets), count_rows(cells), table="X_val")
     return cells, targets.ravel()
 
 

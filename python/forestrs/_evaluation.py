@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 from sklearn.utils import _safe_indexing
 from tqdm import tqdm
 
-from ._checks import invalid, is_whole, whole
+from ._checks import invalid, is_whole, one_per_row, whole
 from ._model import Model
 from ._report import ClassReport, NumberReport, Report
 from ._sources import open_table
@@ -141,9 +141,8 @@ class _Truth:
             raise ValueError(f"y is missing or infinite at row {gaps[0]}. Drop such rows.")
 
     def check_length(self, X: Any) -> None:
-        if (n_rows := open_table(X).n_rows) != self.n_rows:
-            raise ValueError(f"X has {n_rows} rows, but y has {self.n_rows}. Give one per row.")
-        if not n_rows:
+        one_per_row("y", self.n_rows, open_table(X).n_rows)
+        if not self.n_rows:
             raise ValueError("There are no rows to evaluate.")
 
     def positions(self, classes: Array) -> Indices:

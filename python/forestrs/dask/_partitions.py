@@ -17,6 +17,7 @@ from dask.dataframe.dispatch import concat as concat_frames
 from dask.delayed import Delayed, delayed
 from distributed import Client
 
+from .._checks import one_per_row
 from .._sources import as_array, as_narwhals, is_sparse
 from .._types import Array
 from .._weights import read_weights
@@ -100,7 +101,7 @@ def _cut(client: Client, name: str, values: Any, bounds: Array) -> list[Any]:
     if is_dask_collection(values):
         blocks = _blocks(values)
         starts = _bounds(client, values, blocks)
-        _check_length(name, starts[-1], bounds[-1])
+        one_per_row(name, starts[-1], bounds[-1])
         return [_between(blocks, starts, start, stop) for start, stop in pairwise(bounds)]
     if name == "sample_weight":
         values = read_weights(values, bounds[-1])
@@ -110,13 +111,8 @@ def _cut(client: Client, name: str, values: Any, bounds: Array) -> list[Any]:
         values = wrapped.to_pandas()
     elif not (values := as_array(values)).ndim:
         raise ValueError("y is a single value. Give one per row, such as a column of the table.")
-    _check_length(name, len(values), bounds[-1])
+    one_per_row(name, len(values), bounds[-1])
     return [_take(values, slice(start, stop)) for start, stop in pairwise(bounds)]
-
-
-def _check_length(name: str, length: int, n_rows: int) -> None:
-    if length != n_rows:
-        raise ValueError(f"X has {n_rows} rows, but {name} has {length}. Give one per row.")
 
 
 def _between(blocks: list[Delayed], starts: Array, start: int, stop: int) -> Any:
