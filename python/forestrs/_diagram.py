@@ -125,7 +125,7 @@ def _fill(outline: Outline, node: int) -> str:
     """The first output's class, stronger when purer; or one colour, stronger when higher."""
     values = outline.nodes.value
     if outline.winners is None:
-        low, high = values[:, 0].min(), values[:, 0].max()
+        low, high = outline.lowest[0], outline.highest[0]
         colour, strength = PALETTE[1], (values[node, 0] - low) / (high - low) if high > low else 0.0
     else:
         winner, chance = outline.winners[node, 0], 1 / max(len(outline.model._labels[0]), 2)

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
 from ._checks import invalid, is_whole, optional_whole
 from ._conditions import Condition, Splits
 from ._model import as_model
@@ -41,7 +39,7 @@ class Outline:
         self.nodes = Nodes.of(model, self._tree)
         self.splits = Splits(model, self.nodes, shows_gaps=missing, exact=exact)
         self.winners = model._core.winners(self.nodes.value) if model.is_classifier else None
-        self._spreads = np.ptp(self.nodes.value, axis=0) / 10
+        self.lowest, self.highest = self.nodes.value.min(axis=0), self.nodes.value.max(axis=0)
         self.target = printable(model.target_name or ("class" if model.is_classifier else "value"))
 
     def entries(self, max_depth: Depth) -> Iterator[Entry]:
@@ -95,7 +93,7 @@ class Outline:
         """Each output's class with its probability, or its number."""
         values = self.nodes.value[node]
         if self.winners is None:
-            pairs = zip(values, self._spreads, strict=True)
+            pairs = zip(values, (self.highest - self.lowest) / 10, strict=True)
             return ", ".join(number(value, spread=spread) for value, spread in pairs)
         shares = self.model._by_output(values[None])
         outputs = zip(self.model._labels, shares, self.winners[node], strict=True)
