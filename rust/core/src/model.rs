@@ -13,7 +13,7 @@ use crate::memory::filled;
 use crate::parallel::Runner;
 use crate::predict::Packed;
 use crate::schema::Schema;
-use crate::summary::Summary;
+use crate::summary::{Slots, Summary};
 use crate::tree::Tree;
 use crate::walk::Helpers;
 
@@ -98,6 +98,18 @@ impl Model {
     pub fn tree_shares(&self) -> Vec<f64> {
         let total = self.total_weight();
         (0..self.trees.len()).map(|tree| self.tree_weight(tree) / total).collect()
+    }
+
+    /// What a tree contributes to the forest when it predicts `value`.
+    #[inline]
+    pub(crate) fn vote<'a>(&self, value: &'a Slots) -> Cow<'a, Slots> {
+        if self.voting == Voting::Soft {
+            return Cow::Borrowed(value);
+        }
+        let mut dense = vec![0.0; self.schema.target.width()];
+        value.iter().for_each(|&(slot, share)| dense[slot as usize] = share);
+        self.schema.target.harden(&mut dense);
+        Cow::Owned((0..).zip(dense).filter(|&(_, vote)| vote > 0.0).collect())
     }
 
     /// A tree's weight beside the heaviest, exactly as predictions use it.

@@ -12,8 +12,6 @@ pub(crate) use members::Members;
 pub use proximity::Proximity;
 pub(crate) use quantiles::{LeafTargets, TargetSet};
 
-use std::borrow::Cow;
-
 use serde::Deserialize;
 
 use crate::error::{Error, Result, require};
@@ -22,7 +20,6 @@ use crate::memory::filled;
 use crate::model::{Model, Voting};
 use crate::parallel::{Job, Runner};
 use crate::predict::Block;
-use crate::summary::Slots;
 use crate::table::Table;
 use crate::tree::{Tree, Unknown};
 use crate::walk::Visit;
@@ -185,17 +182,5 @@ impl Model {
             true => Ok(()),
             false => Err(Error::Input("The bags belong to another forest or table".into())),
         }
-    }
-
-    /// What a tree contributes to the forest when it predicts `value`.
-    #[inline]
-    fn vote<'a>(&self, value: &'a Slots) -> Cow<'a, Slots> {
-        if self.voting == Voting::Soft {
-            return Cow::Borrowed(value);
-        }
-        let mut dense = vec![0.0; self.schema.target.width()];
-        value.iter().for_each(|&(slot, share)| dense[slot as usize] = share);
-        self.schema.target.harden(&mut dense);
-        Cow::Owned((0..).zip(dense).filter(|&(_, vote)| vote > 0.0).collect())
     }
 }

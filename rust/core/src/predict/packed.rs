@@ -3,7 +3,7 @@
 use super::keys;
 use crate::error::Result;
 use crate::memory::filled;
-use crate::model::{Model, Voting};
+use crate::model::Model;
 use crate::parallel::Job;
 use crate::summary::Summary;
 use crate::tree::{self, Split, Test, Tree, Unknown};
@@ -218,7 +218,7 @@ impl Packer<'_> {
     fn pack_leaf(&mut self, leaf: &Summary) -> Result<u32> {
         let (target, Overflow { numbers, slots, .. }) =
             (&self.model.schema.target, &mut self.overflow);
-        let (start, mut votes) = (slots.len(), Vec::new());
+        let start = slots.len();
         let value = match leaf.value[..] {
             [(_, number)] if self.is_single_number => {
                 numbers.try_reserve(1)?;
@@ -226,14 +226,7 @@ impl Packer<'_> {
                 return Ok(numbers.len() as u32 - 1);
             }
             [(class, 1.0)] => return Ok(class),
-            _ if self.model.voting == Voting::Hard => {
-                let mut dense = vec![0.0; target.width()];
-                leaf.add_to(&mut dense, 1.0);
-                target.harden(&mut dense);
-                votes.extend((0..).zip(dense).filter(|vote| vote.1 > 0.0));
-                &votes[..]
-            }
-            _ => &leaf.value[..],
+            _ => self.model.vote(&leaf.value),
         };
         slots.try_reserve(value.len())?;
         slots.extend(
