@@ -75,10 +75,9 @@ impl Pruner<'_> {
         let tree = grow(&Training { prunable_risk, ..*training }, grower, self.seed)?;
         let in_engine_scale =
             |node: &Summary| Summary { weight: node.weight / training.weight_unit, ..node.clone() };
-        let links = Links::new(
-            &tree,
-            &risks(&tree, |node| tree.measure.risk(&in_engine_scale(node)) / unit_risk)?,
-        )?;
+        let risk = |node: &Summary| tree.measure.risk(&in_engine_scale(node)) / unit_risk;
+        let risks = risks(&tree, &tree.summaries()?, risk)?;
+        let links = Links::new(&tree, &risks)?;
         Ok((tree, links))
     }
 

@@ -17,7 +17,7 @@ const SLACK: f64 = 0.1;
 
 /// Removes the subtrees that make no fewer training errors than a leaf would.
 pub(super) fn collapse(tree: Tree) -> Result<Tree> {
-    let errors = risks(&tree, |node| tree.measure.risk(node))?;
+    let errors = risks(&tree, &tree.summaries()?, |node| tree.measure.risk(node))?;
     let mut below = errors.clone();
     for node in (0..tree.n_nodes()).rev() {
         let children = tree.children(node as u32).map(|child| below[child as usize]);

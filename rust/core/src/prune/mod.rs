@@ -66,8 +66,8 @@ fn grow(training: &Training<'_>, grower: &mut Grower, seed: u64) -> Result<Tree>
 
 /// Each node's `risk`. A split that copies rows into all its branches would count their errors
 /// many times, so the risks below it shrink to its own weight.
-fn risks(tree: &Tree, risk: impl Fn(&Summary) -> f64) -> Result<Vec<f64>> {
-    let (summaries, mut factors) = (tree.summaries()?, filled(1.0, tree.n_nodes())?);
+fn risks(tree: &Tree, summaries: &[Summary], risk: impl Fn(&Summary) -> f64) -> Result<Vec<f64>> {
+    let mut factors = filled(1.0, tree.n_nodes())?;
     for (node, summary) in summaries.iter().enumerate() {
         let children = tree.children(node as u32).map(|child| child as usize);
         let factor = factors[node]

@@ -68,8 +68,9 @@ impl Links {
     /// scikit-learn's links: risk is impurity times the share of the weight, and stays in the
     /// tree's unit.
     fn by_impurity(tree: &Tree) -> Result<Self> {
-        let weight = tree.summaries()?[0].weight;
-        Self::new(tree, &risks(tree, |node| node.weight / weight * node.impurity)?)
+        let summaries = tree.summaries()?;
+        let weight = summaries[0].weight;
+        Self::new(tree, &risks(tree, &summaries, |node| node.weight / weight * node.impurity)?)
     }
 }
 
