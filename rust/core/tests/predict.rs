@@ -13,12 +13,12 @@ struct Shape {
     gap_percent: u32,
 }
 
-/// Each takes its own loop in the packed predictor. Up to 63 levels fit in a node.
+/// Each takes its own loop in the packed predictor. Up to 31 levels fit in a node.
 const SHAPES: [Shape; 4] = [
     Shape { levels: &[], gap_percent: 0 },
     Shape { levels: &[], gap_percent: 15 },
     Shape { levels: &[2, 63], gap_percent: 0 },
-    Shape { levels: &[5, 63, 64, 65, 200], gap_percent: 15 },
+    Shape { levels: &[5, 31, 32, 63, 64, 65, 200], gap_percent: 15 },
 ];
 
 impl Shape {
