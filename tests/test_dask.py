@@ -274,6 +274,36 @@ def test_warm_start(client):
     assert saved(estimator) == saved(forest(n_estimators=8).fit(X, y))
 
 
+@pytest.mark.parametrize("oob_score", [False, True])
+def test_a_weighted_forest_knows_its_rows(client, oob_score):
+    rng = np.random.default_rng(0)
+    cells, weights = rng.random((30_001, 3)), rng.random(30_001)
+    targets = cells[:, 0] > cells[:, 1]
+    estimator = forest(n_estimators=60, max_depth=3, oob_score=oob_score)
+    local = clone(estimator).fit(cells, targets, weights)
+    fit(estimator, cells, targets, client, sample_weight=weights)
+    assert saved(estimator) == saved(local)
+    np.testing.assert_array_equal(estimator.estimators_samples_, local.estimators_samples_)
+    np.testing.assert_equal(
+        *(dict(own.oob_permutation_importance(cells, targets)) for own in (estimator, local))
+    )
+
+
+def test_warm_start_warns_and_forgets_as_a_local_fit_does(client):
+    estimator = forest(n_estimators=3, warm_start=True, class_weight="balanced")
+    with pytest.warns(UserWarning, match="balanced class weights") as caught:
+        fit(estimator, X, y, client)
+    assert [warning.filename for warning in caught] == [__file__]
+    before = saved(estimator)
+    with pytest.warns(UserWarning, match="without increasing n_estimators") as caught:
+        fit(estimator.set_params(class_weight=None), X, y, client)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert saved(estimator) == before
+    fit(estimator.set_params(n_estimators=5), X[:600], y[:600], client)
+    with pytest.raises(ValueError, match="A warm start changed the rows"):
+        estimator.oob_permutation_importance(X[:600], y[:600])
+
+
 @both_modes
 def test_validation_rows(client, options):
     X_val, y_val = customers(200, 5)

@@ -11,7 +11,7 @@ from . import _core
 from ._checks import choice, flag, invalid, is_share, is_whole, threads, whole
 from ._draws import Draws, UnknownDrawsError
 from ._encoding import by_rows
-from ._estimator import Estimator, Grow
+from ._estimator import Estimator
 from ._model import Model
 from ._nodes import decision_path
 from ._out_of_bag import Metric, out_of_bag_attributes
@@ -54,33 +54,46 @@ class Forest(Estimator):
     def _expects_flat_y(self) -> bool:
         return True
 
-    def _train(self, data: Data, grow: Grow) -> dict[str, Any]:
+    def _train(self, data: Data) -> dict[str, Any]:
         training = self._bagged_training(data)
-        voting, tree_weights = self._voting()
+        self._check_assembly()
         old_seeds, new_seeds = self._seeds()
-        keeps_targets = flag("quantiles", getattr(self, "quantiles", False))
-        draws = self._plan_draws(training, old_seeds + new_seeds)
-        parts = [self._model()._core] if old_seeds else []
-        if new_seeds:
-            parts.append(grow(training, new_seeds)[0])
-        parts = [
-            self._with_quantiles(part, data) if keeps_targets else part.without_quantiles()
-            for part in parts
-        ]
-        core = _core.Model.merge(parts).with_voting(voting, tree_weights)
-        fitted = (
-            self._score_out_of_bag(core, data, draws)
-            if self._needs_out_of_bag()
-            else {"model_": Model(core)}
-        )
-        return fitted | {"_draws_": draws, "estimator_": self._fresh_tree()}
+        draws = self._continued(Draws.of(training, old_seeds + new_seeds, threads(self.n_jobs)))
+        grown = [self._grow(training, new_seeds)[0]] if new_seeds else []
+        return self._assemble(grown, draws, data)
 
-    def _plan_draws(self, training: Training, seeds: list[int]) -> Draws:
-        data, n_threads = training.data, threads(self.n_jobs)
-        if training.bootstrap is None:
-            return Draws(seeds, len(data.targets), None, None)
-        of_X, of_y = (_core.fingerprint(table, n_threads) for table in (data.cells, data.targets))
-        draws = Draws(seeds, len(data.targets), training.bootstrap, data.weights, (of_X, of_y))
+    def _check_assembly(self) -> None:
+        """Refuses bad parameters of `_assemble`, which is best done before the trees grow."""
+        self._voting()
+        self._keeps_targets()
+
+    def _assemble(
+        self, grown: list[_core.Model], draws: Draws | None, data: Data | None = None
+    ) -> dict[str, Any]:
+        """The fitted attributes of the old and new trees. Give `data` if `_reads_rows_again`."""
+        parts = [self._model()._core, *grown] if self._is_growing() else grown
+        if data and self._keeps_targets():
+            parts = [self._with_quantiles(part, data) for part in parts]
+        else:
+            parts = [part.without_quantiles() for part in parts]
+        core = _core.Model.merge(parts).with_voting(*self._voting())
+        if data and draws and self._needs_out_of_bag():
+            fitted = self._score_out_of_bag(core, data, draws)
+        else:
+            fitted = {"model_": Model(core)}
+        fitted["estimator_"] = self._fresh_tree()
+        return fitted | {"_draws_": draws} if draws else fitted
+
+    def _keeps_targets(self) -> bool:
+        return flag("quantiles", getattr(self, "quantiles", False))
+
+    def _reads_rows_again(self) -> bool:
+        return self._keeps_targets() or self._needs_out_of_bag()
+
+    def _continued(self, draws: Draws) -> Draws:
+        """What still holds of this fit's draws, once a warm start's old trees are counted in."""
+        if draws.bootstrap is None:
+            return draws
         if not self._is_growing() or draws.is_like(self._draws()):
             return draws
         if self._needs_out_of_bag():
@@ -157,7 +170,6 @@ class Forest(Estimator):
         )
 
     def _voting(self) -> tuple[str, list[float] | None]:
-        """Checks how the trees vote, which is best done before they grow."""
         voting = choice("voting", getattr(self, "voting", "soft"), ("soft", "hard"))
         return voting, self._given_tree_weights()
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._training import Training
 from ._types import Cells, Floats
 
 
@@ -24,10 +25,20 @@ class Draws:
     # Those of X and y. None unless every tree was drawn from that table in this way.
     fingerprints: tuple[int, int] | None = None
 
+    @classmethod
+    def of(cls, training: Training, seeds: list[int], n_threads: int | None) -> "Draws":
+        data = training.data
+        if training.bootstrap is None:
+            return cls(seeds, len(data.targets), None, None)
+        of_X, of_y = (_core.fingerprint(table, n_threads) for table in (data.cells, data.targets))
+        return cls(seeds, len(data.targets), training.bootstrap, data.weights, (of_X, of_y))
+
     def sampler(self) -> _core.Sampler:
         if self.bootstrap is None:
             raise ValueError("Out-of-bag rows exist only with bootstrap=True.")
-        return _core.Sampler(self.bootstrap, self.n_rows, self.weights)
+        # Weights that came over a network may lie at any offset of its buffer.
+        weights = None if self.weights is None else np.require(self.weights, requirements="A")
+        return _core.Sampler(self.bootstrap, self.n_rows, weights)
 
     def is_like(self, other: "Draws") -> bool:
         """Whether the two draw from the same table in the same way."""

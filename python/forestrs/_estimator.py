@@ -24,9 +24,6 @@ from ._training import Data, Training, progress_bar
 from ._types import Array, Cells, Floats
 from ._weights import class_weights, read_weights
 
-# Grows one tree per seed. It is replaced to train on a cluster.
-Grow = Callable[[Training, Sequence[int]], tuple[_core.Model, list[Array]]]
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Estimator(BaseEstimator):
@@ -41,7 +38,7 @@ class Estimator(BaseEstimator):
         """The trees' parameters, algorithm and splitter."""
         raise NotImplementedError
 
-    def _train(self, data: Data, grow: Grow) -> dict[str, Any]:
+    def _train(self, data: Data) -> dict[str, Any]:
         """The fitted attributes. It must leave the estimator untouched."""
         raise NotImplementedError
 
@@ -75,7 +72,7 @@ class Estimator(BaseEstimator):
         if getattr(y, "shape", ())[1:] == (1,) and self._expects_flat_y():
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
-        return self._adopt(self._train(data, self._grow_here))
+        return self._adopt(self._train(data))
 
     def _expects_flat_y(self) -> bool:
         return self._template()[0]._needs_one_output()
@@ -107,9 +104,7 @@ class Estimator(BaseEstimator):
             data = replace(data, weights=weights)
         return Training(data, tree_settings(*self._template(), data.schema, data.targets))
 
-    def _grow_here(
-        self, training: Training, seeds: Sequence[int]
-    ) -> tuple[_core.Model, list[Array]]:
+    def _grow(self, training: Training, seeds: Sequence[int]) -> tuple[_core.Model, list[Array]]:
         with progress_bar(len(seeds), self.verbose) as progress:
             return training.grow(seeds, threads(self.n_jobs), progress)
 

@@ -24,7 +24,7 @@ def out_of_bag_attributes(
         warnings.warn(
             f"Some inputs do not have OOB scores: every tree drew {np.sum(~scored)} of the "
             f"{len(scored)} rows. They are left out of oob_score_. Use more trees.",
-            stacklevel=5,
+            stacklevel=6,
         )
     if model.is_classifier:
         outputs = model._by_output(slots)

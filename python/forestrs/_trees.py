@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from ._checks import threads
-from ._estimator import Classifier, Estimator, Grow, Regressor
+from ._estimator import Classifier, Estimator, Regressor
 from ._export import notebook_picture
 from ._model import Model
 from ._nodes import TreeView, decision_path
@@ -27,9 +27,9 @@ class Tree(TreeParameters, Estimator):
     def _template(self) -> tuple[TreeParameters, str, str]:
         return self, self._algorithm, self.splitter
 
-    def _train(self, data: Data, grow: Grow) -> dict[str, Any]:
+    def _train(self, data: Data) -> dict[str, Any]:
         training = self._training(data, getattr(self, "class_weight", None))
-        core, cp_tables = grow(training, [self._seed()])
+        core, cp_tables = self._grow(training, [self._seed()])
         return self._fitted(Model(core), cp_tables)
 
     def _fitted(self, model: Model, cp_tables: list[Array]) -> dict[str, Any]:

@@ -4,10 +4,11 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import repeat
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import dask
@@ -19,17 +20,17 @@ from sklearn.base import clone
 from .. import _core
 from .._bagging import Forest
 from .._checks import optional_whole, whole
+from .._draws import Draws
 from .._estimator import Estimator
-from .._model import Model
-from .._training import Data, Training
-from .._types import Array
+from .._training import Data
 from ._memory import refuse_too_large
 from ._partitions import partitions
 from ._sampling import Sample
 from ._tables import InMemory, Input, Parcel, Partitioned
-from ._workers import Reporter, all_threads, progress, spread, warn_again, with_warnings, workers
+from ._workers import Reporter, all_threads, call, progress, spread, workers
 
 E = TypeVar("E", bound=Estimator)
+T = TypeVar("T")
 
 # Each batch ranks the columns again. A lost one is grown again, and the last holds up the fit.
 _MAX_TREES_PER_THREAD = 32
@@ -94,7 +95,7 @@ def fit(
             table = InMemory(client, seeded._read(X, y, sample_weight, *validation))
         refuse_too_large(table.size, max_rows, workers(client).values())
         if max_rows is None or table.size.n_rows <= max_rows:
-            fitted = _fit_whole(client, seeded, table)
+            fitted = _fit_whole(client, seeded, table.whole())
         else:
             fitted = _fit_samples(client, seeded, table, max_rows, trees_per_batch)
     return estimator._adopt(fitted)
@@ -123,19 +124,28 @@ def _collect(client: Client, values: Any) -> Any:
     return client.compute(values, sync=True) if is_dask_collection(values) else values
 
 
-def _fit_whole(
-    client: Client, estimator: Estimator, table: InMemory | Partitioned
-) -> dict[str, Any]:
-    parcel, grown = table.whole(), {}
-    if isinstance(estimator, Forest):
-        estimator._voting()
-        batches = _share_out(client, estimator._seeds()[1])
-        grown = dict(_grow(client, estimator, batches, repeat((Parcel.open, parcel))))
-    parts = [grown[number] for number in sorted(grown)]
-    finish = partial(with_warnings, partial(_finish, estimator))
-    fitted, messages = client.submit(finish, parcel, parts, pure=False).result()
-    warn_again(messages)
-    return dict(fitted)
+def _fit_whole(client: Client, estimator: Estimator, parcel: Future[Parcel]) -> dict[str, Any]:
+    """The steps of a local fit, each where its input is."""
+    if not isinstance(estimator, Forest):
+        return call(client, partial(_fit_tree, estimator), parcel)
+    estimator._check_assembly()
+    old_seeds, new_seeds = estimator._seeds()
+    plan = partial(_plan_draws, clone(estimator), old_seeds + new_seeds)
+    draws = estimator._continued(call(client, plan, parcel))
+    grown = _grow(client, estimator, _share_out(client, new_seeds), repeat((Parcel.open, parcel)))
+    if estimator._reads_rows_again():
+        return call(client, partial(_assemble, estimator, draws), parcel, _in_order(grown))
+    return estimator._assemble(_fetch(grown), draws)
+
+
+def _fit_tree(tree: Estimator, parcel: Parcel) -> dict[str, Any]:
+    with all_threads() as n_threads:
+        return _on_threads(tree, n_threads)._train(parcel.open())
+
+
+def _plan_draws(forest: Forest, seeds: list[int], parcel: Parcel) -> Draws:
+    with all_threads() as n_threads:
+        return Draws.of(forest._bagged_training(parcel.open()), seeds, n_threads)
 
 
 def _share_out(client: Client, seeds: list[int]) -> list[list[int]]:
@@ -146,16 +156,16 @@ def _share_out(client: Client, seeds: list[int]) -> list[list[int]]:
     return [batch.tolist() for batch in np.array_split(seeds, n_batches)] if seeds else []
 
 
-def _finish(estimator: Estimator, parcel: Parcel, parts: list[bytes]) -> dict[str, Any]:
-    """The rest of a local fit, such as the out-of-bag score. A single tree grows only now."""
-
-    def grown(training: Training, seeds: Sequence[int]) -> tuple[_core.Model, list[Array]]:
-        return (_merge(parts), []) if parts else training.grow(seeds, n_threads)
-
+def _assemble(forest: Forest, draws: Draws, parcel: Parcel, batches: list[bytes]) -> dict[str, Any]:
     with all_threads() as n_threads:
-        estimator = copy.copy(estimator)
-        estimator.n_jobs = n_threads
-        return estimator._train(parcel.open(), grown)
+        grown = list(map(_decode, batches))
+        return _on_threads(forest, n_threads)._assemble(grown, draws, parcel.open())
+
+
+def _on_threads(estimator: E, n_threads: int) -> E:
+    estimator = copy.copy(estimator)
+    estimator.n_jobs, estimator.verbose = n_threads, 0
+    return estimator
 
 
 def _fit_samples(
@@ -165,7 +175,7 @@ def _fit_samples(
         raise TypeError("max_rows_per_batch needs a forest. For one tree, fit on a sample.")
     for option, is_set in {
         "oob_score or tree_weights='oob'": forest._needs_out_of_bag(),
-        "quantiles": getattr(forest, "quantiles", False),
+        "quantiles": forest._keeps_targets(),
         "warm_start": forest.warm_start,
     }.items():
         if is_set:
@@ -173,13 +183,11 @@ def _fit_samples(
                 f"A forest with {option} needs the whole table on a worker, but "
                 "max_rows_per_batch gives it samples. Drop one of the two."
             )
-    voting = forest._voting()
+    forest._check_assembly()
     seeds = forest._seeds()[1]
     batches = [seeds[at : at + n_trees] for at in range(0, len(seeds), n_trees)]
     inputs = table.samples([Sample(batch[0], n_rows, table.size.n_rows) for batch in batches])
-    grown = {number: part.result() for number, part in _grow(client, forest, batches, inputs)}
-    core = _merge([grown[number] for number in range(len(batches))]).with_voting(*voting)
-    return {"model_": Model(core), "estimator_": forest._fresh_tree()}
+    return forest._assemble(_fetch(_grow(client, forest, batches, inputs)), draws=None)
 
 
 def _grow(
@@ -209,5 +217,14 @@ def _grow_batch(
         return model.to_bytes()
 
 
-def _merge(parts: list[bytes]) -> _core.Model:
-    return _core.Model.merge([_core.Model.from_bytes(np.frombuffer(p, np.uint8)) for p in parts])
+def _fetch(grown: Iterable[tuple[int, Future[bytes]]]) -> list[_core.Model]:
+    """Decodes each batch on the client while later ones grow. Its worker then forgets it."""
+    return _in_order((number, _decode(batch.result())) for number, batch in grown)
+
+
+def _decode(batch: bytes) -> _core.Model:
+    return _core.Model.from_bytes(np.frombuffer(batch, np.uint8))
+
+
+def _in_order(numbered: Iterable[tuple[int, T]]) -> list[T]:
+    return [item for _, item in sorted(numbered, key=itemgetter(0))]

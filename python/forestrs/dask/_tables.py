@@ -135,7 +135,7 @@ class Partitioned:
         outcome = delayed(with_warnings, nout=2)(read, self._parts)
         parcel: Future[Parcel]
         parcel, messages = self._client.compute(list(outcome))
-        warn_again(messages.result())
+        warn_again(messages.result(), stacklevel=3)
         return parcel
 
     def samples(self, samples: Sequence[Sample]) -> Iterator[Input]:

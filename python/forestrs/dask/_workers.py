@@ -51,17 +51,20 @@ def spread(client: Client, tasks: Iterable[tuple[Any, ...]]) -> Iterator[tuple[i
     """
     waiting = enumerate(tasks)
     running: dict[Future[Any], tuple[int, str]] = {}
+    finished: list[tuple[int, Future[Any]]] = []
     while True:
         idle = workers(client).keys() - {address for _, address in running.values()}
         for address, (number, task) in zip(idle, waiting, strict=False):
             future = client.submit(*task, workers=[address], allow_other_workers=True, pure=False)
             running[future] = number, address
+        while finished:  # only now, so that no worker waits for what the caller does with them
+            yield finished.pop()
         if not running:
             return
         for future in wait(list(running), return_when="FIRST_COMPLETED").done:
             if future.status == "error":
                 future.result()
-            yield running.pop(future)[0], future
+            finished.append((running.pop(future)[0], future))
 
 
 class Reporter:
@@ -99,12 +102,20 @@ def progress(
             client.unsubscribe_topic(topic)
 
 
+def call(client: Client, work: Callable[..., T], *arguments: Any) -> T:
+    """Runs `work` on any worker, with its result and its warnings as if it had run here."""
+    result: T
+    result, messages = client.submit(partial(with_warnings, work), *arguments, pure=False).result()
+    warn_again(messages, stacklevel=4)
+    return result
+
+
 def with_warnings(work: Callable[..., T], *arguments: Any) -> tuple[T, list[Warning | str]]:
     """Keeps the warnings of a call for the client: nobody would see them in a worker's log."""
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         return work(*arguments), [warning.message for warning in caught]
 
 
-def warn_again(messages: list[Warning | str]) -> None:
+def warn_again(messages: list[Warning | str], stacklevel: int) -> None:
     for message in messages:
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=stacklevel + 1)
