@@ -2,6 +2,7 @@
 
 import datetime as dt
 from decimal import Decimal
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -69,8 +70,9 @@ def test_every_library_and_kind_gives_the_same_tree(kind, table, gaps):
         expected.predict(X), [expected.predict_one([value]) for value in columns["x"]]
     )
     # Long and short frames are read in different ways.
-    long = TABLES[table]({"x": columns["x"] * 10})
-    assert_array_equal(expected.predict(long), np.tile(expected.predict(X), 10))
+    for repeats in (10, 100):
+        long = TABLES[table]({"x": columns["x"] * repeats})
+        assert_array_equal(expected.predict(long), np.tile(expected.predict(X), repeats))
 
 
 @pytest.mark.parametrize(
@@ -230,6 +232,26 @@ def test_long_integer_levels_stay_apart_beside_gaps(others):
     assert_array_equal(fit(X, STEP % 3).predict(X), STEP % 3)
 
 
+@pytest.mark.parametrize("first", [0, 2**53, 2**60])
+@pytest.mark.parametrize("table", ["dict", "records", "pandas objects", "polars", "arrow"])
+def test_integer_levels_beside_gaps_stay_exact_integers(table, first):
+    codes = [None, first, first + 1] * 200
+    X, y = TABLES[table]({"code": codes, "x": [0.5] * 600}), np.arange(600) % 3
+    fitted = fit(X, y, categorical_features=["code"])
+    assert list(map(repr, fitted.model_.levels["code"])) == [repr(first), repr(first + 1)]
+    assert_array_equal(fitted.predict(X), y)
+
+
+def test_records_may_differ_in_order_and_in_extra_keys():
+    fitted = fit({"a": STEP, "b": -STEP})
+    records = [{"a": at, "b": -at} if at % 2 else {"c": [], "b": -at, "a": at} for at in range(40)]
+    assert_array_equal(fitted.predict(records), Y)
+    with pytest.raises(ValueError, match="records lack 'b'"):
+        fitted.predict([*records, {"a": 1, "c": 1}])
+    with pytest.raises(ValueError, match="records lack 'c'"):
+        fit([{"a": 1, "b": 1}, {"a": 1, "b": 1, "c": 1}] * 20)
+
+
 def test_a_level_is_found_by_value_but_not_by_spelling():
     fitted = fit({"code": STEP % 4}, STEP % 4, categorical_features=["code"])
     assert_array_equal(fitted.predict({"code": [1.0, 3.0]}), [1, 3])
@@ -249,10 +271,9 @@ def test_a_level_is_found_by_value_but_not_by_spelling():
 )
 def test_a_column_whose_kind_changed_is_refused(before, after):
     fitted = fit({"x": VALUES[before]})
-    with pytest.raises(ValueError, match=r"'x' held .* Convert it"):
-        fitted.predict(pd.DataFrame({"x": VALUES[after]}))
-    with pytest.raises(ValueError, match=r"'x' held .* Convert it"):
-        fitted.predict(pd.DataFrame({"x": VALUES[after] * 10}))
+    for table, repeats in product(TABLES.values(), (1, 10, 100)):
+        with pytest.raises(ValueError, match=r"'x' held .* Convert it"):
+            fitted.predict(table({"x": VALUES[after] * repeats}))
     for empty in ([None], [np.nan], pl.Series([None], dtype=pl.String), pd.Series([pd.NaT])):
         assert fitted.predict({"x": empty}) == fitted.predict_one([None])
 

@@ -1,8 +1,11 @@
-"""One column of any library, as numbers or as codes into a list of distinct values."""
+"""One column, as numbers or as codes into a list of distinct values."""
 
 import datetime as dt
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import count
+from types import NoneType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -90,18 +93,44 @@ def from_array(array: Array, name: str) -> Column:
 
 
 def from_values(cells: list[Any], name: str) -> Column:
-    if set(map(type, cells)) == {float}:
-        return Numbers("number", np.array(cells))
+    if numbers := _from_numbers(cells):
+        return numbers
+    index: defaultdict[Any, int] = defaultdict(count().__next__)
     try:
-        index = {value: code for code, value in enumerate(dict.fromkeys(cells))}
+        codes = np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
     except TypeError:
         culprit = next((cell for cell in cells if not isinstance(cell, Hashable)), cells[0])
         raise unusable(culprit, name) from None
-    codes = np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
-    return _settle(Coded(list(index), codes), name)
+    return settle(Coded(list(index), codes), name)
 
 
-def _settle(column: Coded, name: str) -> Column:
+def _from_numbers(cells: list[Any]) -> Numbers | None:
+    """A list of Python's own numbers and gaps, unless numpy would round it."""
+    if not cells or isinstance(cells[0], str):
+        return None
+    types = set(map(type, cells)) - {NoneType}
+    if not types or not types <= {int, float}:
+        return None
+    try:
+        numbers = np.fromiter(cells, np.float64, len(cells))
+    except OverflowError:
+        return None
+    if types == {int}:
+        return whole_numbers(numbers)
+    is_rounded = int in types and (np.abs(numbers) >= 2**53).any()
+    return None if is_rounded or np.isnan(numbers).all() else Numbers("number", numbers)
+
+
+def whole_numbers(numbers: Floats) -> Numbers | None:
+    """Integers that were made floats to hold their gaps, unless that may have rounded them."""
+    missing = np.isnan(numbers)
+    filled = np.where(missing, 0, numbers)
+    if np.abs(filled).max() >= 2**53:
+        return None
+    return Numbers("number", filled.astype(np.int64), missing if missing.any() else None)
+
+
+def settle(column: Coded, name: str) -> Column:
     """Finds out what a column of arbitrary objects holds."""
     if set(map(type, column.values)) <= {str}:
         return column
@@ -137,55 +166,3 @@ def _kind_of(value: object) -> str:
     if isinstance(value, tuple):
         return str(value[0])
     return "text" if isinstance(value, str) else "boolean" if isinstance(value, bool) else "number"
-
-
-def from_series(series: Any, name: str) -> Column:
-    """Reads a narwhals series."""
-    import narwhals as nw
-
-    dtype = series.dtype
-    if dtype.is_float():
-        return from_array(series.to_numpy(), name)
-    if (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)) or dtype == nw.Boolean:
-        if not series.null_count():
-            return from_array(series.to_numpy(), name)
-        filled = series.fill_null(0 if dtype.is_integer() else False).to_numpy()
-        return Numbers(
-            "number" if dtype.is_integer() else "boolean", filled, series.is_null().to_numpy()
-        )
-    if dtype in (nw.Date, nw.Datetime, nw.Duration):
-        times = from_array(series.to_numpy(), name)
-        if isinstance(times, Numbers) and getattr(dtype, "time_zone", None):
-            return Numbers("zoned_datetime", times.values, times.missing)
-        return times
-    is_pandas = series.implementation.is_pandas_like()
-    if dtype in (nw.Categorical, nw.Enum) or (
-        dtype == nw.String and not (is_pandas and series.to_native().dtype == object)
-    ):
-        return _settle(_factorize(series), name)
-    return from_values(series.to_list(), name)
-
-
-def _factorize(series: Any) -> Coded:
-    """Codes text or categories with the column's own library, which is many times quicker."""
-    import narwhals as nw
-
-    native, is_categorical = series.to_native(), series.dtype != nw.String
-    if series.implementation.is_pandas_like():
-        if native.dtype.name == "category":
-            levels, codes = native.array.categories, native.array.codes
-            return Coded(levels.tolist(), codes.astype(np.intp), True, is_declared=True)
-        codes, distinct = native.array.factorize()
-        return Coded(distinct.tolist(), codes, is_categorical)
-    if series.implementation.is_pyarrow():
-        # Arrow cannot build one dictionary from string views.
-        encoded = (native if is_categorical else native.cast("large_string")).dictionary_encode()
-        encoded = encoded.combine_chunks()
-        codes = encoded.indices.cast("int64").fill_null(-1).to_numpy()
-        return Coded(encoded.dictionary.to_pylist(), codes, is_categorical)
-    is_declared = series.dtype == nw.Enum
-    if not is_declared:
-        text = series.cast(nw.String)
-        series = text.cast(nw.Enum(text.drop_nulls().unique().to_list()))
-    codes = series.to_native().to_physical().cast(int).fill_null(-1).to_numpy()
-    return Coded(list(series.dtype.categories), codes, is_categorical, is_declared)

@@ -1,20 +1,21 @@
 """Encodes tables as the core's cells."""
 
+from types import NoneType
 from typing import Any
 
 import numpy as np
 
 from ._columns import Column, Numbers
 from ._core import Schema
-from ._sources import Frame, is_sparse, not_sparse, open_table
+from ._series import open_column, python_values
+from ._sources import is_sparse, not_sparse, open_table
 from ._types import Array, Cells
 
 _CORE_DTYPES = (np.dtype(np.float32), np.dtype(np.float64))
-# Up to here, a frame's values are read one by one for less than it costs to set up its columns.
-_FEW_ROWS = 128
 _NUMERIC_KINDS = ("number", "boolean")
+# Up to here, a column's values are encoded one by one for less than it costs to set up arrays.
 # Times are left out: each library rounds nanoseconds to Python's values in its own way.
-_PLAIN_KINDS = (*_NUMERIC_KINDS, "categorical")
+_FEW_ROWS = {"number": 64, "boolean": 64, "categorical": 400}
 
 
 def count_rows(cells: Cells) -> int:
@@ -62,7 +63,9 @@ class Encoder:
         self._schema = schema
         self._is_numeric = schema.is_numeric
         self._names = schema.names
+        self._wanted = self._names if schema.named else None
         self._kinds = schema.kinds
+        self._few_rows = [_FEW_ROWS.get(kind, 0) for kind in self._kinds]
 
     def __call__(self, X: Any, *, by_rows: bool = True) -> Cells:
         # The usual input of a service skips every further check. The core counts the columns.
@@ -75,21 +78,23 @@ class Encoder:
             and X.size
         ):
             return X
-        source = open_table(X, self._names if self._schema.named else None)
+        source = open_table(X, self._wanted)
         self._schema.check_columns(source.n_columns)
         if self._is_numeric and source.matrix is not None:
             return matrix_cells(source.matrix, by_rows=by_rows)
         if is_sparse(X):
             others = (at for at, kind in enumerate(self._kinds) if kind not in _NUMERIC_KINDS)
             raise not_sparse(self._names[next(others)])
-        table = np.empty((source.n_rows, source.n_columns), order="F")
-        small = source if isinstance(source, Frame) and source.n_rows <= _FEW_ROWS else None
-        for at, name in enumerate(self._names):
-            if small is not None and self._kinds[at] in _PLAIN_KINDS:
-                table[:, at] = self._schema.encode(at, small.values(at))
+        columns, encode = np.empty((source.n_columns, source.n_rows)), self._schema.encode
+        for at, few_rows in enumerate(self._few_rows):
+            column = source.column(at)
+            if (source.n_rows <= few_rows and (values := python_values(column))) or (
+                self._kinds[at] == "number" and (values := _plain_numbers(column))
+            ):
+                columns[at] = encode(at, values)
             else:
-                table[:, at] = self._encode_column(at, source.read(at, name))
-        return table
+                columns[at] = self._encode_column(at, open_column(column, self._names[at]))
+        return columns.T
 
     def _encode_column(self, at: int, column: Column) -> Array:
         if isinstance(column, Numbers) and self._kinds[at] != "categorical":
@@ -104,3 +109,9 @@ class Encoder:
         if len(coded.values) > len(coded.codes):  # a few rows of a column that declares many levels
             coded = coded.sorted()
         return coded.take(self._schema.encode(at, coded.values))
+
+
+def _plain_numbers(column: Any) -> list[Any] | None:
+    """A list that starts with one of Python's own numbers, which the core reads the quickest."""
+    is_plain = type(column) is list and column and type(column[0]) in (float, int, NoneType)
+    return column if is_plain else None

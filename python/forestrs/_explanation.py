@@ -9,7 +9,8 @@ from . import _core
 from ._checks import choice, threads
 from ._columns import Numbers
 from ._model import Model, as_model
-from ._sources import Source, as_narwhals, is_sparse, open_table
+from ._series import as_narwhals
+from ._sources import Source, is_sparse, open_table
 from ._types import Array, Floats
 
 

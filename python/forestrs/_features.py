@@ -39,8 +39,6 @@ def learn_features(X: Any, categorical_features: Any = None) -> Features:
             f"X has 0 {what}(s) (shape={(n_rows, n_columns)}) while a minimum of 1 is required."
         )
     listed = listed_columns(categorical_features, source)
-    if listed and is_sparse(X):
-        raise not_sparse(source.name(min(listed)))
     if source.matrix is not None and not listed:
         _refuse_merged_columns(source)
         cells = matrix_cells(source.matrix, by_rows=False)
@@ -66,7 +64,14 @@ def _learn_column(column: Column, name: str, is_listed: bool) -> tuple[str | lis
 
 
 def listed_columns(categorical_features: Any, source: Source) -> set[int]:
-    """The positions that `categorical_features` names."""
+    """The positions that `categorical_features` names. A sparse table may have none."""
+    listed = _positions(categorical_features, source)
+    if listed and is_sparse(source.matrix):
+        raise not_sparse(source.name(min(listed)))
+    return listed
+
+
+def _positions(categorical_features: Any, source: Source) -> set[int]:
     if categorical_features is None or (
         isinstance(categorical_features, str) and categorical_features == "from_dtype"
     ):

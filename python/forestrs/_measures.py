@@ -7,7 +7,7 @@ import numpy as np
 from . import _core
 from ._model import Model
 from ._nodes import Nodes
-from ._sources import open_column
+from ._series import open_column
 from ._targets import learn_targets
 from ._training import Data, Training
 

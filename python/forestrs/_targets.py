@@ -10,7 +10,8 @@ import numpy as np
 
 from ._columns import Coded, Column, Numbers
 from ._core import Schema
-from ._sources import as_array, as_narwhals, is_sparse, open_column, open_table
+from ._series import as_array, as_narwhals, open_column
+from ._sources import is_sparse, open_table
 from ._types import Floats
 from ._values import plain
 

@@ -18,7 +18,8 @@ from dask.delayed import Delayed, delayed
 from distributed import Client
 
 from .._checks import one_per_row
-from .._sources import as_array, as_narwhals, is_sparse
+from .._series import as_array, as_narwhals
+from .._sources import is_sparse
 from .._types import Array
 from .._weights import read_weights
 

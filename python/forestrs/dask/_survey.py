@@ -12,7 +12,7 @@ import numpy as np
 from .._columns import Column, Numbers
 from .._estimator import Classifier, Estimator
 from .._features import listed_columns, refuse_merged_integers
-from .._sources import is_sparse, not_sparse, open_table
+from .._sources import open_table
 from .._targets import open_targets, read_labels
 from .._training import Data
 from .._types import Array
@@ -33,8 +33,6 @@ class Survey:
             return rows
         source = open_table(rows.X)
         listed = listed_columns(self.estimator._template()[0].categorical_features, source)
-        if listed and is_sparse(rows.X):
-            raise not_sparse(source.name(min(listed)))
         kept = [np.array([0])]
         for at in range(source.n_columns):
             name = source.name(at)
