@@ -91,8 +91,9 @@ def _from_polars(series: Any, name: str) -> Column | None:
     if not is_declared:
         text = series if is_text else series.cast(pl.String)
         series = text.cast(pl.Enum(text.unique().drop_nulls()))
-    codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-    return Coded(series.dtype.categories.to_list(), codes, not is_text, is_declared)
+    physical = series.to_physical()
+    codes = (physical.cast(pl.Int64).fill_null(-1) if series.null_count() else physical).to_numpy()
+    return Coded(series.dtype.categories.to_list(), codes.astype(np.intp), not is_text, is_declared)
 
 
 def _from_arrow(array: Any, name: str, *, is_categorical: bool) -> Column:
@@ -133,8 +134,8 @@ def _from_narwhals(series: Any, name: str) -> Column:
 
 
 def as_narwhals(values: Any) -> Any:
-    """The narwhals frame or series of `values`, or None. Arrays and lists import nothing."""
-    if isinstance(values, np.ndarray | list | tuple):
+    """The narwhals frame or series of `values`, or None. Plain containers import nothing."""
+    if isinstance(values, np.ndarray | list | tuple | dict):
         return None
     import narwhals as nw
 
