@@ -208,6 +208,17 @@ def test_formulas_stay_text_in_the_output(run):
     assert [row[0] for row in run("predict", "model", "table.csv", "--verbatim").rows[1:]] == labels
 
 
+def test_any_cell_survives_the_output(run):
+    labels, n_rows = ["", "two\nlines", "a\rb", '"', "plain"], 70_000
+    forestrs.DecisionTreeClassifier().fit({"x": range(5)}, labels).save("model")
+    table = pd.DataFrame({"x": np.arange(n_rows) % 5, "nested": [{"a": 1, "b": 2}] * n_rows})
+    table.to_parquet("table.parquet")
+    rows = run("predict", "model", "table.parquet").rows[1:]
+    assert rows == [[label] for label in labels] * (n_rows // 5)
+    rows = run("predict", "model", "table.parquet", "--keep", "nested").rows
+    assert rows[1] == ["{'a': 1, 'b': 2}", ""]
+
+
 @pytest.mark.parametrize(
     ("options", "estimator", "title"),
     [

@@ -69,6 +69,15 @@ def test_a_report_of_classes(stump):
     ]
 
 
+def test_a_subclass_is_judged_by_its_own_predictions():
+    class Cautious(forestrs.DecisionTreeClassifier):
+        def predict(self, X):
+            return np.where(self.predict_proba(X)[:, 1] > 0.9, "b", "a")
+
+    X, y = [[0]] * 4 + [[1]] * 4, list("aaabbbba")
+    assert evaluate(Cautious().fit(X, y), X, y).confusion_matrix.tolist() == [[4, 0], [4, 0]]
+
+
 def test_a_report_of_numbers():
     tree = forestrs.DecisionTreeRegressor().fit([[0], [1]], [0, 10])
     report = evaluate(tree, [[0], [1]], [1, 7])

@@ -15,7 +15,8 @@ from sklearn.utils import _safe_indexing
 from tqdm import tqdm
 
 from ._checks import invalid, is_whole, one_per_row, whole
-from ._model import Model
+from ._estimator import Classifier
+from ._model import Model, as_model
 from ._report import ClassReport, NumberReport, Report
 from ._sources import open_table
 from ._targets import learn_targets
@@ -110,6 +111,19 @@ def _take(table: Any, rows: Indices) -> Any:
     return _safe_indexing(table.tocsr() if hasattr(table, "tocsr") else table, rows)
 
 
+def _predict(model: Any, X: Any, classifies: bool) -> tuple[Any, Any]:
+    """The predictions, and a classifier's probabilities."""
+    if not classifies:
+        return model.predict(X), None
+    methods = [getattr(type(model), name, None) for name in ("predict", "predict_proba")]
+    # Unless a pipeline or a subclass has its own say, one walk through the trees gives both.
+    if not isinstance(model, Model) and methods != [Classifier.predict, Classifier.predict_proba]:
+        return model.predict(X), model.predict_proba(X)
+    own = as_model(model)
+    slots = own._slots(X, getattr(model, "n_jobs", None))
+    return own._predictions(slots), own._by_output(slots) if own.n_outputs_ > 1 else slots
+
+
 @dataclass(frozen=True)
 class _Predictions:
     rows: Indices
@@ -159,13 +173,14 @@ class _Truth:
         return np.array([known[plain(label, "y")] for label in classes])
 
     def predict(self, model: Any, X: Any, rows: Indices) -> _Predictions:
-        guesses = np.asarray(model.predict(X)).reshape(len(rows), -1)
+        guesses, probabilities = _predict(model, X, self.classifies)
+        guesses = np.asarray(guesses).reshape(len(rows), -1)
         if guesses.shape[1] != self._n_outputs:
             raise ValueError(f"y has {self._n_outputs} outputs, and the model {guesses.shape[1]}.")
         guesses = guesses[:, self._output]
         if not self.classifies:
             return _Predictions(rows, guesses)
-        labels, probabilities = model.classes_, model.predict_proba(X)
+        labels = model.classes_
         if self._n_outputs > 1:
             labels, probabilities = labels[self._output], probabilities[self._output]
         classes = self.positions(labels)

@@ -93,14 +93,13 @@ class Model:
 
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
         """The class or number of each row of a table."""
-        slots = self._core.predict(self._encode(X), threads(n_jobs))
-        return self._decode(self._core.winners(slots) if self._classes else slots)
+        return self._predictions(self._slots(X, n_jobs))
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Floats | list[Floats]:
         """Each row's probability of each class; a list of such arrays for several outputs."""
         if not self._classes:
             raise TypeError("A regression model has no probabilities. Use predict.")
-        slots = self._core.predict(self._encode(X), threads(n_jobs))
+        slots = self._slots(X, n_jobs)
         return slots if self._is_single else self._by_output(slots)
 
     def apply(self, X: Any, n_jobs: int | None = None) -> Indices:
@@ -157,6 +156,13 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one file. If that fails, an older file at `path` stays whole."""
         self._core.save(path)
+
+    def _slots(self, X: Any, n_jobs: int | None) -> Floats:
+        """Each row's numbers, or its probabilities, for one output after another."""
+        return self._core.predict(self._encode(X), threads(n_jobs))
+
+    def _predictions(self, slots: Floats) -> Array:
+        return self._decode(self._core.winners(slots) if self._classes else slots)
 
     def _decode(self, targets: Array) -> Array:
         """Rows by outputs of numbers or class positions, in the form that users gave `y`."""

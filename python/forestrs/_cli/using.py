@@ -1,9 +1,6 @@
 """The commands that read a saved model. Only `evaluate` imports scikit-learn."""
 
-import csv
 import datetime as dt
-import re
-import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Callable
@@ -18,6 +15,7 @@ from .._types import Array
 from .._wording import aligned, count, label, percent, printable, spell
 from . import tables
 from .tables import Table
+from .writing import write_csv
 
 FORMATS: dict[str, Callable[..., str]] = {
     "text": export_text,
@@ -28,8 +26,6 @@ FORMATS: dict[str, Callable[..., str]] = {
 # By kind of column. The other kinds are read as text.
 _SQL_TYPES = {"number": "DOUBLE", "integer": "BIGINT", "duration": "INTERVAL"}
 _DATE_KINDS = ("date", "datetime", "zoned_datetime")
-# What a spreadsheet would run. A plain number or a lone sign is harmless.
-_FORMULA = re.compile(r"\s*(?:[=@]|[-+](?!\d*\.?\d*\Z))")
 
 
 def predict(options: Namespace) -> None:
@@ -38,34 +34,20 @@ def predict(options: Namespace) -> None:
         raise ValueError("A regression model has no probabilities. Leave out --proba.")
     table = _read(model, options, dict.fromkeys(options.keep, "text"))
     columns = [(name, table[name]) for name in options.keep]
-    n_rows, names = len(table[model.feature_names[0]]), _output_names(model)
-    predictions = model.predict(table).reshape(n_rows, len(names))
-    columns += zip(names, predictions.T, strict=True)
+    slots, names = model._slots(table, None), _output_names(model)
+    columns += zip(names, model._predictions(slots).reshape(len(slots), len(names)).T, strict=True)
     if options.proba:
-        probabilities = model.predict_proba(table)
-        outputs = probabilities if isinstance(probabilities, list) else [probabilities]
-        for name, labels, shares in zip(names, model._labels, outputs, strict=True):
+        for name, labels, shares in zip(names, model._labels, model._by_output(slots), strict=True):
             prefix = f"{name}_" if len(names) > 1 else ""
             headings = (f"{prefix}probability_{spell(own)}" for own in labels)
             columns += zip(headings, shares.T, strict=True)
-    _write_csv(columns, verbatim=options.verbatim)
+    write_csv(columns, verbatim=options.verbatim)
 
 
 def _output_names(model: Model) -> list[str]:
     if model.n_outputs_ == 1:
         return [model.target_name or "prediction"]
     return [f"prediction_{at}" for at in range(model.n_outputs_)]
-
-
-def _write_csv(columns: list[tuple[str, Array]], *, verbatim: bool) -> None:
-    def cell(value: Any) -> str:
-        text = "" if value is None else spell(value)
-        is_risky = isinstance(value, str | bytes) and not verbatim and _FORMULA.match(text)
-        return f"'{text}" if is_risky else text
-
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(cell(name) for name, _ in columns)
-    writer.writerows(zip(*(map(cell, column.tolist()) for _, column in columns), strict=True))
 
 
 def evaluate(options: Namespace) -> None:
