@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 from distributed import Client, LocalCluster
 from fit import peak_megabytes
+from timing import timed
 
 import forestrs
 import forestrs.dask
@@ -61,12 +62,6 @@ def start_cluster(n_workers, memory_limit):
         dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
     )
-
-
-def timed(work, *arguments, **named):
-    start = time.perf_counter()
-    result = work(*arguments, **named)
-    return time.perf_counter() - start, result
 
 
 def warm_up(client, n_workers):

@@ -10,23 +10,17 @@ quantiles    The share of held-out diamonds whose price is within the predicted 
 """
 
 import argparse
-import time
 
 import datasets
 import numpy as np
 import shap
 from sklearn import ensemble, inspection, tree
+from timing import timed
 
 import forestrs
 from forestrs import explain
 
 ROWS = 64
-
-
-def timed(call, *arguments, **options):
-    start = time.perf_counter()
-    result = call(*arguments, **options)
-    return time.perf_counter() - start, result
 
 
 def one_row_seconds(call, rows):

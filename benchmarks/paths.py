@@ -1,11 +1,10 @@
-"""Time each feature and interface beside the peers that have it: python paths.py [WORD...]
+"""Time each feature beside the peers that have it: python paths.py [WORD...]
 
 Every case runs on 2 threads. A peer that cannot read a raw frame gets the same data as an array of
 codes, and is not charged for the coding.
 """
 
 import argparse
-import time
 from functools import cache
 
 import datasets
@@ -14,11 +13,12 @@ import polars as pl
 import sklearn.ensemble
 import sklearn.tree
 import sklearnex.ensemble
+from peer import THREADS, onnx_predictor, to_onnx
 from scipy import sparse
+from timing import best_seconds
 
 import forestrs
 
-THREADS = 2
 BOTH, ONLY_SKLEARN = ("onedal", "sklearn"), ("sklearn",)
 MODULES = {"forestrs": forestrs, "sklearn": sklearn.ensemble, "onedal": sklearnex.ensemble}
 
@@ -117,16 +117,6 @@ FITS = {
 }
 
 
-def seconds(call, budget=0.7):
-    """The best time of as many calls as fit in the budget."""
-    times = []
-    while sum(times) < budget:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def build(peer, name, trees, params):
     if trees is None:
         return getattr(forestrs if peer == "forestrs" else sklearn.tree, name)(
@@ -139,27 +129,25 @@ def time_fit(name, trees, params, data, peers):
     X, *rest = data()
     array = datasets.as_codes(X) if hasattr(X, "columns") else X
     times = {
-        peer: seconds(lambda peer=peer: build(peer, name, trees, params).fit(array, *rest))
+        peer: best_seconds(lambda peer=peer: build(peer, name, trees, params).fit(array, *rest))
         for peer in peers
     }
     ours = build("forestrs", name, trees, params)
     if array is not X:
-        times["forestrs on the array"] = seconds(lambda: ours.fit(array, *rest))
-    return seconds(lambda: ours.fit(X, *rest)), times
+        times["forestrs on the array"] = best_seconds(lambda: ours.fit(array, *rest))
+    return best_seconds(lambda: ours.fit(X, *rest)), times
 
 
 def time_batch(rows, frame=None):
     """Predicts from a 100-tree forest of raw credit, or of its codes, beside onnxruntime."""
-    import predict
-
     raw, y = datasets.raw("credit")
     array = datasets.as_codes(raw)
     theirs = build("sklearn", RFC, 100, {}).fit(array, y)
-    session, _ = predict.onnxruntime(theirs, array, y)
+    session = onnx_predictor(to_onnx(theirs))
     ours = build("forestrs", RFC, 100, {}).fit(raw, y) if frame else forestrs.from_sklearn(theirs)
     X = frame(raw[:rows]) if frame else array[:rows]
-    return seconds(lambda: ours.predict_proba(X)), {
-        "onnxruntime": seconds(lambda: session(array[:rows]))
+    return best_seconds(lambda: ours.predict_proba(X)), {
+        "onnxruntime": best_seconds(lambda: session(array[:rows]))
     }
 
 

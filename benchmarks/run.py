@@ -7,7 +7,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("fit", "quality", "predict", "paths", "explain", "textbook", "scale", "cluster")
+NAMES = (
+    "fit",
+    "quality",
+    "predict",
+    "paths",
+    "interfaces",
+    "explain",
+    "textbook",
+    "scale",
+    "cluster",
+)
 
 
 def main():
