@@ -73,7 +73,7 @@ def _from_pandas(array: Any, dtype: Any, name: str) -> Column | None:
 
 def _factorize(array: Any, name: str, *, is_categorical: bool = False) -> Column:
     codes, distinct = array.factorize()
-    return settle(Coded(distinct.tolist(), codes, is_categorical), name)
+    return settle(Coded(python_values(distinct) or distinct.tolist(), codes, is_categorical), name)
 
 
 def _from_polars(series: Any, name: str) -> Column | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ._columns import Coded, Column, Numbers
 from ._core import Schema
-from ._series import as_array, as_narwhals, open_column
+from ._series import as_array, as_narwhals, is_instance, open_column
 from ._sources import is_sparse, open_table
 from ._types import Floats
 from ._values import plain
@@ -67,8 +67,9 @@ def open_targets(y: Any) -> tuple[list[Column], np.dtype[Any] | None, str | None
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if is_sparse(y):
         raise ValueError("A sparse y is not supported. Pass y.toarray().")
-    wrapped = as_narwhals(y)
-    if wrapped is not None and not hasattr(wrapped, "columns"):
+    is_series = is_instance(y, "pandas", "Series") or is_instance(y, "polars", "Series")
+    wrapped = y if is_series else as_narwhals(y)
+    if is_series or (wrapped is not None and not hasattr(wrapped, "columns")):
         name = wrapped.name if isinstance(wrapped.name, str) and wrapped.name else None
         dtype = getattr(y, "dtype", None)
         return [open_column(y, "y")], dtype if isinstance(dtype, np.dtype) else None, name
