@@ -11,9 +11,9 @@ it is handed the finished array.
 """
 
 import argparse
+import compileall
 import io
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -118,14 +118,13 @@ def predict(job):
 
 
 def process_seconds(*arguments):
-    # An installed package has its bytecode.
-    environment = {name: value for name, value in os.environ.items() if "BYTECODE" not in name}
     command = [sys.executable, *map(str, arguments)]
-    run = partial(subprocess.run, command, env=environment, capture_output=True, check=True)
+    run = partial(subprocess.run, command, capture_output=True, check=True)
     return best_seconds(run, budget=1.5)
 
 
 def cli(job):
+    compileall.compile_dir(Path(forestrs.__file__).parent, quiet=1)  # as installing it does
     with tempfile.TemporaryDirectory() as folder:
         table, model = Path(folder, "table.csv"), partial(Path, folder)
         job.table.write_csv(table)
