@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeRegressor as ScikitLearnTree
 
 import forestrs
-from forestrs import _onnx, to_onnx, to_treelite
+from forestrs import _onnx_graph, to_onnx, to_treelite
 
 either_export = pytest.mark.parametrize("export", [to_onnx, to_treelite])
 
@@ -143,7 +143,7 @@ def test_onnx_refuses_what_its_types_and_size_cannot_hold(monkeypatch):
     with pytest.raises(ValueError, match="column 'id'"):
         to_onnx(tree)
     forest = fitted("random_forest_regressor")
-    monkeypatch.setattr(_onnx, "_MAX_BYTES", to_onnx(forest).graph.ByteSize() * 9 // 10)
+    monkeypatch.setattr(_onnx_graph, "_MAX_BYTES", to_onnx(forest).graph.ByteSize() * 9 // 10)
     with pytest.raises(ValueError, match="over 2 GB"):
         to_onnx(forest)
 

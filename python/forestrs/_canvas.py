@@ -5,7 +5,12 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
+import numpy as np
+
+from ._checks import whole
 from ._extras import require
+from ._types import Floats, Indices
+from ._wording import printable
 
 require("matplotlib", "plot")
 
@@ -13,8 +18,6 @@ from matplotlib import font_manager, rc_context  # noqa: E402
 from matplotlib.axes import Axes  # noqa: E402
 from matplotlib.figure import Figure  # noqa: E402
 from matplotlib.text import Text  # noqa: E402
-
-from ._wording import printable  # noqa: E402
 
 
 def new_figure(size: tuple[float, float] | None = None) -> Figure:
@@ -80,3 +83,17 @@ def _family_with(char: str) -> str | None:
         if is_real and font_manager.get_font(font.fname).get_char_index(ord(char)):
             return font.name
     return None
+
+
+def largest(sizes: Floats, most: int) -> Indices:
+    """The positions of the columns that a chart has room for, largest first."""
+    return np.argsort(-sizes, kind="stable")[: whole("max_features", most, 1)]
+
+
+def top_of(n_shown: int, n_columns: int) -> str:
+    """The title of a chart that leaves columns out."""
+    return f"The top {n_shown} of {n_columns:,} columns" if n_shown < n_columns else ""
+
+
+def size_for_rows(n_rows: int) -> tuple[float, float]:
+    return 7.0, 1.0 + 0.27 * n_rows

@@ -1,14 +1,11 @@
 """Measures a model on rows that it did not learn from."""
 
-import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
-from sklearn import metrics
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 from sklearn.utils import _safe_indexing
@@ -16,8 +13,9 @@ from tqdm import tqdm
 
 from ._checks import invalid, is_whole, one_per_row, whole
 from ._estimator import Classifier
+from ._metrics import class_report, number_report
 from ._model import Model, as_model
-from ._report import ClassReport, NumberReport, Report
+from ._report import Report
 from ._sources import open_table
 from ._targets import learn_targets
 from ._types import Array, Floats, Indices
@@ -197,16 +195,14 @@ class _Truth:
         title = f"{method}{of_target} on {count(n_rows, 'row')}"
         truths, guesses = self.values[rows], np.concatenate([part.guesses for part in parts])
         if not self.classifies:
-            mean = np.full(len(rows), truths.mean())
-            own, baseline = _number_metrics(truths, guesses), _number_metrics(truths, mean)
-            return NumberReport(title, n_rows, own, baseline, truths, guesses)
+            return number_report(title, n_rows, truths, guesses)
         blocks = [np.zeros((len(part.rows), len(self._classes))) for part in parts]
         for block, part in zip(blocks, parts, strict=True):
             block[:, part.classes] = part.probabilities
         keys: list[Any] = [plain(label, "y") for label in self._classes]
         order = sorted(range(len(keys)), key=keys.__getitem__)
         places = np.argsort(order)
-        return _class_report(
+        return class_report(
             title,
             n_rows,
             [self._classes[at] for at in order],
@@ -214,65 +210,3 @@ class _Truth:
             places[guesses],
             np.concatenate(blocks)[:, order],
         )
-
-
-def _class_report(
-    title: str,
-    n_rows: int,
-    classes: list[Any],
-    truths: Indices,
-    guesses: Indices,
-    probabilities: Floats,
-) -> ClassReport:
-    every = np.arange(len(classes))
-    shares = np.bincount(truths, minlength=len(classes)) / len(truths)
-    commonest = np.full(len(truths), shares.argmax())
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "A single label was found")  # despite `labels`
-        confusion = metrics.confusion_matrix(truths, guesses, labels=every)
-    precision, recall, _, _ = metrics.precision_recall_fscore_support(
-        truths, guesses, labels=every, zero_division=np.nan
-    )
-    return ClassReport(
-        title,
-        n_rows,
-        _class_metrics(truths, guesses, probabilities, n_rows),
-        _class_metrics(truths, commonest, np.tile(shares, (len(truths), 1)), n_rows),
-        classes,
-        confusion,
-        precision,
-        recall,
-        truths,
-        probabilities,
-    )
-
-
-def _class_metrics(
-    truths: Indices, guesses: Indices, probabilities: Floats, n_rows: int
-) -> dict[str, float]:
-    error_rate = float(metrics.zero_one_loss(truths, guesses))
-    low, high = binomtest(round(error_rate * n_rows), n_rows).proportion_ci(method="wilson")
-    present, n_classes = np.unique(truths), probabilities.shape[1]
-    areas = (metrics.roc_auc_score(truths == at, probabilities[:, at]) for at in present)
-    # Sums of shares can pass 1 by a rounding error, which scikit-learn refuses.
-    clipped = probabilities.clip(0, 1)
-    return {
-        "error_rate": error_rate,
-        "error_rate_low": float(low),
-        "error_rate_high": float(high),
-        "accuracy": 1 - error_rate,
-        "auc": float(sum(areas) / len(present)) if len(present) > 1 else math.nan,
-        "log_loss": (
-            float(metrics.log_loss(truths, clipped, labels=range(n_classes)))
-            if n_classes > 1
-            else 0.0
-        ),
-    }
-
-
-def _number_metrics(truths: Floats, guesses: Floats) -> dict[str, float]:
-    return {
-        "rmse": float(metrics.root_mean_squared_error(truths, guesses)),
-        "mae": float(metrics.mean_absolute_error(truths, guesses)),
-        "r2": float(metrics.r2_score(truths, guesses)) if np.ptp(truths) else math.nan,
-    }

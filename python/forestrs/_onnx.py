@@ -11,19 +11,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _core
 from ._binary import BinaryTree, binary_trees, describe, portable
 from ._checks import choice
-from ._extras import require
 from ._model import Model, as_model
+from ._onnx_graph import ML, Graph
 from ._types import Array
 
-_ML = "ai.onnx.ml"
-_IR_VERSION, _OPSETS = 10, {"": 21, _ML: 5}
 _AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's modes
 _SUM = 1
 _TIE = 1e-12  # the relative difference within which the core calls two classes tied
-_MAX_BYTES = 2**31 - 1  # protobuf's limit
 
 
 def to_onnx(model: Any, *, inputs: Literal["auto", "matrix", "columns"] = "auto") -> Any:
@@ -41,7 +37,7 @@ def to_onnx(model: Any, *, inputs: Literal["auto", "matrix", "columns"] = "auto"
     """
     model = as_model(model)
     layout = choice("inputs", inputs, ("auto", "matrix", "columns"))
-    graph = _Graph()
+    graph = Graph()
     if layout == "columns" or (layout == "auto" and model.levels):
         cells = _read_columns(graph, model)
     else:
@@ -54,7 +50,7 @@ def to_onnx(model: Any, *, inputs: Literal["auto", "matrix", "columns"] = "auto"
     return graph.finish({f"forestrs.{key}": json.dumps(v) for key, v in describe(model).items()})
 
 
-def _read_columns(graph: "_Graph", model: Model) -> str:
+def _read_columns(graph: Graph, model: Model) -> str:
     keys = {name: _label_array(levels, f"column {name!r}") for name, levels in model.levels.items()}
     for name, levels in keys.items():
         # A double can also be NaN, for a gap.
@@ -69,7 +65,7 @@ def _read_columns(graph: "_Graph", model: Model) -> str:
         columns[name] = graph.add(
             "LabelEncoder",
             columns[name],
-            domain=_ML,
+            domain=ML,
             # The operator needs a key, even for a column that held nothing but gaps.
             keys_tensor=levels if len(levels) else np.array([""], object),
             values_tensor=np.arange(max(len(levels), 1), dtype=np.float64),
@@ -92,7 +88,7 @@ def _label_array(labels: list[Any], owner: str) -> Array:
     return array
 
 
-def _vote(graph: "_Graph", model: Model, cells: str) -> str:
+def _vote(graph: Graph, model: Model, cells: str) -> str:
     """Rows by slots. The trees are added in order, as forestrs adds them, to get the same bits."""
     weights = model._core.tree_weights
     parts: list[dict[str, Array]] = []
@@ -110,7 +106,7 @@ def _vote(graph: "_Graph", model: Model, cells: str) -> str:
     leaves = graph.add(
         "TreeEnsemble",
         cells,
-        domain=_ML,
+        domain=ML,
         n_targets=model.n_trees,
         aggregate_function=_SUM,
         **attributes,
@@ -149,7 +145,7 @@ def _tree_attributes(
     }
 
 
-def _write_classes(graph: "_Graph", model: Model, slots: str) -> None:
+def _write_classes(graph: Graph, model: Model, slots: str) -> None:
     first = 0
     for output, (labels, ranks, *_) in enumerate(model._schema.classes):
         suffix = f"_{output}" if model.n_outputs_ > 1 else ""
@@ -164,84 +160,10 @@ def _write_classes(graph: "_Graph", model: Model, slots: str) -> None:
         first += len(labels)
 
 
-def _first_best(graph: "_Graph", probabilities: str) -> str:
+def _first_best(graph: Graph, probabilities: str) -> str:
     """Each row's first column that is the largest, or short of it only by rounding."""
     largest = graph.add("ReduceMax", probabilities, graph.constant(np.array([1])))
     slack = graph.add("Mul", probabilities, graph.constant(np.array(_TIE)))
     loses = graph.add("Greater", largest, graph.add("Add", probabilities, slack))
     losses = graph.add("Cast", loses, to=graph.type_of(np.float64))
     return graph.add("ArgMin", losses, axis=1, keepdims=0)
-
-
-class _Graph:
-    """Builds a model whose values have rows first. Each method returns the name of its value."""
-
-    def __init__(self) -> None:
-        self._onnx = require("onnx", "onnx")
-        helper = self._onnx.helper
-        self._model = helper.make_model(
-            helper.make_graph([], "forestrs", [], []),
-            ir_version=_IR_VERSION,
-            opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
-            producer_name="forestrs",
-            producer_version=_core.VERSION,
-        )
-        self._graph = self._model.graph
-        self._names = {""}
-        self._n_bytes = 0
-
-    def type_of(self, dtype: Any) -> int:
-        return int(self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
-
-    def input(self, name: str, dtype: Any, row_shape: list[int]) -> str:
-        name = self._unique(name)
-        self._graph.input.append(self._declare(name, dtype, row_shape))
-        return name
-
-    def output(self, name: str, value: str, dtype: Any, row_shape: list[int]) -> None:
-        name = self._unique(name)
-        self._graph.node.append(self._onnx.helper.make_node("Identity", [value], [name]))
-        self._graph.output.append(self._declare(name, dtype, row_shape))
-
-    def constant(self, values: Array) -> str:
-        name = self._unique(f"constant_{len(self._names)}")
-        self._graph.initializer.append(self._tensor(values, name))
-        return name
-
-    def add(self, operator: str, *inputs: str, domain: str = "", **attributes: Any) -> str:
-        name = self._unique(f"{operator}_{len(self._names)}")
-        node = self._graph.node.add(op_type=operator, input=inputs, output=[name], domain=domain)
-        for key, value in attributes.items():
-            if isinstance(value, list):
-                # make_attribute would look at the type of each of millions of items.
-                self._count_bytes(len(value) * (2 + max(value).bit_length() // 7))
-                node.attribute.add(name=key, ints=value, type=self._onnx.AttributeProto.INTS)
-            else:
-                stored = self._tensor(value, key) if isinstance(value, np.ndarray) else value
-                node.attribute.append(self._onnx.helper.make_attribute(key, stored))
-        return name
-
-    def finish(self, metadata: dict[str, str]) -> Any:
-        self._onnx.helper.set_model_props(self._model, metadata)
-        return self._model
-
-    def _declare(self, name: str, dtype: Any, row_shape: list[int]) -> Any:
-        shape = ["rows", *row_shape]
-        return self._onnx.helper.make_tensor_value_info(name, self.type_of(dtype), shape)
-
-    def _tensor(self, values: Array, name: str) -> Any:
-        self._count_bytes(values.nbytes)
-        return self._onnx.numpy_helper.from_array(values, name)
-
-    def _count_bytes(self, n_bytes: int) -> None:
-        self._n_bytes += n_bytes
-        if self._n_bytes > _MAX_BYTES:
-            raise ValueError(
-                "ONNX cannot express a model of over 2 GB. Use fewer or smaller trees, or save."
-            )
-
-    def _unique(self, name: str) -> str:
-        while name in self._names:
-            name += "_"
-        self._names.add(name)
-        return name

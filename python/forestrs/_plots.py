@@ -8,7 +8,6 @@ from ._checks import invalid, is_whole, whole
 from ._diagram import FONT_SIZE, INK, LINE, MUTED_INK, PALETTE, Diagram
 from ._model import as_model
 from ._outline import Depth, Outline
-from ._types import Array, Floats, Indices
 from ._wording import count, number, spell
 
 if TYPE_CHECKING:
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from ._explanation import Explanation
 
 _POINTS_PER_INCH = 72
-_BLUE, _ORANGE, _RED = PALETTE[0], PALETTE[1], PALETTE[5]
+_BLUE, _ORANGE = PALETTE[0], PALETTE[1]
 
 
 def plot_tree(
@@ -73,7 +72,7 @@ def plot_importances(source: Any, *, max_features: int = 20, ax: "Axes | None" =
     `source` is a fitted estimator or `Model`, for the decrease in impurity, or the result of
     `oob_permutation_importance`, which adds a standard error either side.
     """
-    from ._canvas import chart, name_rows, shorten
+    from ._canvas import chart, largest, name_rows, shorten, size_for_rows, top_of
 
     if hasattr(source, "importances_se"):
         names, sizes, errors = source.feature_names, source.importances_mean, source.importances_se
@@ -82,12 +81,12 @@ def plot_importances(source: Any, *, max_features: int = 20, ax: "Axes | None" =
         model = as_model(source)
         names, sizes, errors = model.feature_names, model.feature_importances_, None
         measure = "share of the decrease in impurity"
-    shown = _largest(sizes, max_features)
-    ax = chart(ax, _size_for_rows(len(shown)))
+    shown = largest(sizes, max_features)
+    ax = chart(ax, size_for_rows(len(shown)))
     errors = None if errors is None else errors[shown]
     ax.barh(range(len(shown)), sizes[shown], xerr=errors, color=_BLUE, ecolor=INK, height=0.7)
     name_rows(ax, [shorten(names[at]) for at in shown])
-    ax.set(xlabel=measure, title=_top_of(len(shown), len(sizes)))
+    ax.set(xlabel=measure, title=top_of(len(shown), len(sizes)))
     return ax
 
 
@@ -153,7 +152,8 @@ def plot_explanation(
     max_features
         How many columns to show, largest first.
     """
-    from ._canvas import chart, keep_literal, shorten
+    from ._canvas import chart, keep_literal, shorten, size_for_rows
+    from ._explanation_plots import draw_swarm, draw_waterfall, say_cell
 
     n_rows, n_columns = explanation.data.shape
     if not n_rows:
@@ -173,14 +173,14 @@ def plot_explanation(
         at = 0
     subject = "probability of " * are_classes + shorten(explanation.output_names[at])
     names = [shorten(name, 28) for name in explanation.feature_names]
-    ax = chart(ax, _size_for_rows(min(n_columns, whole("max_features", max_features, 1)) + 2))
+    ax = chart(ax, size_for_rows(min(n_columns, whole("max_features", max_features, 1)) + 2))
     if row is None:
-        _draw_swarm(ax, names, explanation.data, values[:, :, at], max_features)
+        draw_swarm(ax, names, explanation.data, values[:, :, at], max_features)
         subject = f"effect on {subject}"
     else:
-        cells = map(_cell, explanation.data[row])
+        cells = map(say_cell, explanation.data[row])
         names = [f"{name} {shorten(cell, 28)}" for name, cell in zip(names, cells, strict=True)]
-        _draw_waterfall(ax, names, values[row, :, at], bases[row, at], max_features)
+        draw_waterfall(ax, names, values[row, :, at], bases[row, at], max_features)
     keep_literal([ax.set_xlabel(subject)])
     return ax
 
@@ -192,107 +192,3 @@ def _output_position(output: Any, names: list[str]) -> int:
     if is_whole(output) and -len(names) <= output < len(names):
         return int(output)
     raise invalid("output", output, f"one of {names}, or a position")
-
-
-def _is_gap(value: Any) -> bool:
-    return bool(value is None or value != value)
-
-
-def _cell(value: Any) -> str:
-    if _is_gap(value):
-        return "is missing"
-    return f"= {number(value, digits=6) if isinstance(value, float) else spell(value)}"
-
-
-def _draw_waterfall(ax: "Axes", names: list[str], effects: Floats, base: float, most: int) -> None:
-    from ._canvas import name_rows
-
-    shown = _largest(np.abs(effects), most)
-    names, steps = [names[at] for at in shown], effects[shown]
-    if len(rest := np.delete(effects, shown)):
-        names, steps = [*names, count(len(rest), "other column")], np.append(steps, rest.sum())
-    levels = base + np.append(0, steps.cumsum())
-    rows = np.arange(1, len(steps) + 1)
-    ax.barh(rows, steps, 0.7, levels[:-1], color=[_RED if step > 0 else _BLUE for step in steps])
-    ax.vlines(levels, np.append(0, rows), np.append(rows, len(levels)), color=LINE, linewidth=0.8)
-    ax.plot(levels[[0, -1]], [0, len(levels)], "o", color=INK, markersize=5)
-    ends = [number(level, digits=3, spread=np.ptp(levels)) for level in levels[[0, -1]]]
-    texts = [ends[0], *("+" * bool(step > 0) + number(step, digits=2) for step in steps), ends[1]]
-    rights = [levels[0], *np.maximum(levels[:-1], levels[1:]), levels[-1]]
-    for at, (text, right) in enumerate(zip(texts, rights, strict=True)):
-        ax.annotate(text, (right, at), (5, 0), textcoords="offset points", va="center", size=9)
-    name_rows(ax, ["average", *names, "prediction"])
-    span = np.ptp(levels) or 1.0
-    ax.set_xlim(levels.min() - 0.05 * span, levels.max() + 0.2 * span)
-
-
-def _draw_swarm(ax: "Axes", names: list[str], data: Array, effects: Floats, most: int) -> None:
-    from ._canvas import name_rows
-
-    from matplotlib import colormaps  # isort: skip
-
-    shown = _largest(np.abs(effects).mean(axis=0), most)
-    colours = colormaps["coolwarm"].with_extremes(bad=INK)
-    jitter = np.random.default_rng(0).uniform(-0.4, 0.4, len(effects))
-    for place, at in enumerate(shown):
-        # Dots spread out where they are crowded, so each row shows a distribution.
-        own = effects[:, at]
-        bins = ((own - own.min()) / (np.ptp(own) or 1) * 30).astype(int)
-        crowds = np.bincount(bins)
-        dots = ax.scatter(
-            own,
-            place + jitter * np.sqrt(crowds[bins] / crowds.max()),
-            s=9,
-            c=_ranks(data[:, at]),
-            cmap=colours,
-            vmin=0,
-            vmax=1,
-            plotnonfinite=True,
-            linewidths=0,
-            rasterized=len(effects) > 500,
-        )
-        _name_extreme_levels(ax, data[:, at], own, place)
-    ax.axvline(0, color=LINE, linewidth=0.8, zorder=0)
-    name_rows(ax, [names[at] for at in shown])
-    ax.set_title(_top_of(len(shown), len(names)))
-    key = ax.figure.colorbar(dots, ax=ax, aspect=30, label="value (black: text or missing)")
-    key.set_ticks([0, 1], labels=["low", "high"])
-
-
-def _name_extreme_levels(ax: "Axes", column: Array, effects: Floats, place: int) -> None:
-    """Text has no order to colour by, so its levels of lowest and highest mean effect are named."""
-    from ._canvas import keep_literal, shorten
-
-    is_text = np.array([isinstance(value, str) for value in column])
-    levels, codes = np.unique(column[is_text], return_inverse=True)
-    means = np.bincount(codes, effects[is_text]) / np.bincount(codes)
-    if len(levels) < 2 or not np.ptp(means):
-        return
-    for at, end, side in (means.argmin(), effects.min(), -1), (means.argmax(), effects.max(), 1):
-        name = ax.annotate(
-            shorten(levels[at], 14), (end, place), (5 * side, 0), textcoords="offset points"
-        )
-        name.set(ha="left" if side > 0 else "right", va="center", size=8)
-        keep_literal([name])
-    ax.margins(x=0.2)
-
-
-def _ranks(column: Array) -> Floats:
-    """From 0 for the lowest value to 1 for the highest; NaN for gaps and for text."""
-    is_ordered = np.array([not (_is_gap(value) or isinstance(value, str)) for value in column])
-    distinct, places = np.unique(column[is_ordered], return_inverse=True)
-    ranks = np.full(len(column), np.nan)
-    ranks[is_ordered] = places / (len(distinct) - 1) if len(distinct) > 1 else 0.5
-    return ranks
-
-
-def _largest(sizes: Floats, most: int) -> Indices:
-    return np.argsort(-sizes, kind="stable")[: whole("max_features", most, 1)]
-
-
-def _top_of(n_shown: int, n_columns: int) -> str:
-    return f"The top {n_shown} of {n_columns:,} columns" if n_shown < n_columns else ""
-
-
-def _size_for_rows(n_rows: int) -> tuple[float, float]:
-    return 7.0, 1.0 + 0.27 * n_rows

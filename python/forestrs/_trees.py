@@ -11,10 +11,11 @@ from ._checks import threads
 from ._estimator import Classifier, Estimator, Regressor
 from ._export import notebook_picture
 from ._model import Model
-from ._nodes import TreeView, decision_path
+from ._nodes import decision_path
 from ._policies import CostComplexity, ErrorBased, MissingPolicy, ReducedError
 from ._settings import TreeParameters, count_features
 from ._training import Data
+from ._tree_view import TreeView
 from ._types import Array, Indices
 
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from .._core import VERSION
 from . import fitting, using
-from .tables import MISSING
+from .reading import MISSING
 
 
 class _Parser(argparse.ArgumentParser):

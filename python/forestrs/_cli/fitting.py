@@ -15,6 +15,7 @@ from .._features import ambiguous_examples
 from .._types import Array
 from .._wording import count, printable
 from . import tables
+from .reading import read_table, require_columns
 from .tables import Table
 from .using import publish, refuse_overwriting
 
@@ -73,8 +74,8 @@ def _say(line: str) -> None:
 
 def _read(options: Namespace) -> tuple[Table, Table]:
     target, listed = options.target, options.categorical
-    table = tables.read_table(options, dict.fromkeys(listed, "VARCHAR"))
-    tables.require_columns(table, [target, *listed, *options.ignore], options.table)
+    table = read_table(options, dict.fromkeys(listed, "VARCHAR"))
+    require_columns(table, [target, *listed, *options.ignore], options.table)
     for name in set(options.ignore) - {target}:
         del table[name]
     # This comes first, since the cell that made a column text may be in a row that is left out.

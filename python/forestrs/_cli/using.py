@@ -14,6 +14,7 @@ from .._model import Model, load
 from .._types import Array
 from .._wording import aligned, count, label, percent, printable, spell
 from . import tables
+from .reading import read_table, require_columns
 from .tables import Table
 from .writing import write_csv
 
@@ -85,8 +86,8 @@ def _read(model: Model, options: Namespace, other_kinds: dict[str, str]) -> Tabl
     kinds |= {name: _kind_of_levels(own) for name, own in levels.items()}
     types = {name: _SQL_TYPES.get(kind, "VARCHAR") for name, kind in kinds.items()}
     known = set().union(*levels.values(), *model._labels)
-    table = tables.read_table(options, types, known)
-    tables.require_columns(table, kinds, options.table)
+    table = read_table(options, types, known)
+    require_columns(table, kinds, options.table)
     for name, kind in kinds.items():
         table[name] = _parse(table[name], name, kind, options.date_format)
     for name, own in levels.items():
