@@ -242,6 +242,17 @@ def test_integer_levels_beside_gaps_stay_exact_integers(table, first):
     assert_array_equal(fitted.predict(X), y)
 
 
+def test_nan_in_a_list_is_a_gap_among_integers_and_a_number_alone():
+    fitted = fit({"code": [1, 2, np.nan, 3] * 10, "x": [np.nan] * 40}, categorical_features=[0])
+    assert list(map(repr, fitted.model_.levels["code"])) == ["1", "2", "3"]
+    assert fitted.model_.feature_kinds["x"] == "number"
+
+
+def test_no_rows_of_an_arrow_dictionary():
+    X = pa.table({"x": pa.array(VALUES["decimal"]).dictionary_encode()})
+    assert fit(X).predict(X[:0]).shape == (0,)
+
+
 def test_records_may_differ_in_order_and_in_extra_keys():
     fitted = fit({"a": STEP, "b": -STEP})
     records = [{"a": at, "b": -at} if at % 2 else {"c": [], "b": -at, "a": at} for at in range(40)]

@@ -108,17 +108,20 @@ def _from_numbers(cells: list[Any]) -> Numbers | None:
     """A list of Python's own numbers and gaps, unless numpy would round it."""
     if not cells or isinstance(cells[0], str):
         return None
-    types = set(map(type, cells)) - {NoneType}
-    if not types or not types <= {int, float}:
+    types = set(map(type, cells))
+    if not types <= {int, float, NoneType}:
         return None
     try:
         numbers = np.fromiter(cells, np.float64, len(cells))
     except OverflowError:
         return None
-    if types == {int}:
+    if int not in types:
+        # Beside None, NaN is only another gap, and gaps alone have no kind.
+        is_empty = NoneType in types and np.isnan(numbers).all()
+        return None if is_empty else Numbers("number", numbers)
+    if np.array_equal(numbers, np.floor(numbers), equal_nan=True):
         return whole_numbers(numbers)
-    is_rounded = int in types and (np.abs(numbers) >= 2**53).any()
-    return None if is_rounded or np.isnan(numbers).all() else Numbers("number", numbers)
+    return None if (np.abs(numbers) >= 2**53).any() else Numbers("number", numbers)
 
 
 def whole_numbers(numbers: Floats) -> Numbers | None:

@@ -65,7 +65,7 @@ class Encoder:
         self._names = schema.names
         self._wanted = self._names if schema.named else None
         self._kinds = schema.kinds
-        self._few_rows = [_FEW_ROWS.get(kind, 0) for kind in self._kinds]
+        self._few_rows = [_FEW_ROWS.get(kind, -1) for kind in self._kinds]
 
     def __call__(self, X: Any, *, by_rows: bool = True) -> Cells:
         # The usual input of a service skips every further check. The core counts the columns.
@@ -88,9 +88,10 @@ class Encoder:
         columns, encode = np.empty((source.n_columns, source.n_rows)), self._schema.encode
         for at, few_rows in enumerate(self._few_rows):
             column = source.column(at)
-            if (source.n_rows <= few_rows and (values := python_values(column))) or (
-                self._kinds[at] == "number" and (values := _plain_numbers(column))
-            ):
+            values = python_values(column) if source.n_rows <= few_rows else None
+            if values is None and self._kinds[at] == "number":
+                values = _plain_numbers(column)
+            if values is not None:
                 columns[at] = encode(at, values)
             else:
                 columns[at] = self._encode_column(at, open_column(column, self._names[at]))
