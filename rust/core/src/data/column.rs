@@ -45,6 +45,11 @@ pub(crate) struct Column {
 }
 
 impl Column {
+    #[inline(always)]
+    pub fn codes_of([a, b, c, d]: [&Self; 4]) -> [&Codes; 4] {
+        [&a.codes, &b.codes, &c.codes, &d.codes]
+    }
+
     /// The value of each rank.
     #[inline]
     pub fn values(&self) -> &[f64] {

@@ -136,16 +136,23 @@ pub(crate) struct Training<'a> {
     pub prunable_risk: f64,
     /// Whether the tree serves cross-validation, where rpart routes gaps a little differently.
     pub is_fold: bool,
-    /// Whether columns compete by Gini or squared error alone, so that tiny nodes can try several
-    /// at once.
+    /// Whether columns compete by Gini or squared error alone, so that several can be tried at once.
     pub is_plain: bool,
+    pub has_levels_or_gaps: bool,
     /// By row, its weight before any split divided it. Empty if none ever does.
     pub whole_weights: &'a [f64],
     pub root_rows: usize,
     pub root_weight: f64,
 }
 
-impl Training<'_> {
+impl<'a> Training<'a> {
+    /// The columns of up to four features, the last repeated if need be.
+    #[inline(always)]
+    pub fn lanes(&self, features: &[u32]) -> [&'a Column; 4] {
+        let column = |lane: usize| &self.columns[features[lane.min(features.len() - 1)] as usize];
+        [column(0), column(1), column(2), column(3)]
+    }
+
     #[inline]
     pub fn table_row(&self, row: u32) -> u32 {
         self.table_rows.map_or(row, |rows| rows[row as usize])

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use crate::data::{Column, Dataset, Sample, Targets, Training, Weights, encode_columns};
+use crate::data::{Column, Dataset, Sample, Scale, Targets, Training, Weights, encode_columns};
 use crate::error::{Result, require};
 use crate::grow::Grower;
 use crate::grow::bins::bin_columns;
@@ -109,6 +109,9 @@ fn fit_trees(
         prunable_risk: 0.0,
         is_fold: false,
         is_plain: false,
+        has_levels_or_gaps: columns
+            .iter()
+            .any(|column| column.has_gaps || matches!(column.scale, Scale::Levels)),
         table_rows: None,
         whole_weights: &[],
         root_rows: n_rows,

@@ -5,6 +5,7 @@ mod block;
 pub(crate) mod divide;
 mod partition;
 mod shared;
+mod small;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -16,7 +17,7 @@ use crate::kernels::{Simd, with_simd};
 use crate::memory::{Headroom, collect};
 use crate::random::{Purpose, Random};
 use crate::settings::{Algorithm, Branching, Criterion, Missing, Partition, Splitter};
-use crate::split::{C45_EPSILON, Candidate, Finder, Place};
+use crate::split::{C45_EPSILON, Candidate, Finder, Place, SMALL, SmallFinder};
 use crate::summary::{Slots, Summary};
 use crate::tree::{Node, Tree};
 use block::Block;
@@ -28,6 +29,7 @@ pub(crate) struct Grower {
     /// The root's samples. While a tree grows, each open node owns a range of them.
     pub samples: Vec<Sample>,
     pub finder: Finder,
+    small: Box<SmallFinder>,
     partitioner: Partitioner,
     nodes: Vec<Node>,
     open: Vec<Open>,
@@ -94,8 +96,14 @@ impl Grower {
     fn grow_depth_first(&mut self, training: &Training<'_>, root_only: bool) -> Result<()> {
         let (n_others, block_limit) =
             (self.open.len() - 1, if root_only { 0 } else { Block::limit(training) });
+        let small_limit = if !root_only && small::is_ordinary(training) { SMALL } else { 0 };
         with_simd!(simd => {
-            while self.open.len() > n_others && let Some(mut open) = self.open.pop() {
+            loop {
+                if self.open.last().is_some_and(|open| open.samples.len() <= small_limit) {
+                    simd.enable(#[inline(always)] || self.grow_small(simd, training, n_others))?;
+                }
+                let is_own = self.open.len() > n_others;
+                let Some(mut open) = self.open.pop_if(|_| is_own) else { break };
                 self.samples.truncate(open.samples_in_use);
                 if open.samples.len() <= block_limit && Block::pays(training, open.samples.len(), open.place.depth) {
                     self.grow_in_block(training, open)?;
@@ -254,7 +262,7 @@ impl Grower {
 #[inline(always)]
 fn may_split(training: &Training<'_>, node: &Summary, depth: usize) -> bool {
     let (settings, measure) = (training.settings, training.targets.measure);
-    let least = settings.min_samples_split.max(settings.min_samples_leaf.saturating_mul(2)) as f64;
+    let least = settings.min_rows_to_split() as f64;
     let is_large = match settings.algorithm {
         Algorithm::C45 => node.weight >= least - C45_EPSILON && measure.risk(node) >= C45_EPSILON,
         _ => node.rows >= least - C45_EPSILON,
@@ -313,7 +321,7 @@ pub(crate) fn publish(training: &Training<'_>, summary: &Summary, bounds: (f64, 
     };
     let mut published =
         Summary { weight: summary.weight * training.weight_unit, value, ..*summary };
-    if bounds != (f64::NEG_INFINITY, f64::INFINITY) {
+    if bounds != Place::UNBOUNDED {
         let value = constrained_value(training, summary).clamp(bounds.0, bounds.1);
         published.value = match training.targets.width {
             1 => [(0, value)].into_iter().collect(),

@@ -56,6 +56,15 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    fn unzip(self, pairs: [[f64; 2]; 4]) -> [Register; 2] {
+        avx!({
+            let [a, b, c, d] = transmute::<[[f64; 2]; 4], [__m128d; 4]>(pairs);
+            let (even, odd) = (_mm256_set_m128d(c, a), _mm256_set_m128d(d, b));
+            [Register(_mm256_unpacklo_pd(even, odd)), Register(_mm256_unpackhi_pd(even, odd))]
+        })
+    }
+
+    #[inline(always)]
     fn places(
         self,
         codes: &[u32; 4],
@@ -104,6 +113,31 @@ impl Simd for Avx2 {
             });
         }
         bits
+    }
+
+    #[inline(always)]
+    fn rank<const N: usize>(self, codes: &[[u32; 4]; N], len: usize, ranks: &mut [[u32; 4]; N]) {
+        let eights = codes.as_chunks::<8>().0.iter().zip(ranks.as_chunks_mut::<8>().0);
+        for (own, ranks) in eights.take(len.div_ceil(8)) {
+            avx!({
+                // Rows were just stored one by one, so a register takes two that are not adjacent.
+                let row = |at: usize| transmute::<[u32; 4], __m128i>(own[at]);
+                let (mut pairs, mut counts) =
+                    ([_mm256_setzero_si256(); 4], [_mm256_set1_epi32(len as i32 - 1); 4]);
+                for (at, pair) in pairs.iter_mut().enumerate() {
+                    *pair = _mm256_set_m128i(row(at + 4), row(at));
+                }
+                for &other in &codes[..len] {
+                    let other = _mm256_broadcastsi128_si256(transmute::<[u32; 4], __m128i>(other));
+                    for (count, &pair) in counts.iter_mut().zip(&pairs) {
+                        *count = _mm256_add_epi32(*count, _mm256_cmpgt_epi32(other, pair));
+                    }
+                }
+                for (at, &count) in counts.iter().enumerate() {
+                    [ranks[at], ranks[at + 4]] = transmute::<__m256i, [[u32; 4]; 2]>(count);
+                }
+            });
+        }
     }
 
     #[inline(always)]

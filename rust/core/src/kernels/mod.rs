@@ -80,6 +80,12 @@ pub(crate) trait Simd: Copy + Send + Sync {
         self.set(quad.0)
     }
 
+    /// The first number of each pair, and the second.
+    #[inline(always)]
+    fn unzip(self, [a, b, c, d]: [[f64; 2]; 4]) -> [Self::V; 2] {
+        [self.set([a[0], b[0], c[0], d[0]]), self.set([a[1], b[1], c[1], d[1]])]
+    }
+
     /// `((code - low) >> shift) * step + offset + start` in each lane, in the low 16 bits.
     #[inline(always)]
     fn places(
@@ -99,6 +105,17 @@ pub(crate) trait Simd: Copy + Send + Sync {
         rows.iter()
             .rev()
             .fold(0, |bits, codes| bits << 1 | u32::from(codes[lane].wrapping_sub(low) < width))
+    }
+
+    /// For each of the first `len` rows, how many of the others have a code no higher, by lane.
+    /// `N` is a multiple of 8, and the ranks beyond `len` mean nothing.
+    #[inline(always)]
+    fn rank<const N: usize>(self, codes: &[[u32; 4]; N], len: usize, ranks: &mut [[u32; 4]; N]) {
+        for (own, ranks) in codes[..len].iter().zip(ranks) {
+            *ranks = codes[..len].iter().fold([len as u32 - 1; 4], |ranks, other| {
+                from_fn(|at| ranks[at] - u32::from(other[at] as i32 > own[at] as i32))
+            });
+        }
     }
 
     /// The lowest and the highest code in each lane.

@@ -10,7 +10,6 @@ use super::items::Items;
 use super::ordered::{Buckets, Leader, Span};
 use super::score::Scorer;
 use super::tally::{COUNT, FIRST_VALUE, Values};
-use super::tiny::Bests;
 use crate::error::Result;
 use crate::kernels::{Codes, Lanes, Quad, Simd};
 use crate::memory::room;
@@ -19,6 +18,14 @@ use crate::memory::room;
 const CAPACITY: usize = 1 << 14;
 /// The most classes that leave room for the fewest buckets.
 pub(super) const MAX_CLASSES: usize = 512;
+
+/// What the search found in each of the four columns.
+#[derive(Default)]
+pub(super) struct Bests {
+    pub lowest: [u32; 4],
+    pub highest: [u32; 4],
+    pub gains: Quad,
+}
 
 #[derive(Default)]
 pub(super) struct Batch {

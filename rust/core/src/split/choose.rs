@@ -9,6 +9,9 @@ use crate::summary::Summary;
 /// fractional row counts everywhere.
 pub(crate) const C45_EPSILON: f64 = 1e-6;
 
+/// The share of a node's impurity by which a later cut must win, in scikit-learn's preset.
+pub(super) const TOLERANCE: f64 = 1e-11;
+
 pub(super) struct Chooser {
     /// A later cut must gain this much more to replace an earlier one.
     pub tolerance: f64,
@@ -27,7 +30,7 @@ impl Chooser {
     pub fn new(training: &Training<'_>, node: &Summary) -> Self {
         let (settings, impurity) = (training.settings, node.impurity * node.weight);
         let (tolerance, to_beat) = match settings.algorithm {
-            Algorithm::Standard => (1e-11 * impurity, f64::NEG_INFINITY),
+            Algorithm::Standard => (TOLERANCE * impurity, f64::NEG_INFINITY),
             Algorithm::Id3 => (1e-9 * node.weight, 1e-6 * node.weight),
             Algorithm::C45 => (C45_EPSILON * node.weight, C45_EPSILON * node.weight),
             Algorithm::Cart => (1e-9 * impurity, 1e-9 * impurity),

@@ -1,5 +1,6 @@
 //! Applies the missing-value policy to one column at one node, and has it searched.
 
+use super::levels::chance_variance;
 use super::ordered::Leader;
 use super::score::{Monotone, Scorer};
 use super::search::Search;
@@ -170,15 +171,9 @@ impl<S: Simd> Search<'_, S> {
         Ok(Some(values))
     }
 
-    /// What a level that means nothing adds to the squares between levels, on average.
     #[inline(always)]
     fn chance_variance(&mut self) -> f64 {
-        let Scorer { tally, samples, per_weight, .. } = self.scorer;
-        *self.chance_variance.get_or_insert_with(|| {
-            let typical_weight =
-                samples.iter().map(|sample| sample.weight * sample.weight).sum::<f64>()
-                    * per_weight;
-            tally.squares * per_weight * typical_weight
-        })
+        let (Scorer { tally, samples, .. }, weight) = (self.scorer, self.scorer.weight());
+        *self.chance_variance.get_or_insert_with(|| chance_variance(samples, weight, tally.squares))
     }
 }

@@ -5,6 +5,7 @@ use super::ordered::Leader;
 use super::score::Scorer;
 use super::sums::{add, cumulate};
 use super::tally::{COUNT, FIRST_VALUE, WEIGHT, lane};
+use crate::data::{Sample, Targets};
 use crate::error::Result;
 use crate::kernels::{Quad, Simd};
 use crate::memory::room;
@@ -75,21 +76,12 @@ impl Groups {
         self.order.iter().map(|&key| key as u32 as usize)
     }
 
-    /// The share of the levels' apparent effect that is more than chance, which may be negative.
-    ///
-    /// Levels that mean nothing still differ, by about one variance each. A split's gain shrinks in
-    /// the same proportion on new data, whatever the criterion, so it is ranked by that product.
-    /// Two levels are free: every column gets one cut.
     #[inline(always)]
     pub fn reliability(&self, scorer: &Scorer<'_>, variance: f64) -> f64 {
         let scores =
             self.sums(scorer).chunks_exact(scorer.tally.n_quads).map(|sum| scorer.squares_of(sum));
         let between = scores.sum::<f64>() - scorer.squares_of(scorer.total);
-        if between > 1e-9 * scorer.tally.squares {
-            1.0 - (self.len - 2) as f64 * variance / between
-        } else {
-            1.0
-        }
+        reliability(self.len, between, scorer.tally.squares, variance)
     }
 
     /// Orders the groups by `key(group, level)`, and equal keys by level.
@@ -110,13 +102,12 @@ impl Groups {
     pub fn order_by_target(
         &mut self,
         scorer: &Scorer<'_>,
+        targets: &Targets,
         has_one_axis: bool,
-        sign: f64,
     ) -> Result<()> {
         let (n_quads, n_values) = (scorer.tally.n_quads, scorer.tally.n_values);
         let axis = if has_one_axis { Vec::new() } else { self.principal_axis(scorer)? };
-        // Means that differ only by rounding must keep the levels' order, so keys are coarse.
-        let grain = sign * (1u64 << 36) as f64 / (scorer.tally.squares / scorer.weight()).sqrt();
+        let line = Axis::new(targets, scorer.tally.squares / scorer.weight());
         let last = FIRST_VALUE + n_values - 1;
         let centre = lane(scorer.total, last) / scorer.weight();
         self.order_by(|groups, group, _| {
@@ -125,7 +116,7 @@ impl Groups {
                 true => lane(sum, last) / lane(sum, WEIGHT) - centre,
                 false => dot(&groups.centred[group * n_values..][..n_values], &axis),
             };
-            ((place * grain + 0.5f64.copysign(place * grain)) as i64 as u64) ^ (1 << 63)
+            line.key(place) as u64 ^ 1 << 63
         });
         Ok(())
     }
@@ -270,6 +261,48 @@ impl Groups {
         let fits = |(_, sum): &(u32, &[Quad])| scorer.fits(lane(sum, COUNT), lane(sum, WEIGHT));
         (gain * scorer.factor, self.each(scorer).filter(fits).count())
     }
+}
+
+/// Turns levels' means into the keys that order them.
+#[derive(Clone, Copy)]
+pub(super) struct Axis {
+    grain: f64,
+}
+
+impl Axis {
+    #[inline(always)]
+    pub fn new(targets: &Targets, variance: f64) -> Self {
+        // Two classes go by the rising share of the class that is declared first.
+        let falls = targets.width == 2
+            && targets.first_slots.len() == 1
+            && targets.rank(0) < targets.rank(1);
+        // Means that differ only by rounding must keep the levels' order, so keys are coarse.
+        let steps = (1u64 << 36) as f64;
+        Self { grain: if falls { -steps } else { steps } / variance.sqrt() }
+    }
+
+    /// The key of a level whose mean lies `offset` from the node's.
+    #[inline(always)]
+    pub fn key(self, offset: f64) -> i64 {
+        (offset * self.grain + 0.5f64.copysign(offset * self.grain)) as i64
+    }
+}
+
+/// What a level that means nothing adds to the squares between levels, on average.
+#[inline(always)]
+pub(super) fn chance_variance(samples: &[Sample], weight: f64, squares: f64) -> f64 {
+    let typical = samples.iter().map(|sample| sample.weight * sample.weight).sum::<f64>() / weight;
+    squares / weight * typical
+}
+
+/// The share of the levels' apparent effect that is more than chance, which may be negative.
+///
+/// Levels that mean nothing still differ, by about one `variance` each. A split's gain shrinks in
+/// the same proportion on new data, whatever the criterion, so it is ranked by that product.
+/// Two levels are free: every column gets one cut.
+#[inline(always)]
+pub(super) fn reliability(n_levels: usize, between: f64, squares: f64, variance: f64) -> f64 {
+    if between > 1e-9 * squares { 1.0 - (n_levels - 2) as f64 * variance / between } else { 1.0 }
 }
 
 #[inline(always)]

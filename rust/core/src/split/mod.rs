@@ -4,10 +4,12 @@
 //!
 //! - [`Finder`] summarises a node (`tally`) and draws its columns (`draw`).
 //! - `search` tries them, and `choose` picks the winner.
-//! - Plain numeric columns go four at a time, through `tiny`, `batch` or `random`.
+//! - Plain numeric columns go four at a time, through `batch` or `random`.
 //! - Any other column goes alone: `column` applies the missing-value policy, and `trial` finds the
 //!   cut with `ordered`, `levels` or `median`. `items` and `sparse` read its codes.
 //! - All of them add rows up with `sums`, and judge cuts with `score` and `bound`.
+//!
+//! [`SmallFinder`] does all of this in one, for the small nodes of ordinary trees.
 
 mod batch;
 mod bound;
@@ -21,20 +23,20 @@ mod ordered;
 mod random;
 mod score;
 mod search;
+mod small;
 mod sparse;
 mod sums;
 mod surrogate;
 mod tally;
-mod tiny;
 mod trial;
 
 pub(crate) use choose::C45_EPSILON;
+pub(crate) use small::{Division, SMALL, Sides, SmallFinder, Verdict};
 pub(crate) use surrogate::find_surrogates;
 
 use crate::data::{Column, Ranker, Sample, Scale, Training, midpoint};
 use crate::error::Result;
 use crate::kernels::{Quad, Simd, with_simd};
-use crate::memory::room;
 use crate::random::{Purpose, Random};
 use crate::settings::{Algorithm, Branching, Criterion};
 use crate::summary::Summary;
@@ -80,9 +82,16 @@ pub(crate) struct Place {
 }
 
 impl Place {
+    pub const UNBOUNDED: (f64, f64) = (f64::NEG_INFINITY, f64::INFINITY);
+
     pub fn root(tree_seed: u64) -> Self {
         let seed = Random::new(tree_seed, Purpose::Root).bits();
-        Self { depth: 0, seed, bounds: (f64::NEG_INFINITY, f64::INFINITY), constants: 0 }
+        Self { depth: 0, seed, bounds: Self::UNBOUNDED, constants: 0 }
+    }
+
+    #[inline(always)]
+    fn note(&mut self, feature: u32, varies: bool) {
+        self.constants |= u64::from(!varies).checked_shl(feature).unwrap_or(0);
     }
 
     #[inline(always)]
@@ -97,7 +106,6 @@ pub(crate) struct Finder {
     tally: Tally,
     scratch: Scratch,
     shuffle: draw::Shuffle,
-    varying: Vec<u32>,
 }
 
 #[derive(Default)]
@@ -107,7 +115,6 @@ struct Scratch {
     groups: levels::Groups,
     medians: median::Medians,
     batch: batch::Batch,
-    tiny: Box<tiny::Tiny>,
     ranker: Ranker,
     gap_sum: Vec<Quad>,
     lump: Vec<Quad>,
@@ -157,7 +164,10 @@ impl Finder {
         best: Option<Candidate>,
     ) -> Result<Option<Candidate>> {
         let summary = self.summary().clone();
-        if best.as_ref().is_none_or(|best| best.gain > 1e-11 * summary.weight * summary.impurity) {
+        if best
+            .as_ref()
+            .is_none_or(|best| best.gain > choose::TOLERANCE * summary.weight * summary.impurity)
+        {
             return Ok(best);
         }
         let targets = training.targets.measured_by(Criterion::Gini);
@@ -212,13 +222,7 @@ impl Finder {
         samples: &[Sample],
         place: &mut Place,
     ) -> Result<Option<Candidate>> {
-        let (settings, n_features) = (training.settings, training.columns.len());
-        let wanted = settings.max_features.map_or(n_features, |wanted| wanted.min(n_features));
-        let mut random = self.shuffle.reset(n_features, place.seed);
-        if settings.algorithm != Algorithm::Standard {
-            // The textbooks try their columns in order, so that the first wins a tie.
-            self.shuffle.first(wanted, &mut random).sort_unstable();
-        }
+        let settings = training.settings;
         let mut search =
             Search::new(simd, training, samples, *place, &self.tally, &mut self.scratch);
         if training.table.is_sparse() {
@@ -232,21 +236,33 @@ impl Finder {
                 is_bounded.then_some(&search.scorer),
             )?;
         }
-        let varying = room(&mut self.varying, wanted)?;
-        // Beyond the wanted columns, try one more at a time until one varies.
-        let (mut start, mut end) = (0, wanted);
-        while end <= n_features && !search.any_varies {
-            let mut n_varying = 0;
-            for &feature in &self.shuffle.first(end, &mut random)[start..] {
-                varying[n_varying] = feature;
-                n_varying +=
-                    usize::from(place.constants.checked_shr(feature).unwrap_or(0) & 1 == 0);
-            }
-            search.try_columns(&varying[..n_varying])?;
-            (start, end) = (end, end + 1);
+        let mut draw = self.shuffle.start(training, place);
+        while !search.any_varies
+            && let Some(features) = draw.more(place.constants)
+        {
+            search.try_columns(features)?;
         }
         place.constants = search.place.constants;
         Ok(search.chooser.winner(training))
+    }
+}
+
+/// The branch with more of `weight`; the second if they are even, as in scikit-learn.
+#[inline(always)]
+fn heavier_side(left_weight: f64, weight: f64) -> u32 {
+    u32::from(left_weight < weight * (0.5 + 1e-12))
+}
+
+/// Starts to fetch the codes of the columns that come next, where they are unlikely to be cached.
+#[inline(always)]
+fn prefetch_codes(training: &Training<'_>, samples: &[Sample], features: &[u32]) {
+    // Beyond this many rows, a gather overlaps its own cache misses.
+    let samples = &samples[..samples.len().min(128)];
+    if !features.is_empty() && training.is_uncached() {
+        for &feature in features {
+            let codes = training.columns[feature as usize].codes.reader();
+            samples.iter().for_each(|sample| codes.prefetch(sample.row as usize));
+        }
     }
 }
 

@@ -27,10 +27,9 @@ pub(super) struct Found {
 }
 
 impl Found {
-    /// The branch with more of `weight`; the second if they are even, as in scikit-learn.
     #[inline(always)]
     pub fn heavier_side(&self, weight: f64) -> u32 {
-        u32::from(self.left_weight < weight * (0.5 + 1e-12))
+        super::heavier_side(self.left_weight, weight)
     }
 }
 

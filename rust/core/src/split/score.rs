@@ -160,11 +160,9 @@ impl<'a> Scorer<'a> {
         excess * excess
     }
 
-    /// The product of the two sides' weights, kept above rounding.
     #[inline(always)]
     pub fn spread<S: Simd>(&self, simd: S, weight: S::V) -> S::V {
-        (weight * (simd.splat(self.weight) - weight))
-            .max(simd.splat(NOISE * self.weight * self.weight))
+        spread(simd, weight, self.weight)
     }
 
     /// The gain under [`Loss::Squares`], in a form that subtracts no scores: from the left side's
@@ -327,6 +325,12 @@ impl<'a> Scorer<'a> {
         }
         largest
     }
+}
+
+/// The product of the two sides' weights, kept above rounding.
+#[inline(always)]
+pub(super) fn spread<S: Simd>(simd: S, left: S::V, total: f64) -> S::V {
+    (left * (simd.splat(total) - left)).max(simd.splat(NOISE * total * total))
 }
 
 /// The lanes of one quad of four consecutive sums.

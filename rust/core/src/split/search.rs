@@ -1,24 +1,18 @@
 //! Tries a node's columns: four at a time where they are plain numbers, and else one by one.
 
-use std::hint::select_unpredictable;
-
-use super::batch::MAX_CLASSES;
+use super::batch::{Bests, MAX_CLASSES};
 use super::choose::{C45_EPSILON, Chooser};
 use super::column::Outcome;
 use super::ordered::{Found, Leader};
 use super::random::{draw_threshold, extremes, score_cuts};
 use super::score::Scorer;
 use super::tally::Tally;
-use super::tiny::{Bests, TINY};
-use super::{Candidate, Cut, Place, Scratch};
+use super::{Candidate, Cut, Place, Scratch, prefetch_codes};
 use crate::data::{Column, Sample, Scale, Training};
 use crate::error::Result;
-use crate::kernels::{Codes, Quad, Simd, prefetch};
+use crate::kernels::{Quad, Simd, prefetch};
 use crate::memory::room;
 use crate::settings::{Algorithm, Splitter};
-
-/// How many rows' codes are fetched ahead. Beyond that, a gather overlaps its own cache misses.
-const PREFETCHED_ROWS: usize = 128;
 
 /// The search of one node.
 pub(super) struct Search<'a, S> {
@@ -71,7 +65,7 @@ impl<'a, S: Simd> Search<'a, S> {
     /// Tries columns in order, until one is perfect.
     #[inline(always)]
     pub fn try_columns(&mut self, features: &[u32]) -> Result<()> {
-        let (training, is_uncached) = (self.training, self.training.is_uncached());
+        let training = self.training;
         let is_plain = training.is_plain && self.scorer.tally.n_values <= MAX_CLASSES;
         let at_once = if is_plain { 4 } else { 1 };
         if training.table.is_sparse() {
@@ -82,8 +76,8 @@ impl<'a, S: Simd> Search<'a, S> {
             training.job.check()?;
             let now;
             (now, rest) = rest.split_at(at_once.min(rest.len()));
-            if is_uncached && training.settings.splitter == Splitter::Best {
-                rest.iter().take(at_once).for_each(|&feature| self.prefetch(feature));
+            if training.settings.splitter == Splitter::Best {
+                prefetch_codes(training, self.scorer.samples, &rest[..at_once.min(rest.len())]);
             }
             if !is_plain {
                 self.try_column(now[0])?;
@@ -92,8 +86,6 @@ impl<'a, S: Simd> Search<'a, S> {
                     #[inline(always)]
                     || self.try_random(now),
                 )?;
-            } else if self.scorer.samples.len() <= TINY {
-                self.try_tiny(now)?;
             } else {
                 self.simd.enable(
                     #[inline(always)]
@@ -144,60 +136,9 @@ impl<'a, S: Simd> Search<'a, S> {
     }
 
     #[inline(always)]
-    fn prefetch(&self, feature: u32) {
-        let codes = self.training.columns[feature as usize].codes.reader();
-        self.scorer
-            .samples
-            .iter()
-            .take(PREFETCHED_ROWS)
-            .for_each(|sample| codes.prefetch(sample.row as usize));
-    }
-
-    /// Four columns, the last repeated if need be, and their codes.
-    #[inline(always)]
-    fn lanes(&self, features: &[u32]) -> ([&'a Column; 4], [&'a Codes; 4]) {
-        let column =
-            |lane: usize| &self.training.columns[features[lane.min(features.len() - 1)] as usize];
-        let columns = [column(0), column(1), column(2), column(3)];
-        (columns, [&columns[0].codes, &columns[1].codes, &columns[2].codes, &columns[3].codes])
-    }
-
-    #[inline(always)]
-    fn try_tiny(&mut self, features: &[u32]) -> Result<()> {
-        let ((columns, codes), tiny) = (self.lanes(features), &mut self.scratch.tiny);
-        let Bests { lowest, highest, gains } = match self.scorer.is_limited {
-            true => tiny.search::<S, true>(self.simd, &self.scorer, codes),
-            false => tiny.search::<S, false>(self.simd, &self.scorer, codes),
-        };
-        let (mut best, mut to_beat) = (usize::MAX, self.chooser.to_beat);
-        for (lane, &feature) in features.iter().enumerate().take(4) {
-            let (gain, varies) = (gains.0[lane], lowest[lane] < highest[lane]);
-            if varies & is_special(columns[lane], highest[lane]) {
-                self.offer_tiny(std::mem::replace(&mut best, usize::MAX), features, &gains);
-                self.try_column(feature)?;
-                to_beat = self.chooser.to_beat;
-                continue;
-            }
-            self.note(feature, varies);
-            let (wins, bar) = (gain > to_beat, (gain + self.chooser.tolerance).to_bits());
-            best = select_unpredictable(wins, lane, best);
-            to_beat = f64::from_bits(select_unpredictable(wins, bar, to_beat.to_bits()));
-        }
-        self.offer_tiny(best, features, &gains);
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn offer_tiny(&mut self, lane: usize, features: &[u32], gains: &Quad) {
-        if let (Some(&feature), Some(gain)) = (features.get(lane), gains.0.get(lane)) {
-            let found = self.scratch.tiny.cut(lane, gain - self.chooser.tolerance);
-            self.offer(feature, Cut::Code(found.code), found);
-        }
-    }
-
-    #[inline(always)]
     fn try_batch(&mut self, features: &[u32]) -> Result<()> {
-        let (simd, (columns, mut codes)) = (self.simd, self.lanes(features));
+        let (simd, columns) = (self.simd, self.training.lanes(features));
+        let mut codes = Column::codes_of(columns);
         let (mut lane_of, mut n_lanes) = ([0; 4], 0);
         for (at, column) in columns.iter().enumerate().take(features.len()) {
             (codes[n_lanes], lane_of[at]) = (&column.codes, n_lanes);
@@ -242,7 +183,8 @@ impl<'a, S: Simd> Search<'a, S> {
     /// Reads the table itself, for a random cut needs no ranks.
     #[inline(always)]
     fn try_random(&mut self, features: &[u32]) -> Result<()> {
-        let (simd, (columns, _), samples) = (self.simd, self.lanes(features), self.scorer.samples);
+        let (simd, columns, samples) =
+            (self.simd, self.training.lanes(features), self.scorer.samples);
         let Scratch { cells, lump: sums, .. } = &mut *self.scratch;
         let cells = room(cells, samples.len())?;
         let lanes = std::array::from_fn(|lane| features[lane.min(features.len() - 1)] as usize);
@@ -284,7 +226,7 @@ impl<'a, S: Simd> Search<'a, S> {
     #[inline(always)]
     fn note(&mut self, feature: u32, varies: bool) {
         self.any_varies |= varies;
-        self.place.constants |= u64::from(!varies).checked_shl(feature).unwrap_or(0);
+        self.place.note(feature, varies);
     }
 
     /// Tries one column alone.

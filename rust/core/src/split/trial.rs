@@ -191,9 +191,7 @@ impl<S: Simd> Trial<'_, S> {
                 |level: u32| Random::new(self.seed.wrapping_add(level.into()), Purpose::Features);
             groups.order_by(|_, _, level| draw(level).bits());
         } else {
-            // Two classes go by the rising share of the class that is declared first.
-            let falls = targets.width == 2 && has_one_axis && targets.rank(0) < targets.rank(1);
-            groups.order_by_target(&self.scorer, has_one_axis, if falls { -1.0 } else { 1.0 })?;
+            groups.order_by_target(&self.scorer, targets, has_one_axis)?;
         }
         let found = if is_random || !is_additive {
             self.scan_places::<Q>(groups, tools)?
