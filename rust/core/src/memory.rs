@@ -19,11 +19,17 @@ pub(crate) fn room<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Resul
     Ok(&mut buffer[..len])
 }
 
+/// Like `Vec::with_capacity`, for a vector that is about to be filled.
+pub(crate) fn reserved<T>(len: usize) -> Result<Vec<T>> {
+    let mut empty = Vec::new();
+    empty.try_reserve_exact(len)?;
+    prepare_pages(&mut empty, len);
+    Ok(empty)
+}
+
 /// Like `collect`, but out of memory is an error and not an abort.
 pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
-    let mut collected = Vec::new();
-    collected.try_reserve_exact(items.len())?;
-    prepare_pages(&mut collected, items.len());
+    let mut collected = reserved(items.len())?;
     collected.extend(items);
     Ok(collected)
 }

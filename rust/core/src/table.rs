@@ -246,6 +246,10 @@ impl Block {
         for (at, line) in self.lines.enumerate() {
             let source = &cells[line * self.length..][self.within.clone()];
             if transpose {
+                // Lines lie too far apart for the CPU to see that they are read in turn.
+                let ahead = (line + 16) * self.length;
+                prefetch(cells, ahead + self.within.start);
+                prefetch(cells, ahead + self.within.end - 1);
                 source.iter().enumerate().for_each(|(i, &cell)| out[i * pitch + at] = cell.into());
             } else {
                 out[at * pitch..].iter_mut().zip(source).for_each(|(to, &cell)| *to = cell.into());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::rank::{Ranker, Survey};
 use crate::error::Result;
-use crate::kernels::{Codes, with_simd};
+use crate::kernels::{Codes, SHORT_ROW, with_simd};
 use crate::memory::{collect, filled, room};
 use crate::parallel::Job;
 use crate::schema::Feature;
@@ -156,6 +156,10 @@ pub(crate) fn encode_columns(
         collect((0..n_columns).map(|_| encoded.next().expect("one for each column")))?;
     if n_columns > MANY_COLUMNS && columns[0].codes.len() < 1 << 18 {
         Codes::join(&mut columns, |column| &mut column.codes)?;
+    }
+    let row_bytes: usize = columns.iter().map(|column| column.codes.width()).sum();
+    if row_bytes <= SHORT_ROW && !table.is_sparse() {
+        return Column::select(&columns, &collect(0..n_rows as u32)?);
     }
     Ok(columns)
 }

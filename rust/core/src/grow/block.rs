@@ -9,9 +9,9 @@ use crate::memory::collect;
 use crate::settings::Splitter;
 
 /// A block is made when a node has at most one row in this many.
-const SPARSENESS: usize = 16;
+const SPARSENESS: usize = 8;
 /// Columns with fewer cells than this are in the cache already.
-const CACHED_CELLS: usize = 1 << 19;
+const CACHED_CELLS: usize = 1 << 17;
 
 pub(super) struct Block {
     pub columns: Vec<Column>,

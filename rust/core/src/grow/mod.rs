@@ -14,7 +14,7 @@ use std::ops::Range;
 use crate::data::{Sample, Training, total_weight};
 use crate::error::{Error, Result};
 use crate::kernels::{Simd, with_simd};
-use crate::memory::{Headroom, collect};
+use crate::memory::{Headroom, reserved};
 use crate::random::{Purpose, Random};
 use crate::settings::{Algorithm, Branching, Criterion, Missing, Partition, Splitter};
 use crate::split::{C45_EPSILON, Candidate, Finder, Place, SMALL, SmallFinder};
@@ -67,10 +67,9 @@ impl Grower {
         } else {
             self.grow_from(training, place, false)?;
             if settings.max_leaf_nodes.is_none() {
-                return Ok(Tree::from_numbered(
-                    collect(self.nodes.drain(..))?,
-                    training.targets.measure,
-                ));
+                let mut nodes = reserved(self.nodes.len())?;
+                nodes.append(&mut self.nodes);
+                return Ok(Tree::from_numbered(nodes, training.targets.measure));
             }
         }
         Tree::from_draft(&mut self.nodes, training.targets.measure)

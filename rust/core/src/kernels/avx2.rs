@@ -1,11 +1,12 @@
 //! The x86-64 backend.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 use std::mem::transmute;
 use std::ops::{Add, Div, Mul, Sub};
 use std::sync::LazyLock;
 
-use super::{Lanes, Quad, Scalar, Simd};
+use super::{Lanes, Quad, SHORT_ROW, Scalar, Simd};
 
 /// Only [`Avx2::detect`] makes one, and only an `Avx2` makes a [`Register`].
 #[derive(Clone, Copy)]
@@ -65,6 +66,21 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    fn pick(self, row: &[u8; SHORT_ROW], picks: [u32; 4]) -> [u32; 4] {
+        avx!({
+            // A shuffle stays within its half, so each half turns the other's places negative.
+            let picks = transmute::<[u32; 4], __m128i>(picks);
+            let (low, high) =
+                (_mm_add_epi8(picks, _mm_set1_epi8(0x70)), _mm_subs_epi8(picks, _mm_set1_epi8(16)));
+            let [first, second] = transmute::<[u8; SHORT_ROW], [__m128i; 2]>(*row);
+            transmute::<__m128i, [u32; 4]>(_mm_or_si128(
+                _mm_shuffle_epi8(first, low),
+                _mm_shuffle_epi8(second, high),
+            ))
+        })
+    }
+
+    #[inline(always)]
     fn places(
         self,
         codes: &[u32; 4],
@@ -80,8 +96,16 @@ impl Simd for Avx2 {
                 _mm_mullo_epi16(buckets, _mm_set1_epi16(step as i16)),
                 _mm_add_epi32(vector(offsets), _mm_set1_epi32(start as i32)),
             );
-            let [a, _, b, _, c, _, d, _] = transmute::<__m128i, [u16; 8]>(places);
-            [a, b, c, d]
+            let low_halves = _mm_set1_epi64x(0x0D0C_0908_0504_0100);
+            let mut packed = _mm_cvtsi128_si64(_mm_shuffle_epi8(places, low_halves)) as u64;
+            // Left alone, the compiler would extract each lane, at twice the cost.
+            asm!("/* {} */", inout(reg) packed, options(pure, nomem, nostack, preserves_flags));
+            [
+                packed as u16,
+                (packed as u32 >> 16) as u16,
+                (packed >> 32) as u16,
+                (packed >> 48) as u16,
+            ]
         })
     }
 

@@ -2,67 +2,86 @@
 
 use std::sync::Arc;
 
-use super::prefetch;
+use super::{Simd, prefetch};
 use crate::error::Result;
 use crate::memory::filled;
 
-/// Integers of 1, 2 or 4 bytes each, alone or interleaved with other columns'.
+/// The longest row of interleaved codes that one load reads whole.
+pub(crate) const SHORT_ROW: usize = 32;
+
+/// Integers of 1 to 4 bytes each, alone or interleaved with other columns'.
 #[derive(Clone)]
 pub(crate) struct Codes {
-    /// Code `i` starts at `offset + i * stride`, and at least 4 bytes follow from there.
+    /// Code `i` starts at `offset + i * stride`, and at least [`SHORT_ROW`] bytes follow from there.
     bytes: Arc<Vec<u8>>,
     offset: usize,
     stride: usize,
-    len: usize,
-    width: usize,
+    len: u32,
+    mask: u32,
 }
 
 impl Codes {
     /// Stores `codes` in the narrowest width that holds `largest`.
     #[inline(always)]
     pub fn new(codes: impl ExactSizeIterator<Item = u32>, largest: u32) -> Result<Self> {
-        let (len, width) =
-            (codes.len(), 1 << (u32::from(largest > 0xFF) + u32::from(largest > 0xFFFF)));
-        let mut bytes = filled(0, len * width + 3)?;
-        match width {
-            1 => write::<1>(&mut bytes, 1, codes),
-            2 => write::<2>(&mut bytes, 2, codes),
-            _ => write::<4>(&mut bytes, 4, codes),
-        }
-        Ok(Self { bytes: Arc::new(bytes), offset: 0, stride: width, len, width })
+        let (len, width) = (codes.len() as u32, (largest | 1).ilog2() as usize / 8 + 1);
+        let mut bytes = filled(0, len as usize * width + SHORT_ROW)?;
+        write(&mut bytes, width, width, codes);
+        let mask = u32::MAX >> (32 - 8 * width);
+        Ok(Self { bytes: Arc::new(bytes), offset: 0, stride: width, len, mask })
+    }
+
+    /// The bytes of each code.
+    pub fn width(&self) -> usize {
+        self.mask.trailing_ones() as usize / 8
     }
 
     /// The columns' codes of `rows`, stored row by row.
     pub fn interleave(columns: &[&Self], rows: &[u32]) -> Result<Vec<Self>> {
-        let stride: usize = columns.iter().map(|column| column.width).sum();
-        let mut bytes = filled(0, rows.len() * stride + 3)?;
+        let stride: usize = columns.iter().map(|column| column.width()).sum();
+        let mut bytes = filled(0, rows.len() * stride + SHORT_ROW)?;
         let offsets = || {
             columns.iter().scan(0, |next, column| {
-                Some((std::mem::replace(next, *next + column.width), column))
+                Some((std::mem::replace(next, *next + column.width()), column))
             })
         };
-        // A run of rows stays in the cache while each column passes over it.
-        for (rows, first) in rows.chunks(128).zip((0..).step_by(128 * stride)) {
-            for (offset, column) in offsets() {
-                let (reader, bytes) = (column.reader(), &mut bytes[first + offset..]);
-                let codes = rows.iter().map(|&row| reader.get(row as usize));
-                match column.width {
-                    1 => write::<1>(bytes, stride, codes),
-                    2 => write::<2>(bytes, stride, codes),
-                    _ => write::<4>(bytes, stride, codes),
+        let is_in_place = |(offset, column): (usize, &&Self)| {
+            column.shares_rows(columns[0]) && (column.offset, column.stride) == (offset, stride)
+        };
+        if offsets().all(is_in_place) {
+            // Each piece may run into the next row, which is written later.
+            for (&row, to) in rows.iter().zip((0..).step_by(stride)) {
+                let from = &columns[0].bytes[row as usize * stride..];
+                for at in (0..stride).step_by(SHORT_ROW) {
+                    bytes[to + at..][..SHORT_ROW].copy_from_slice(&from[at..][..SHORT_ROW]);
+                }
+            }
+        } else {
+            // A run of rows stays in the cache while each column passes over it.
+            for (rows, first) in rows.chunks(256).zip((0..).step_by(256 * stride)) {
+                for (offset, column) in offsets() {
+                    let reader = column.reader();
+                    let codes = rows.iter().map(|&row| reader.get(row as usize));
+                    write(&mut bytes[first + offset..], column.width(), stride, codes);
                 }
             }
         }
-        let (bytes, len) = (Arc::new(bytes), rows.len());
+        let (bytes, len) = (Arc::new(bytes), rows.len() as u32);
         Ok(offsets()
-            .map(|(offset, column)| Self {
+            .map(|(offset, &&Self { mask, .. })| Self {
                 bytes: Arc::clone(&bytes),
                 offset,
                 stride,
                 len,
-                width: column.width,
+                mask,
             })
             .collect())
+    }
+
+    /// Whether both lie within the same rows of one buffer.
+    #[inline(always)]
+    fn shares_rows(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.bytes, &other.bytes) & (self.offset.max(other.offset) < self.stride)
     }
 
     /// Moves many short columns into one buffer. That can have huge pages, where theirs would each
@@ -84,7 +103,7 @@ impl Codes {
     }
 
     pub fn len(&self) -> usize {
-        self.len
+        self.len as usize
     }
 
     #[inline(always)]
@@ -96,19 +115,32 @@ impl Codes {
     pub fn reader(&self) -> Reader<'_> {
         Reader {
             bytes: &self.bytes[self.offset.min(self.bytes.len())..],
-            len: self.len,
+            len: self.len(),
             stride: self.stride,
-            mask: u32::MAX >> (32 - 8 * self.width),
+            mask: self.mask,
         }
     }
 
-    /// Reads the first `N` columns' codes of each of `rows`. The other lanes get 0.
+    /// Reads the first `N` columns' codes of each of `rows`. The other lanes mean nothing.
     #[inline(always)]
-    pub fn gather_lanes<const N: usize>(
-        columns: [&Self; 4],
+    pub fn gather_lanes<S: Simd, const N: usize>(
+        simd: S,
+        columns @ [first, ..]: [&Self; 4],
         rows: impl Iterator<Item = u32>,
         out: &mut [[u32; 4]],
     ) {
+        if first.stride <= SHORT_ROW && columns[1..].iter().all(|other| first.shares_rows(other)) {
+            let picks = |lane: usize| {
+                let Self { offset, mask, .. } = *columns[lane];
+                ((offset as u32 * 0x0101_0101 + 0x0302_0100) & mask) | (!mask & 0x8080_8080)
+            };
+            let (picks, bytes) = ([picks(0), picks(1), picks(2), picks(3)], &first.bytes[..]);
+            for (codes, row) in out.iter_mut().zip(rows) {
+                let row = bytes[row as usize * first.stride..].first_chunk().expect("padded");
+                *codes = simd.pick(row, picks);
+            }
+            return;
+        }
         let readers =
             [columns[0].reader(), columns[1].reader(), columns[2].reader(), columns[3].reader()];
         let len = readers[..N].iter().fold(usize::MAX, |len, reader| len.min(reader.len));
@@ -125,7 +157,17 @@ impl Codes {
 }
 
 #[inline(always)]
-fn write<const WIDTH: usize>(bytes: &mut [u8], stride: usize, codes: impl Iterator<Item = u32>) {
+fn write(bytes: &mut [u8], width: usize, stride: usize, codes: impl Iterator<Item = u32>) {
+    match width {
+        1 => write_as::<1>(bytes, stride, codes),
+        2 => write_as::<2>(bytes, stride, codes),
+        3 => write_as::<3>(bytes, stride, codes),
+        _ => write_as::<4>(bytes, stride, codes),
+    }
+}
+
+#[inline(always)]
+fn write_as<const WIDTH: usize>(bytes: &mut [u8], stride: usize, codes: impl Iterator<Item = u32>) {
     let store =
         |to: &mut [u8], code: u32| to[..WIDTH].copy_from_slice(&code.to_le_bytes()[..WIDTH]);
     match stride == WIDTH {

@@ -14,7 +14,7 @@ use std::ops::{Add, Div, Mul, Range, Sub};
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) use avx2::Avx2;
-pub(crate) use codes::Codes;
+pub(crate) use codes::{Codes, SHORT_ROW};
 pub(crate) use pages::prepare_pages;
 pub(crate) use scalar::Scalar;
 
@@ -84,6 +84,21 @@ pub(crate) trait Simd: Copy + Send + Sync {
     #[inline(always)]
     fn unzip(self, [a, b, c, d]: [[f64; 2]; 4]) -> [Self::V; 2] {
         [self.set([a[0], b[0], c[0], d[0]]), self.set([a[1], b[1], c[1], d[1]])]
+    }
+
+    /// Four codes out of a row. Each byte of `picks` is the place of a byte in it, or has its top bit
+    /// set to stand for 0.
+    #[inline(always)]
+    fn pick(self, row: &[u8; SHORT_ROW], picks: [u32; 4]) -> [u32; 4] {
+        picks.map(|picks| {
+            let bytes = picks.to_le_bytes();
+            let (start, width) =
+                (usize::from(bytes[0]), bytes.iter().filter(|&&b| b < 0x80).count());
+            row[start..start + width]
+                .iter()
+                .rev()
+                .fold(0, |code, &byte| code << 8 | u32::from(byte))
+        })
     }
 
     /// `((code - low) >> shift) * step + offset + start` in each lane, in the low 16 bits.

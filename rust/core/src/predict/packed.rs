@@ -43,6 +43,7 @@ pub(crate) struct Packed {
     /// The bits of a word that hold the column. If 0, it did not fit there and is in `features`.
     pub(super) feature_bits: u32,
     pub(super) features: Vec<u32>,
+    pub(super) has_sets: bool,
     overflow: Vec<Overflow>,
     is_single_number: bool,
 }
@@ -89,6 +90,7 @@ impl Packed {
             roots,
             feature_bits,
             features,
+            has_sets: overflow.iter().any(|own| !own.sets.is_empty()),
             overflow,
             is_single_number,
         }))

@@ -19,6 +19,14 @@ const LANES: usize = 8;
 /// Walks in flight. Their rows should stay in the first-level cache.
 const ACTIVE: usize = 512;
 
+// What a step can meet. Each adds a case to those before it.
+const SINGLES: u8 = 0;
+const DOUBLES: u8 = 1;
+const GAPS: u8 = 2;
+const LEVELS: u8 = 3;
+/// Sets of many levels, and columns kept apart.
+const GENERAL: u8 = 4;
+
 /// A block's rows.
 #[derive(Clone, Copy)]
 pub(super) struct Rows<'a> {
@@ -66,12 +74,13 @@ impl Walks {
         let is_cold = chosen.len() < LANES && !packed.fits_in_cache();
         let steps = if is_cold { 1 } else { (n_nodes.ilog2() as usize).div_ceil(2).max(2) };
         let walker = Walker { model, packed, rows, trees, chosen, steps };
-        let is_general = packed.feature_bits == 0 || !model.categorical.is_empty();
-        match (is_general, rows.has_gaps, rows.has_doubles) {
-            (true, ..) => with_simd!(_simd => walker.run::<true, true, true>(active, leaves)),
-            (_, true, _) => with_simd!(_simd => walker.run::<false, true, true>(active, leaves)),
-            (_, _, true) => with_simd!(_simd => walker.run::<false, false, true>(active, leaves)),
-            _ => with_simd!(_simd => walker.run::<false, false, false>(active, leaves)),
+        let is_general = packed.feature_bits == 0 || packed.has_sets;
+        match (is_general, model.categorical.is_empty(), rows.has_gaps, rows.has_doubles) {
+            (true, ..) => with_simd!(_simd => walker.run::<GENERAL>(active, leaves)),
+            (_, false, ..) => with_simd!(_simd => walker.run::<LEVELS>(active, leaves)),
+            (.., true, _) => with_simd!(_simd => walker.run::<GAPS>(active, leaves)),
+            (.., true) => with_simd!(_simd => walker.run::<DOUBLES>(active, leaves)),
+            _ => with_simd!(_simd => walker.run::<SINGLES>(active, leaves)),
         }
         Ok(())
     }
@@ -89,13 +98,8 @@ struct Walker<'a> {
 }
 
 impl Walker<'_> {
-    /// Each constant adds a case to every step. `GENERAL` adds levels, and columns kept apart.
     #[inline(always)]
-    fn run<const GENERAL: bool, const GAPS: bool, const DOUBLES: bool>(
-        &self,
-        active: &mut [Walk],
-        leaves: &mut [u32],
-    ) {
+    fn run<const CASES: u8>(&self, active: &mut [Walk], leaves: &mut [u32]) {
         let (nodes, keys, bits) =
             (&self.packed.nodes[..], self.rows.keys, self.packed.feature_bits);
         let (mask, roots) = ((1 << bits) - 1, &self.packed.roots[self.trees.clone()]);
@@ -125,28 +129,29 @@ impl Walker<'_> {
                 for _ in 0..self.steps {
                     for lane in 0..LANES {
                         let node = nodes[at[lane]];
-                        let feature = if GENERAL && bits == 0 {
+                        let feature = if CASES >= GENERAL && bits == 0 {
                             self.packed.features[at[lane]]
                         } else {
                             node.word & mask
                         };
                         let (key, flags) =
                             (keys[(walks[lane].row + feature) as usize], node.word >> bits);
-                        let mut right = key > node.payload;
-                        if GAPS {
-                            right |= (key == GAP) & (flags & GAP_GOES_RIGHT != 0);
+                        let (mut value, mut limit) = (key, node.payload);
+                        if CASES >= GAPS {
+                            // A gap is below every threshold, or becomes a key above them all.
+                            let gap = (flags & GAP_GOES_RIGHT).wrapping_neg();
+                            value = select_unpredictable(key == GAP, gap, key);
                         }
-                        if GENERAL {
-                            let by_level = node.payload.wrapping_shr(key) & 1 == 1;
-                            right = select_unpredictable(flags & BY_LEVEL == 0, right, by_level);
+                        if CASES >= LEVELS {
+                            let side = (node.payload.wrapping_shr(key) & 1) << 1;
+                            value = select_unpredictable(flags & BY_LEVEL == 0, value, side);
+                            limit = select_unpredictable(flags & BY_LEVEL == 0, limit, 0);
                         }
-                        if GENERAL && flags & BY_LEVEL_SET == BY_LEVEL_SET {
-                            right = self.packed.set_goes_right(
-                                self.tree_of(walks[lane]),
-                                node.payload,
-                                key,
-                            );
-                        } else if DOUBLES && key.wrapping_sub(node.payload) == 1 {
+                        let mut right = value > limit;
+                        if CASES >= GENERAL && flags & BY_LEVEL_SET == BY_LEVEL_SET {
+                            let tree = self.tree_of(walks[lane]);
+                            right = self.packed.set_goes_right(tree, node.payload, key);
+                        } else if CASES >= DOUBLES && value.wrapping_sub(limit) == 1 {
                             right = self.settle(walks[lane], at[lane]);
                         }
                         at[lane] += (flags >> FLAG_BITS) as usize + usize::from(right);

@@ -14,10 +14,10 @@ use crate::error::Result;
 use crate::kernels::{Codes, Lanes, Quad, Simd};
 use crate::memory::room;
 
-/// The quads of all the buckets. A `u16` reaches exactly their lanes, so it needs no bounds check.
-const CAPACITY: usize = 1 << 14;
+/// The quads of all the buckets. A `u16` reaches no further, so it needs no bounds check.
+const CAPACITY: usize = (1 << 14) + 1;
 /// The most classes that leave room for the fewest buckets.
-pub(super) const MAX_CLASSES: usize = 512;
+pub(super) const MAX_CLASSES: usize = 480;
 
 /// What the search found in each of the four columns.
 #[derive(Default)]
@@ -58,7 +58,12 @@ impl Batch {
     ) -> Result<(Bests, Quad)> {
         self.len = scorer.samples.len();
         let codes = room(&mut self.codes, self.len)?;
-        Codes::gather_lanes::<N>(columns, scorer.samples.iter().map(|sample| sample.row), codes);
+        Codes::gather_lanes::<S, N>(
+            simd,
+            columns,
+            scorer.samples.iter().map(|sample| sample.row),
+            codes,
+        );
         (self.lowest, self.highest) = simd.ranges(codes);
         let is_single = matches!(scorer.tally.values, Values::Single { .. });
         self.stride = FIRST_VALUE + if is_single { 2 } else { scorer.tally.n_values };
@@ -68,7 +73,7 @@ impl Batch {
         for (at, last) in last_buckets.iter_mut().enumerate().take(N) {
             let width = self.highest[at] - self.lowest[at];
             // Buckets of one code need no bound, which is worth having more of them.
-            self.shifts[at] = if width < 3 * most { 0 } else { (width / most).ilog2() + 1 };
+            self.shifts[at] = if width < 4 * most { 0 } else { (width / most).ilog2() + 1 };
             *last = width >> self.shifts[at];
         }
         let n_buckets = last_buckets.into_iter().fold(0, u32::max) as usize + 1;
@@ -90,14 +95,19 @@ impl Batch {
         let (codes, lowest, shifts, step) =
             (&self.codes[..self.len], self.lowest, self.shifts, 4 * self.stride as u16);
         let Some(sums) = self.sums.first_chunk_mut::<CAPACITY>() else { return };
+        let numbers = Quad::lanes_mut(sums);
         let Some(lanes) = scorer.tally.class_lanes() else {
-            for (codes, &row) in codes.iter().zip(scorer.tally.rows()) {
+            for (codes, row) in codes.iter().zip(scorer.tally.rows()) {
                 let places = simd.places(codes, [lowest, shifts, [16, 20, 24, 28]], 16, 0);
-                (0..N).for_each(|at| simd.add_to(&mut sums[usize::from(places[at]) / 4], &row));
+                let row = simd.load(row);
+                for &place in &places[..N] {
+                    let sum =
+                        numbers[usize::from(place)..].first_chunk_mut().expect("one spare quad");
+                    *sum = (simd.set(*sum) + row).quad().0;
+                }
             }
             return;
         };
-        let numbers = Quad::lanes_mut(sums);
         let offsets = [0, 1, 2, 3].map(|at| u32::from(step) + at);
         let mut add = |codes, quad: u32, amount: f64| {
             let places = simd.places(codes, [lowest, shifts, offsets], step, 4 * quad);
@@ -315,6 +325,6 @@ impl Batch {
 /// of the node's. So larger nodes can afford fuller buckets.
 #[inline(always)]
 fn most_buckets(n_rows: usize, stride: usize) -> u32 {
-    let by_rows = ((n_rows as f32).sqrt() * 6.0) as usize;
-    by_rows.min(n_rows * 3 / (stride + 2)).min(4096 / stride).clamp(8, 256) as u32
+    let by_rows = ((n_rows as f32).sqrt() * 5.0) as usize;
+    by_rows.min(n_rows * 3 / (stride + 2)).min(3072 / stride).clamp(8, 256) as u32
 }

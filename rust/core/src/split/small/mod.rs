@@ -133,7 +133,7 @@ impl Search {
         let columns = training.lanes(features);
         let round = &mut self.rounds[usize::from(self.best.round == 0)];
         let (len, rows) = (self.rows.samples().len(), self.rows.samples().iter().map(|s| s.row));
-        Codes::gather_lanes::<4>(Column::codes_of(columns), rows, &mut round.codes);
+        Codes::gather_lanes::<S, 4>(simd, Column::codes_of(columns), rows, &mut round.codes);
         simd.rank(&round.codes, len, &mut round.ranks);
         match features.len() {
             1 => self.sums.add::<1>(&self.rows, &round.ranks),
