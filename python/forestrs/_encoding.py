@@ -1,6 +1,6 @@
 """Encodes tables as the core's cells."""
 
-from types import NoneType
+import sys
 from typing import Any
 
 import numpy as np
@@ -62,10 +62,11 @@ class Encoder:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._is_numeric = schema.is_numeric
-        self._names = schema.names
+        self._names = list(map(sys.intern, schema.names))
         self._wanted = self._names if schema.named else None
         self._kinds = schema.kinds
         self._few_rows = [_FEW_ROWS.get(kind, -1) for kind in self._kinds]
+        self._is_by_value = schema.named and -1 not in self._few_rows
 
     def __call__(self, X: Any, *, by_rows: bool = True) -> Cells:
         # The usual input of a service skips every further check. The core counts the columns.
@@ -78,6 +79,8 @@ class Encoder:
             and X.size
         ):
             return X
+        if self._is_by_value and (cells := self._schema.encode_builtin(X, self._names)) is not None:
+            return cells
         source = open_table(X, self._wanted)
         self._schema.check_columns(source.n_columns)
         if self._is_numeric and source.matrix is not None:
@@ -89,8 +92,6 @@ class Encoder:
         for at, few_rows in enumerate(self._few_rows):
             column = source.column(at)
             values = python_values(column) if source.n_rows <= few_rows else None
-            if values is None and self._kinds[at] == "number":
-                values = _plain_numbers(column)
             if values is not None:
                 columns[at] = encode(at, values)
             else:
@@ -110,9 +111,3 @@ class Encoder:
         if len(coded.values) > len(coded.codes):  # a few rows of a column that declares many levels
             coded = coded.sorted()
         return coded.take(self._schema.encode(at, coded.values))
-
-
-def _plain_numbers(column: Any) -> list[Any] | None:
-    """A list that starts with one of Python's own numbers, which the core reads the quickest."""
-    is_plain = type(column) is list and column and type(column[0]) in (float, int, NoneType)
-    return column if is_plain else None

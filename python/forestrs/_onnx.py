@@ -13,13 +13,13 @@ import numpy as np
 
 from ._binary import BinaryTree, binary_trees, describe, portable
 from ._checks import choice
+from ._core import TIE
 from ._model import Model, as_model
 from ._onnx_graph import ML, Graph
 from ._types import Array
 
 _AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's modes
 _SUM = 1
-_TIE = 1e-12  # the relative difference within which the core calls two classes tied
 
 
 def to_onnx(model: Any, *, inputs: Literal["auto", "matrix", "columns"] = "auto") -> Any:
@@ -163,7 +163,7 @@ def _write_classes(graph: Graph, model: Model, slots: str) -> None:
 def _first_best(graph: Graph, probabilities: str) -> str:
     """Each row's first column that is the largest, or short of it only by rounding."""
     largest = graph.add("ReduceMax", probabilities, graph.constant(np.array([1])))
-    slack = graph.add("Mul", probabilities, graph.constant(np.array(_TIE)))
+    slack = graph.add("Mul", probabilities, graph.constant(np.array(TIE)))
     loses = graph.add("Greater", largest, graph.add("Add", probabilities, slack))
     losses = graph.add("Cast", loses, to=graph.type_of(np.float64))
     return graph.add("ArgMin", losses, axis=1, keepdims=0)

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod builtins;
 mod explain;
 mod fit;
 mod model;
@@ -24,6 +25,8 @@ mod _core {
     #[pymodule_export]
     use super::tree::import_trees;
 
+    #[pymodule_export]
+    const TIE: f64 = forestrs_core::TIE;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use forestrs_core as core;
 use forestrs_core::{Classes, Feature, Kind, Levels, Target, Value};
-use numpy::PyArray1;
+use numpy::{PyArray1, PyArray2};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 
+use crate::builtins::encode_table;
 use crate::run::to_exception;
+use crate::table::matrix;
 use crate::values::{from_labels, to_labels, with_value};
 
 const KINDS: [(&str, Kind); 6] = [
@@ -147,6 +149,16 @@ impl Schema {
         Ok(PyArray1::from_vec(py, cells))
     }
 
+    /// `names` are the columns' own, as strings whose hashes are cached.
+    fn encode_builtin<'py>(
+        &self,
+        table: &Bound<'py, PyAny>,
+        names: Vec<Bound<'py, PyAny>>,
+    ) -> PyResult<Option<Bound<'py, PyArray2<f64>>>> {
+        let cells = encode_table(&self.0.features, table, &names);
+        cells.map(|cells| matrix(table.py(), cells, self.0.features.len())).transpose()
+    }
+
     /// Refuses a column that now holds another kind of value than it did in training.
     fn check_kind(&self, feature: usize, kind: &str) -> PyResult<()> {
         let example = match kind {
@@ -181,7 +193,7 @@ impl Schema {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn encode(feature: &Feature, object: &Bound<'_, PyAny>) -> PyResult<f64> {
     with_value(object, &feature.name, |value| feature.encode(value))?.map_err(to_exception)
 }

@@ -8,16 +8,25 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyString};
 
 /// Calls `use_value` with the raw value of `object`, which belongs to the column `name`.
-#[inline]
+#[inline(always)]
 pub fn with_value<R>(
     object: &Bound<'_, PyAny>,
     name: &str,
     use_value: impl FnOnce(Value<'_>) -> R,
 ) -> PyResult<R> {
-    static PLAIN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    if let Some(value) = plain_value(object)? {
-        return Ok(use_value(value));
+    match plain_value(object)? {
+        Some(value) => Ok(use_value(value)),
+        None => with_rare_value(object, name, use_value),
     }
+}
+
+#[cold]
+fn with_rare_value<R>(
+    object: &Bound<'_, PyAny>,
+    name: &str,
+    use_value: impl FnOnce(Value<'_>) -> R,
+) -> PyResult<R> {
+    static PLAIN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let plain = PLAIN.import(object.py(), "forestrs._values", "plain")?.call1((object, name))?;
     if let Some(value) = plain_value(&plain)? {
         return Ok(use_value(value));
@@ -30,7 +39,7 @@ pub fn with_value<R>(
     }))
 }
 
-#[inline]
+#[inline(always)]
 fn plain_value<'a>(object: &'a Bound<'_, PyAny>) -> PyResult<Option<Value<'a>>> {
     Ok(Some(if let Ok(number) = object.cast_exact::<PyFloat>() {
         Value::Number(number.value())
@@ -41,12 +50,12 @@ fn plain_value<'a>(object: &'a Bound<'_, PyAny>) -> PyResult<Option<Value<'a>>> 
             |_| Value::Number(object.extract().unwrap_or(f64::INFINITY)),
             Value::Integer,
         )
-    } else if let Ok(text) = object.cast::<PyString>() {
+    } else if object.is_none() {
+        Value::Missing
+    } else if let Ok(text) = object.cast_exact::<PyString>().or_else(|_| object.cast()) {
         Value::Text(text.to_str()?)
     } else if let Ok(flag) = object.cast::<PyBool>() {
         Value::Boolean(flag.is_true())
-    } else if object.is_none() {
-        Value::Missing
     } else {
         return Ok(None);
     }))

@@ -63,5 +63,6 @@ pub use schema::{Classes, Feature, Kind, Label, Levels, MAX_COLUMNS, Schema, Tar
 pub use settings::*;
 pub use summary::{Measure, Slots, Summary, entropy};
 pub use table::{Cells, Order, Table};
+pub use ties::TIE;
 pub use tree::{Split, Surrogate, Test, Tree, Unknown};
 pub use walk::{Helpers, Route, Visit};

@@ -13,12 +13,13 @@ struct Shape {
     gap_percent: u32,
 }
 
-/// Each takes its own loop in the packed predictor. Up to 31 levels fit in a node.
-const SHAPES: [Shape; 4] = [
+/// Each takes its own loop in the packed predictor. Up to 32 levels fit in a node.
+const SHAPES: [Shape; 5] = [
     Shape { levels: &[], gap_percent: 0 },
     Shape { levels: &[], gap_percent: 15 },
+    Shape { levels: &[2, 31, 32], gap_percent: 15 },
     Shape { levels: &[2, 63], gap_percent: 0 },
-    Shape { levels: &[5, 31, 32, 63, 64, 65, 200], gap_percent: 15 },
+    Shape { levels: &[5, 32, 33, 63, 64, 65, 200], gap_percent: 15 },
 ];
 
 impl Shape {

@@ -19,8 +19,11 @@ const WALKS: usize = 256;
 pub(crate) struct Block {
     /// Row by row, the cells, and a spare one.
     cells: Vec<f64>,
-    /// Their keys. The spare one is a gap, which the packed leaves test.
+    /// Their keys and shifts. Packed leaves test the spare one.
     keys: Vec<u32>,
+    shifts: Vec<u8>,
+    /// Whether the shifts are set. `None` until the first walk has finished the keys.
+    is_shifted: Option<bool>,
     pitch: usize,
     n_rows: usize,
     oddities: Oddities,
@@ -47,20 +50,45 @@ impl Block {
             true => self.load_sparse(table, rows.clone())?,
             false => self.load_dense(table, rows.clone())?,
         };
-        self.n_rows = rows.len();
+        (self.n_rows, self.is_shifted) = (rows.len(), None);
         let (features, pitch) = (&model.schema.features, self.pitch);
         let is_suspect =
             self.oddities.has_infinities || (self.oddities.has_gaps && !model.gaps_allowed);
         let every_feature = if is_suspect { 0..features.len() } else { 0..0 };
         for feature in every_feature.chain(model.categorical.iter().copied()) {
-            for (at, row) in rows.clone().enumerate() {
-                let cell = self.cells[at * pitch + feature];
-                features[feature].check_cell(row, cell, model.gaps_allowed)?;
-                self.keys[at * pitch + feature] = keys::of_level(cell);
+            for (cell, row) in self.cells[feature..].iter().step_by(pitch).zip(rows.clone()) {
+                features[feature].check_cell(row, *cell, model.gaps_allowed)?;
             }
         }
-        (1..=self.n_rows).for_each(|row| self.keys[row * pitch - 1] = keys::GAP);
         Ok(())
+    }
+
+    /// Sets the keys and shifts of all but the numbers, and returns whether walks need the shifts.
+    fn key_the_rest(&mut self, model: &Model, packed: &Packed) -> Result<bool> {
+        let (pitch, len) = (self.pitch, self.n_rows * self.pitch);
+        let (cells, keys) = (&self.cells[..len], &mut self.keys[..len]);
+        (1..=self.n_rows).for_each(|row| keys[row * pitch - 1] = keys::LOWEST);
+        if !self.oddities.has_gaps && model.categorical.is_empty() && !packed.is_general {
+            return Ok(false);
+        }
+        let (shifts, gap_shift) = (room(&mut self.shifts, len)?, packed.gap_shift());
+        let shift_of = |cell: f64| u8::from(cell.is_nan()) * gap_shift;
+        match &self.stored {
+            Some(stored) => stored.iter().for_each(|&at| shifts[at] = shift_of(cells[at])),
+            None => shifts.iter_mut().zip(cells).for_each(|(shift, &cell)| *shift = shift_of(cell)),
+        }
+        for &feature in &model.categorical {
+            let n_levels = model.schema.features[feature].levels().map_or(0, <[_]>::len);
+            for at in (feature..len).step_by(pitch) {
+                (keys[at], shifts[at]) = match n_levels {
+                    ..=keys::FEW_LEVELS => (keys::ZERO, shift_of(cells[at]) | cells[at] as u8),
+                    _ => (keys::of_level(cells[at]), 0),
+                };
+            }
+            // More than the stored cells must now be cleared.
+            self.stored = None;
+        }
+        Ok(true)
     }
 
     fn load_dense(&mut self, table: Table<'_>, rows: Range<usize>) -> Result<Oddities> {
@@ -86,9 +114,13 @@ impl Block {
         let mut stored = self.stored.take().filter(|_| pitch == self.pitch).unwrap_or_else(|| {
             self.cells.clear();
             self.keys.clear();
+            self.shifts.clear();
             Vec::new()
         });
-        stored.drain(..).for_each(|at| (self.cells[at], self.keys[at]) = (0.0, keys::ZERO));
+        for at in stored.drain(..) {
+            (self.cells[at], self.keys[at]) = (0.0, keys::ZERO);
+            self.shifts.get_mut(at).into_iter().for_each(|shift| *shift = 0);
+        }
         self.pitch = pitch;
         let cells = room(&mut self.cells, rows.len() * pitch)?;
         self.keys.try_reserve(cells.len().saturating_sub(self.keys.len()))?;
@@ -192,9 +224,11 @@ impl Block {
         trees: Range<usize>,
         chosen: &[u32],
     ) -> Result<()> {
-        let Oddities { has_gaps, has_doubles, .. } = self.oddities;
-        let rows =
-            Rows { cells: &self.cells, keys: &self.keys, pitch: self.pitch, has_gaps, has_doubles };
+        let is_shifted = self.is_shifted.map_or_else(|| self.key_the_rest(model, packed), Ok)?;
+        self.is_shifted = Some(is_shifted);
+        let (len, has_doubles) = (self.n_rows * self.pitch, self.oddities.has_doubles);
+        let (keys, shifts) = (&self.keys[..len], is_shifted.then_some(&self.shifts[..]));
+        let rows = Rows { cells: &self.cells, keys, shifts, pitch: self.pitch, has_doubles };
         self.walks.run(model, packed, trees, rows, chosen)
     }
 }

@@ -3,10 +3,15 @@
 //! A key counts the float32 values from the lowest up. A cell's is rounded up and a threshold's
 //! down, so `cell > threshold` agrees with the keys, unless the cell is no float32 and its key is the
 //! next after the threshold's. Only then must the true values be compared.
+//!
+//! A gap, or one of a few levels, has a bit in the node that is set if it goes left. Such a cell's
+//! key is [`ZERO`], and its *shift* brings that bit to the top. So one comparison serves all tests.
 
-/// The key of a gap, and of the cell that leaves test. It is above no threshold.
-pub(super) const GAP: u32 = 0;
+/// The key of the cell that leaves test. It is above no threshold.
+pub(super) const LOWEST: u32 = 0;
 pub(super) const ZERO: u32 = 1 << 31;
+/// The most levels that have a bit each in a node.
+pub(super) const FEW_LEVELS: usize = 32;
 
 #[inline(always)]
 fn of_single(single: f32) -> u32 {
@@ -17,12 +22,13 @@ fn of_single(single: f32) -> u32 {
 #[inline(always)]
 pub(super) fn of_number(cell: f64) -> u32 {
     let key = of_single(cell as f32).wrapping_add(u32::from(f64::from(cell as f32) < cell));
-    if cell.is_nan() { GAP } else { key }
+    if cell.is_nan() { ZERO } else { key }
 }
 
+/// The key of one of many levels, which a set is asked for.
 #[inline(always)]
 pub(super) fn of_level(cell: f64) -> u32 {
-    if cell.is_nan() { GAP } else { (cell as u32).wrapping_add(1) }
+    if cell.is_nan() { 0 } else { (cell as u32).wrapping_add(1) }
 }
 
 #[inline]

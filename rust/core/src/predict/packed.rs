@@ -8,22 +8,30 @@ use crate::parallel::Job;
 use crate::summary::Summary;
 use crate::tree::{self, Split, Test, Tree, Unknown};
 
-/// The test is of a level. The payload has a bit for each key that goes right.
-pub(super) const BY_LEVEL: u32 = 1;
-pub(super) const GAP_GOES_RIGHT: u32 = 2;
+const GAP_GOES_LEFT: u32 = 1;
 /// The test is of one of many levels, and the payload says where its set starts.
-pub(super) const BY_LEVEL_SET: u32 = BY_LEVEL | GAP_GOES_RIGHT;
+pub(super) const BY_SET: u32 = 2;
 pub(super) const FLAG_BITS: u32 = 2;
 
-/// A leaf tests the gap that ends each row, and is its own left child, so a walk stays there.
+/// A leaf tests the spare cell that ends each row, and is its own left child, so a walk stays there.
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(align(8))]
+#[repr(C, align(8))]
 pub(super) struct Node {
-    /// A threshold's key, unless the flags say otherwise. At a leaf, see [`Packed::add_leaves`].
-    pub payload: u32,
     /// From the low bits up: the column, the flags, and how far on the left child is. The right
     /// child follows that.
     pub word: u32,
+    /// A threshold's key, or from the top down a bit for each level that goes left. For a leaf, see
+    /// [`Packed::add_leaves`].
+    pub payload: u32,
+}
+
+impl Node {
+    /// What a cell's key must exceed to go right.
+    #[inline(always)]
+    pub fn limit(self, shift: u8) -> u32 {
+        ((u64::from(self.payload) << 32 | u64::from(self.word)).wrapping_shl(shift.into()) >> 32)
+            as u32
+    }
 }
 
 /// What does not fit in a tree's nodes.
@@ -43,7 +51,8 @@ pub(crate) struct Packed {
     /// The bits of a word that hold the column. If 0, it did not fit there and is in `features`.
     pub(super) feature_bits: u32,
     pub(super) features: Vec<u32>,
-    pub(super) has_sets: bool,
+    /// Whether walks can meet such columns, or sets.
+    pub(super) is_general: bool,
     overflow: Vec<Overflow>,
     is_single_number: bool,
 }
@@ -90,7 +99,7 @@ impl Packed {
             roots,
             feature_bits,
             features,
-            has_sets: overflow.iter().any(|own| !own.sets.is_empty()),
+            is_general: feature_bits == 0 || overflow.iter().any(|own| !own.sets.is_empty()),
             overflow,
             is_single_number,
         }))
@@ -99,6 +108,11 @@ impl Packed {
     /// Whether the whole forest is likely to stay in the cache.
     pub(super) fn fits_in_cache(&self) -> bool {
         self.nodes.len() < 1 << 20
+    }
+
+    /// The shift of a gap.
+    pub(super) fn gap_shift(&self) -> u8 {
+        63 - self.feature_bits as u8
     }
 
     /// A packed node's number in its own tree.
@@ -180,21 +194,19 @@ impl Packer<'_> {
     #[inline]
     fn pack_test(&mut self, split: &Split) -> Result<(u32, u32)> {
         let gap_right = split.unknown == Unknown::Branch(1);
+        let flags = if gap_right { 0 } else { GAP_GOES_LEFT };
         let levels = match &split.test {
-            Test::AtMost(threshold) => {
-                return Ok((keys::of_threshold(*threshold), u32::from(gap_right) * GAP_GOES_RIGHT));
-            }
+            Test::AtMost(threshold) => return Ok((keys::of_threshold(*threshold), flags)),
             Test::Subset(levels) => levels,
             Test::EachLevel(_) | Test::Intervals(_) => unreachable!("checked by is_packable"),
         };
         let exceptions =
             levels.iter().filter(|level| level.1 != gap_right).map(|level| level.0 + 1);
-        let n_words =
-            self.model.schema.features[split.feature as usize].levels().map_or(0, <[_]>::len) / 32
-                + 1;
-        let usual = if gap_right { u32::MAX } else { 0 };
-        if n_words == 1 {
-            return Ok((exceptions.fold(usual, |bits, key| bits ^ 1 << key), BY_LEVEL));
+        let n_levels =
+            self.model.schema.features[split.feature as usize].levels().map_or(0, <[_]>::len);
+        let (n_words, usual) = (n_levels / 32 + 1, if gap_right { u32::MAX } else { 0 });
+        if n_levels <= keys::FEW_LEVELS {
+            return Ok((exceptions.fold(!usual, |bits, key| bits ^ 1 << (32 - key)), flags));
         }
         let (sets, count) = (&mut self.overflow.sets, exceptions.clone().count());
         let start = sets.len();
@@ -213,7 +225,7 @@ impl Packer<'_> {
                     .chain([u32::MAX]),
             );
         }
-        Ok((start as u32, BY_LEVEL_SET))
+        Ok((start as u32, BY_SET))
     }
 
     #[inline]

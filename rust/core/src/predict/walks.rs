@@ -3,11 +3,9 @@
 //! One walk is a chain of dependent loads and unpredictable branches. So many walks advance
 //! together, without branches, and those that have finished are dropped every few steps.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::keys::GAP;
-use super::packed::{BY_LEVEL, BY_LEVEL_SET, FLAG_BITS, GAP_GOES_RIGHT, Packed};
+use super::packed::{BY_SET, FLAG_BITS, Packed};
 use crate::error::Result;
 use crate::kernels::{prefetch, with_simd};
 use crate::memory::room;
@@ -19,21 +17,14 @@ const LANES: usize = 8;
 /// Walks in flight. Their rows should stay in the first-level cache.
 const ACTIVE: usize = 512;
 
-// What a step can meet. Each adds a case to those before it.
-const SINGLES: u8 = 0;
-const DOUBLES: u8 = 1;
-const GAPS: u8 = 2;
-const LEVELS: u8 = 3;
-/// Sets of many levels, and columns kept apart.
-const GENERAL: u8 = 4;
-
 /// A block's rows.
 #[derive(Clone, Copy)]
 pub(super) struct Rows<'a> {
     pub cells: &'a [f64],
     pub keys: &'a [u32],
+    /// `None` if all are 0.
+    pub shifts: Option<&'a [u8]>,
     pub pitch: usize,
-    pub has_gaps: bool,
     /// Whether some cell is no float32, so that its key can leave a test in doubt.
     pub has_doubles: bool,
 }
@@ -74,13 +65,12 @@ impl Walks {
         let is_cold = chosen.len() < LANES && !packed.fits_in_cache();
         let steps = if is_cold { 1 } else { (n_nodes.ilog2() as usize).div_ceil(2).max(2) };
         let walker = Walker { model, packed, rows, trees, chosen, steps };
-        let is_general = packed.feature_bits == 0 || packed.has_sets;
-        match (is_general, model.categorical.is_empty(), rows.has_gaps, rows.has_doubles) {
-            (true, ..) => with_simd!(_simd => walker.run::<GENERAL>(active, leaves)),
-            (_, false, ..) => with_simd!(_simd => walker.run::<LEVELS>(active, leaves)),
-            (.., true, _) => with_simd!(_simd => walker.run::<GAPS>(active, leaves)),
-            (.., true) => with_simd!(_simd => walker.run::<DOUBLES>(active, leaves)),
-            _ => with_simd!(_simd => walker.run::<SINGLES>(active, leaves)),
+        match (packed.is_general, rows.shifts.is_some(), rows.has_doubles) {
+            (true, ..) => with_simd!(_simd => walker.run::<true, true, true>(active, leaves)),
+            (_, true, true) => with_simd!(_simd => walker.run::<false, true, true>(active, leaves)),
+            (_, true, _) => with_simd!(_simd => walker.run::<false, true, false>(active, leaves)),
+            (_, _, true) => with_simd!(_simd => walker.run::<false, false, true>(active, leaves)),
+            _ => with_simd!(_simd => walker.run::<false, false, false>(active, leaves)),
         }
         Ok(())
     }
@@ -98,10 +88,16 @@ struct Walker<'a> {
 }
 
 impl Walker<'_> {
+    /// Each constant adds a case to every step. `GENERAL` adds sets, and columns kept apart.
     #[inline(always)]
-    fn run<const CASES: u8>(&self, active: &mut [Walk], leaves: &mut [u32]) {
+    fn run<const GENERAL: bool, const SHIFTS: bool, const DOUBLES: bool>(
+        &self,
+        active: &mut [Walk],
+        leaves: &mut [u32],
+    ) {
         let (nodes, keys, bits) =
             (&self.packed.nodes[..], self.rows.keys, self.packed.feature_bits);
+        let shifts = if SHIFTS { &self.rows.shifts.unwrap_or_default()[..keys.len()] } else { &[] };
         let (mask, roots) = ((1 << bits) - 1, &self.packed.roots[self.trees.clone()]);
         let (mut tree, mut row, mut index, mut n_active) = (0, 0, 0, 0);
         loop {
@@ -129,29 +125,20 @@ impl Walker<'_> {
                 for _ in 0..self.steps {
                     for lane in 0..LANES {
                         let node = nodes[at[lane]];
-                        let feature = if CASES >= GENERAL && bits == 0 {
+                        let feature = if GENERAL && bits == 0 {
                             self.packed.features[at[lane]]
                         } else {
                             node.word & mask
                         };
-                        let (key, flags) =
-                            (keys[(walks[lane].row + feature) as usize], node.word >> bits);
-                        let (mut value, mut limit) = (key, node.payload);
-                        if CASES >= GAPS {
-                            // A gap is below every threshold, or becomes a key above them all.
-                            let gap = (flags & GAP_GOES_RIGHT).wrapping_neg();
-                            value = select_unpredictable(key == GAP, gap, key);
-                        }
-                        if CASES >= LEVELS {
-                            let side = (node.payload.wrapping_shr(key) & 1) << 1;
-                            value = select_unpredictable(flags & BY_LEVEL == 0, value, side);
-                            limit = select_unpredictable(flags & BY_LEVEL == 0, limit, 0);
-                        }
-                        let mut right = value > limit;
-                        if CASES >= GENERAL && flags & BY_LEVEL_SET == BY_LEVEL_SET {
+                        let (cell, flags) =
+                            ((walks[lane].row + feature) as usize, node.word >> bits);
+                        let (key, limit) =
+                            (keys[cell], node.limit(if SHIFTS { shifts[cell] } else { 0 }));
+                        let mut right = key > limit;
+                        if GENERAL && flags & BY_SET != 0 {
                             let tree = self.tree_of(walks[lane]);
                             right = self.packed.set_goes_right(tree, node.payload, key);
-                        } else if CASES >= DOUBLES && value.wrapping_sub(limit) == 1 {
+                        } else if DOUBLES && key.wrapping_sub(limit) == 1 {
                             right = self.settle(walks[lane], at[lane]);
                         }
                         at[lane] += (flags >> FLAG_BITS) as usize + usize::from(right);

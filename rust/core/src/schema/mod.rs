@@ -57,14 +57,13 @@ impl Feature {
     }
 
     /// The table cell for a raw value: NaN if it is missing or an unseen level.
+    #[inline]
     pub fn encode(&self, value: Value<'_>) -> Result<f64> {
         let (Some(given), Some(expected)) = (value.sort(), self.sort()) else {
             return Ok(f64::NAN);
         };
         if given != expected {
-            return Err(self.error(format!(
-                "held {expected} in training, but now holds {given}. Convert it to {expected}"
-            )));
+            return Err(self.mismatch(given, expected));
         }
         Ok(match &self.kind {
             Kind::Categorical(levels) => levels.position(value).map_or(f64::NAN, |at| at as f64),
@@ -72,7 +71,15 @@ impl Feature {
         })
     }
 
+    #[cold]
+    fn mismatch(&self, given: Sort, expected: Sort) -> Error {
+        self.error(format!(
+            "held {expected} in training, but now holds {given}. Convert it to {expected}"
+        ))
+    }
+
     /// `None` for a categorical column without levels, which accepts anything.
+    #[inline]
     fn sort(&self) -> Option<Sort> {
         match &self.kind {
             Kind::Number | Kind::Boolean => Some(Sort::Numbers),
@@ -84,6 +91,7 @@ impl Feature {
     }
 
     /// Refuses an infinite cell, a level that does not exist, and a gap unless `gaps_allowed`.
+    #[inline]
     pub(crate) fn check_cell(&self, row: usize, cell: f64, gaps_allowed: bool) -> Result<()> {
         let is_level =
             |levels: &[Label]| (cell as usize) < levels.len() && cell as u32 as f64 == cell;

@@ -1,9 +1,9 @@
 //! Raw values, and the lists of them that are a column's levels.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::OnceLock;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 /// One raw value of a record.
@@ -28,6 +28,7 @@ pub enum Value<'a> {
 }
 
 impl Value<'_> {
+    #[inline]
     pub(super) fn sort(self) -> Option<Sort> {
         match self {
             Self::Missing => None,
@@ -41,10 +42,14 @@ impl Value<'_> {
     }
 
     /// The value as a cell of a numeric column.
+    #[inline]
     pub(super) fn number(self) -> f64 {
         match self {
             Self::Number(number) => number,
-            Self::Integer(integer) => integer as f64,
+            // Converting all 128 bits takes a slow call.
+            Self::Integer(integer) => {
+                i64::try_from(integer).map_or_else(|_| wide(integer), |n| n as f64)
+            }
             Self::Boolean(flag) => f64::from(flag),
             Self::Datetime(time) | Self::ZonedDatetime(time) | Self::Duration(time) => time as f64,
             Self::Missing | Self::Text(_) => f64::NAN,
@@ -64,6 +69,12 @@ impl Value<'_> {
             },
         }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn wide(integer: i128) -> f64 {
+    integer as f64
 }
 
 /// Values of different sorts never mean the same thing.
@@ -103,6 +114,7 @@ pub enum Label {
 
 impl Label {
     /// The label as a raw value.
+    #[inline]
     pub fn value(&self) -> Value<'_> {
         match *self {
             Self::Number(number) => Value::Number(number),
@@ -162,6 +174,7 @@ impl Levels {
         &self.labels
     }
 
+    #[inline]
     pub(super) fn position(&self, value: Value<'_>) -> Option<usize> {
         let index = self.index.get_or_init(|| {
             let mut index = Box::<LevelIndex>::default();

@@ -4,12 +4,15 @@
 //! buckets, whose edges are scored and whose insides are bounded. Seeing four columns' edges at once
 //! leaves few buckets that can still win, and `ordered` then searches those.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::items::Items;
+use super::levels::Groups;
 use super::ordered::{Buckets, Leader, Span};
 use super::score::Scorer;
-use super::tally::{COUNT, FIRST_VALUE, Values};
+use super::tally::{COUNT, FIRST_VALUE, WEIGHT};
+use crate::data::{Column, Scale};
 use crate::error::Result;
 use crate::kernels::{Codes, Lanes, Quad, Simd};
 use crate::memory::room;
@@ -19,22 +22,16 @@ const CAPACITY: usize = (1 << 14) + 1;
 /// The most classes that leave room for the fewest buckets.
 pub(super) const MAX_CLASSES: usize = 480;
 
-/// What the search found in each of the four columns.
-#[derive(Default)]
-pub(super) struct Bests {
-    pub lowest: [u32; 4],
-    pub highest: [u32; 4],
-    pub gains: Quad,
-}
-
 #[derive(Default)]
 pub(super) struct Batch {
     /// Each row's four codes.
     codes: Vec<[u32; 4]>,
     len: usize,
-    lowest: [u32; 4],
-    highest: [u32; 4],
+    pub lowest: [u32; 4],
+    pub highest: [u32; 4],
     shifts: [u32; 4],
+    /// Of the lanes of numbers; 0 for the others.
+    last_buckets: [u32; 4],
     /// Before the first bucket and after each: the left side's count, weight and values, a quad for
     /// each, with a lane per column.
     sums: Vec<Quad>,
@@ -48,44 +45,111 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    /// Scores the edges of the first `N` columns, and returns their best gains and their reaches.
+    /// Reads the first `n_lanes` columns, and sums their rows into buckets.
     #[inline(always)]
-    pub fn search<S: Simd, const N: usize>(
+    pub fn load<S: Simd>(
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
-        columns: [&Codes; 4],
-    ) -> Result<(Bests, Quad)> {
+        columns: [&Column; 4],
+        n_lanes: usize,
+    ) -> Result<()> {
         self.len = scorer.samples.len();
-        let codes = room(&mut self.codes, self.len)?;
-        Codes::gather_lanes::<S, N>(
+        let (codes, rows) =
+            (room(&mut self.codes, self.len)?, scorer.samples.iter().map(|s| s.row));
+        let readers = Column::codes_of(columns);
+        match n_lanes {
+            1 => Codes::gather_lanes::<S, 1>(simd, readers, rows, codes),
+            2 => Codes::gather_lanes::<S, 2>(simd, readers, rows, codes),
+            3 => Codes::gather_lanes::<S, 3>(simd, readers, rows, codes),
+            _ => Codes::gather_lanes::<S, 4>(simd, readers, rows, codes),
+        }
+        let has_levels = |lane: usize| matches!(columns[lane].scale, Scale::Levels);
+        self.bucket(
             simd,
-            columns,
-            scorer.samples.iter().map(|sample| sample.row),
-            codes,
-        );
-        (self.lowest, self.highest) = simd.ranges(codes);
-        let is_single = matches!(scorer.tally.values, Values::Single { .. });
-        self.stride = FIRST_VALUE + if is_single { 2 } else { scorer.tally.n_values };
-        let most = most_buckets(self.len, self.stride);
-        let mut last_buckets = [0; 4];
-        self.shifts = [0; 4];
-        for (at, last) in last_buckets.iter_mut().enumerate().take(N) {
+            scorer,
+            n_lanes,
+            [has_levels(0), has_levels(1), has_levels(2), has_levels(3)],
+        )
+    }
+
+    /// Starts again with only `lanes`, whose highest code is a gap's, and takes that for the lowest.
+    #[inline(always)]
+    pub fn lower_gaps<S: Simd>(
+        &mut self,
+        simd: S,
+        scorer: &Scorer<'_>,
+        lanes: &[usize],
+    ) -> Result<()> {
+        for (to, &from) in lanes.iter().enumerate() {
+            let (gap, lowest) = (self.highest[from], self.lowest[from]);
+            for codes in &mut self.codes[..self.len] {
+                codes[to % 4] =
+                    select_unpredictable(codes[from % 4] == gap, lowest, codes[from % 4]);
+            }
+        }
+        self.bucket(simd, scorer, lanes.len(), [false; 4])
+    }
+
+    #[inline(always)]
+    fn bucket<S: Simd>(
+        &mut self,
+        simd: S,
+        scorer: &Scorer<'_>,
+        n_lanes: usize,
+        has_levels: [bool; 4],
+    ) -> Result<()> {
+        (self.lowest, self.highest) = simd.ranges(&self.codes[..self.len]);
+        self.stride = stride(scorer);
+        let (most, mut n_buckets) = (most_buckets(self.len, self.stride), 1);
+        (self.shifts, self.last_buckets) = ([0; 4], [0; 4]);
+        for (at, has_levels) in has_levels.into_iter().enumerate().take(n_lanes) {
             let width = self.highest[at] - self.lowest[at];
             // Buckets of one code need no bound, which is worth having more of them.
-            self.shifts[at] = if width < 4 * most { 0 } else { (width / most).ilog2() + 1 };
-            *last = width >> self.shifts[at];
+            let is_exact = has_levels | (width < 4 * most);
+            self.shifts[at] = if is_exact { 0 } else { (width / most).ilog2() + 1 };
+            self.last_buckets[at] = if has_levels { 0 } else { width >> self.shifts[at] };
+            n_buckets = n_buckets.max((width >> self.shifts[at]) as usize + 1);
         }
-        let n_buckets = last_buckets.into_iter().fold(0, u32::max) as usize + 1;
         room(&mut self.sums, CAPACITY)?[..(n_buckets + 1) * self.stride].fill(Quad::default());
         room(&mut self.gains, n_buckets)?;
         room(&mut self.reaches, n_buckets)?;
         simd.enable(
             #[inline(always)]
-            || self.sum::<S, N>(simd, scorer),
+            || match n_lanes {
+                1 => self.sum::<S, 1>(simd, scorer),
+                2 => self.sum::<S, 2>(simd, scorer),
+                3 => self.sum::<S, 3>(simd, scorer),
+                _ => self.sum::<S, 4>(simd, scorer),
+            },
         );
-        let (gains, reaches) = self.score_any(simd, scorer, last_buckets);
-        Ok((Bests { lowest: self.lowest, highest: self.highest, gains }, reaches))
+        Ok(())
+    }
+
+    /// Whether a column's levels are few enough to have a bucket each.
+    #[inline(always)]
+    pub fn has_room_for(scorer: &Scorer<'_>, column: &Column) -> bool {
+        let n_levels = column.gap as usize;
+        n_levels <= scorer.samples.len().max(16) && (n_levels + 2) * stride(scorer) < CAPACITY
+    }
+
+    /// Hands over the sums of a lane of levels. This must precede [`Batch::score_edges`].
+    #[inline(always)]
+    pub fn copy_levels(&self, scorer: &Scorer<'_>, lane: usize, groups: &mut Groups) -> Result<()> {
+        let (lane, levels) = (lane % 4, self.lowest[lane]..self.highest[lane] + 1);
+        let buckets = self.sums[self.stride..].chunks_exact(self.stride);
+        groups.adopt(scorer, levels.zip(buckets), |bucket, sum| {
+            if scorer.tally.class_lanes().is_none() {
+                sum[0] = bucket[lane];
+                return;
+            }
+            let (sum, mut weight) = (Quad::lanes_mut(sum), 0.0);
+            for (to, from) in sum.iter_mut().zip(bucket).skip(FIRST_VALUE) {
+                (*to, weight) = (from.0[lane], weight + from.0[lane]);
+            }
+            // Unless rows were counted, all that matters is that a level has some.
+            (sum[COUNT], sum[WEIGHT]) = (bucket[COUNT].0[lane].max(1.0), weight);
+        })
     }
 
     /// Adds each row to its bucket in each column. A number's row stays a quad, which
@@ -121,25 +185,22 @@ impl Batch {
         }
     }
 
+    /// Scores the edges of the buckets. Returns each lane's best gain there, and the most that any of
+    /// its cuts can gain.
     #[inline(always)]
-    fn score_any<S: Simd>(
-        &mut self,
-        simd: S,
-        scorer: &Scorer<'_>,
-        last_buckets: [u32; 4],
-    ) -> (Quad, Quad) {
+    pub fn score_edges<S: Simd>(&mut self, simd: S, scorer: &Scorer<'_>) -> (Quad, Quad) {
         match scorer.tally.n_values {
             1 => simd.enable(
                 #[inline(always)]
-                || self.score::<S, 1>(simd, scorer, last_buckets),
+                || self.score::<S, 1>(simd, scorer),
             ),
             2 => simd.enable(
                 #[inline(always)]
-                || self.score::<S, 2>(simd, scorer, last_buckets),
+                || self.score::<S, 2>(simd, scorer),
             ),
             _ => simd.enable(
                 #[inline(always)]
-                || self.score::<S, 0>(simd, scorer, last_buckets),
+                || self.score::<S, 0>(simd, scorer),
             ),
         }
     }
@@ -147,12 +208,8 @@ impl Batch {
     /// Makes the sums cumulative, and fills `gains` and `reaches`. `K` is the number of values, or 0
     /// for any number of classes.
     #[inline(always)]
-    fn score<S: Simd, const K: usize>(
-        &mut self,
-        simd: S,
-        scorer: &Scorer<'_>,
-        last_buckets: [u32; 4],
-    ) -> (Quad, Quad) {
+    fn score<S: Simd, const K: usize>(&mut self, simd: S, scorer: &Scorer<'_>) -> (Quad, Quad) {
+        let last_buckets = self.last_buckets;
         let n_buckets = last_buckets.into_iter().fold(0, u32::max) as usize + 1;
         let (last, needs_bounds) = (simd.convert(&last_buckets), self.shifts != [0; 4]);
         let is_exact = simd.convert(&self.shifts).at_most(simd.splat(0.0));
@@ -319,6 +376,12 @@ impl Batch {
             leader,
         )
     }
+}
+
+/// The quads of one bucket.
+#[inline(always)]
+fn stride(scorer: &Scorer<'_>) -> usize {
+    FIRST_VALUE + scorer.tally.n_values.max(2)
 }
 
 /// A bound is loose by about a bucket's rows, while the best cut stands out by about the square root

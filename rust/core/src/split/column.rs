@@ -20,7 +20,39 @@ pub(super) enum Outcome {
     Found(Candidate),
 }
 
-impl<S: Simd> Search<'_, S> {
+impl<'a, S: Simd> Search<'a, S> {
+    /// The search of a column whose gaps need no care.
+    #[inline(always)]
+    fn trial(&self, feature: u32) -> Trial<'a, S> {
+        Trial {
+            simd: self.simd,
+            training: self.training,
+            feature,
+            column: &self.training.columns[feature as usize],
+            scorer: self.scorer,
+            leader: Leader::new(self.chooser.to_beat, self.chooser.tolerance),
+            seed: self.place.seed_of(feature),
+            learners: None,
+            discounted: 0.0,
+            wants_ratio: self.chooser.wants_ratios(),
+        }
+    }
+
+    /// Groups the levels that the batch has summed in `lane`.
+    #[inline(always)]
+    pub fn summed_levels<const Q: usize>(
+        &mut self,
+        feature: u32,
+        lane: usize,
+    ) -> Result<Option<Candidate>> {
+        let is_penalised =
+            self.training.settings.level_penalty && self.scratch.summed[lane].len() > 2;
+        let variance = if is_penalised { self.chance_variance() } else { 0.0 };
+        let mut trial = self.trial(feature);
+        let Scratch { gatherer, buckets, summed, medians, .. } = &mut *self.scratch;
+        trial.grouped::<Q>(&mut summed[lane], &mut Tools { gatherer, buckets, medians }, variance)
+    }
+
     #[inline(always)]
     pub fn column<const Q: usize>(&mut self, feature: u32) -> Result<Outcome> {
         let (simd, training) = (self.simd, self.training);
@@ -60,6 +92,7 @@ impl<S: Simd> Search<'_, S> {
         let is_penalised =
             settings.level_penalty && (is_apart || is_grouped) && range.1 - range.0 > 1;
         let variance = if is_penalised { self.chance_variance() } else { 0.0 };
+        let plain = self.trial(feature);
         let Scratch { gatherer, buckets, groups, medians, lump, gap_sum, .. } = &mut *self.scratch;
         let mut scorer: Scorer<'_> = self.scorer;
         scorer.lump = lump;
@@ -81,25 +114,18 @@ impl<S: Simd> Search<'_, S> {
                 }
             }
         }
-        let mut trial = Trial {
-            simd,
-            training,
-            feature,
-            column,
-            scorer,
-            leader: Leader::new(self.chooser.to_beat / scale, self.chooser.tolerance / scale),
-            seed: self.place.seed_of(feature),
-            learners,
-            discounted,
-            wants_ratio: self.chooser.wants_ratios(),
-        };
+        let leader = Leader::new(self.chooser.to_beat / scale, self.chooser.tolerance / scale);
+        let mut trial = Trial { scorer, leader, learners, discounted, ..plain };
         let mut tools = Tools { gatherer, buckets, medians };
         let found = if is_apart {
             trial.apart(groups, &tools, variance)?
         } else if is_grouped {
             simd.enable(
                 #[inline(always)]
-                || trial.grouped::<Q>(groups, &mut tools, variance),
+                || {
+                    groups.load::<S, Q>(simd, &trial.scorer, tools.gatherer.items(), column.gap)?;
+                    trial.grouped::<Q>(groups, &mut tools, variance)
+                },
             )?
         } else {
             trial.numeric::<Q>(&mut tools, range, local_values.as_deref())?

@@ -63,6 +63,26 @@ impl Groups {
         Ok(())
     }
 
+    /// Takes levels that are summed already. `copy` writes one's sum, which has no weight if it is absent.
+    #[inline(always)]
+    pub fn adopt<T>(
+        &mut self,
+        scorer: &Scorer<'_>,
+        summed: impl ExactSizeIterator<Item = (u32, T)>,
+        copy: impl Fn(T, &mut [Quad]),
+    ) -> Result<()> {
+        let (n_quads, levels) = (scorer.tally.n_quads, room(&mut self.levels, summed.len())?);
+        let (sums, mut len) = (room(&mut self.sums, summed.len() * n_quads)?, 0);
+        sums.fill(Quad::default());
+        for (level, source) in summed {
+            let sum = &mut sums[len * n_quads..][..n_quads];
+            copy(source, sum);
+            (levels[len], len) = (level, len + usize::from(sum[0].0[WEIGHT] > 0.0));
+        }
+        self.len = len;
+        Ok(())
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }
@@ -291,8 +311,13 @@ impl Axis {
 /// What a level that means nothing adds to the squares between levels, on average.
 #[inline(always)]
 pub(super) fn chance_variance(samples: &[Sample], weight: f64, squares: f64) -> f64 {
-    let typical = samples.iter().map(|sample| sample.weight * sample.weight).sum::<f64>() / weight;
-    squares / weight * typical
+    // Two sums, so that no addition waits for the one before it.
+    let (square, (pairs, rest)) =
+        (|sample: &Sample| sample.weight * sample.weight, samples.as_chunks());
+    let start = (rest.first().map_or(0.0, square), 0.0);
+    let (even, odd) =
+        pairs.iter().fold(start, |sums, [a, b]| (sums.0 + square(a), sums.1 + square(b)));
+    squares / weight * ((even + odd) / weight)
 }
 
 /// The share of the levels' apparent effect that is more than chance, which may be negative.

@@ -17,6 +17,7 @@ mod choose;
 mod column;
 mod draw;
 mod items;
+mod lanes;
 mod levels;
 mod median;
 mod ordered;
@@ -40,6 +41,7 @@ use crate::kernels::{Quad, Simd, with_simd};
 use crate::random::{Purpose, Random};
 use crate::settings::{Algorithm, Branching, Criterion};
 use crate::summary::Summary;
+use crate::ties::TIE;
 use items::Gatherer;
 use search::Search;
 use tally::Tally;
@@ -113,6 +115,8 @@ struct Scratch {
     gatherer: Gatherer,
     buckets: ordered::Buckets,
     groups: levels::Groups,
+    /// The levels of each of the batch's lanes.
+    summed: [levels::Groups; 4],
     medians: median::Medians,
     batch: batch::Batch,
     ranker: Ranker,
@@ -250,7 +254,7 @@ impl Finder {
 /// The branch with more of `weight`; the second if they are even, as in scikit-learn.
 #[inline(always)]
 fn heavier_side(left_weight: f64, weight: f64) -> u32 {
-    u32::from(left_weight < weight * (0.5 + 1e-12))
+    u32::from(left_weight < weight * (0.5 + TIE))
 }
 
 /// Starts to fetch the codes of the columns that come next, where they are unlikely to be cached.

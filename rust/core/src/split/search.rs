@@ -1,14 +1,14 @@
 //! Tries a node's columns: four at a time where they are plain numbers, and else one by one.
 
-use super::batch::{Bests, MAX_CLASSES};
+use super::batch::MAX_CLASSES;
 use super::choose::{C45_EPSILON, Chooser};
 use super::column::Outcome;
-use super::ordered::{Found, Leader};
+use super::ordered::Found;
 use super::random::{draw_threshold, extremes, score_cuts};
 use super::score::Scorer;
 use super::tally::Tally;
 use super::{Candidate, Cut, Place, Scratch, prefetch_codes};
-use crate::data::{Column, Sample, Scale, Training};
+use crate::data::{Sample, Scale, Training};
 use crate::error::Result;
 use crate::kernels::{Quad, Simd, prefetch};
 use crate::memory::room;
@@ -89,7 +89,7 @@ impl<'a, S: Simd> Search<'a, S> {
             } else {
                 self.simd.enable(
                     #[inline(always)]
-                    || self.try_batch(now),
+                    || self.try_lanes(now),
                 )?;
             }
         }
@@ -108,6 +108,7 @@ impl<'a, S: Simd> Search<'a, S> {
             self.training.job.check()?;
             let (mut hopeful, mut n_hopeful) = ([(0, 0.0); 16], 0);
             for &feature in some {
+                prefetch(columns, feature as usize);
                 let bound = self
                     .scratch
                     .gatherer
@@ -135,51 +136,6 @@ impl<'a, S: Simd> Search<'a, S> {
         self.any_varies & (bound <= self.chooser.to_beat)
     }
 
-    #[inline(always)]
-    fn try_batch(&mut self, features: &[u32]) -> Result<()> {
-        let (simd, columns) = (self.simd, self.training.lanes(features));
-        let mut codes = Column::codes_of(columns);
-        let (mut lane_of, mut n_lanes) = ([0; 4], 0);
-        for (at, column) in columns.iter().enumerate().take(features.len()) {
-            (codes[n_lanes], lane_of[at]) = (&column.codes, n_lanes);
-            n_lanes += usize::from(!matches!(column.scale, Scale::Levels));
-        }
-        let (batch, scorer) = (&mut self.scratch.batch, &self.scorer);
-        let (Bests { lowest, highest, gains }, reaches) = match n_lanes {
-            0 => Default::default(),
-            1 => batch.search::<S, 1>(simd, scorer, codes)?,
-            2 => batch.search::<S, 2>(simd, scorer, codes)?,
-            3 => batch.search::<S, 3>(simd, scorer, codes)?,
-            _ => batch.search::<S, 4>(simd, scorer, codes)?,
-        };
-        let is_batched = |at: usize| !is_special(columns[at], highest[lane_of[at]]);
-        let edges = (0..features.len()).filter(|&at| is_batched(at)).map(|at| gains.0[lane_of[at]]);
-        let best_edge =
-            edges.fold(f64::NEG_INFINITY, |best, gain| if gain > best { gain } else { best });
-        for (at, (&feature, lane)) in features.iter().zip(lane_of).enumerate() {
-            if !is_batched(at) {
-                self.try_column(feature)?;
-                continue;
-            }
-            self.note(feature, lowest[lane] < highest[lane]);
-            let mut leader = Leader::new(self.chooser.to_beat, self.chooser.tolerance);
-            leader.expect(best_edge);
-            if reaches.0[lane] > leader.to_beat {
-                self.scratch.batch.finish(
-                    simd,
-                    &self.scorer,
-                    lane,
-                    &mut self.scratch.buckets,
-                    &mut leader,
-                )?;
-                if let Some(found) = leader.found {
-                    self.offer(feature, Cut::Code(found.code), found);
-                }
-            }
-        }
-        Ok(())
-    }
-
     /// Reads the table itself, for a random cut needs no ranks.
     #[inline(always)]
     fn try_random(&mut self, features: &[u32]) -> Result<()> {
@@ -204,15 +160,16 @@ impl<'a, S: Simd> Search<'a, S> {
             if gains.0[lane] > self.chooser.to_beat {
                 let found =
                     Found { code: 0, gain: gains.0[lane], left_weight: left_weights.0[lane] };
-                self.offer(feature, Cut::Value(thresholds.0[lane]), found);
+                self.offer(feature, Cut::Value(thresholds.0[lane]), found, None);
             }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn offer(&mut self, feature: u32, cut: Cut, found @ Found { gain, .. }: Found) {
-        let unknown = found.heavier_side(self.scorer.weight());
+    pub fn offer(&mut self, feature: u32, cut: Cut, found: Found, gaps_side: Option<u32>) {
+        let (gain, unknown) =
+            (found.gain, gaps_side.unwrap_or(found.heavier_side(self.scorer.weight())));
         self.chooser.offer(Candidate {
             feature,
             cut,
@@ -224,7 +181,7 @@ impl<'a, S: Simd> Search<'a, S> {
     }
 
     #[inline(always)]
-    fn note(&mut self, feature: u32, varies: bool) {
+    pub fn note(&mut self, feature: u32, varies: bool) {
         self.any_varies |= varies;
         self.place.note(feature, varies);
     }
@@ -253,10 +210,4 @@ impl<'a, S: Simd> Search<'a, S> {
         }
         Ok(())
     }
-}
-
-/// Whether a column must be searched alone, for it has levels, or gaps at this node.
-#[inline(always)]
-fn is_special(column: &Column, highest: u32) -> bool {
-    matches!(column.scale, Scale::Levels) | (highest == column.gap)
 }

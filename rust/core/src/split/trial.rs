@@ -160,7 +160,7 @@ impl<S: Simd> Trial<'_, S> {
         }
     }
 
-    /// The best way to make two groups of levels.
+    /// The best way to divide `groups` in two.
     #[inline(always)]
     pub fn grouped<const Q: usize>(
         &mut self,
@@ -169,7 +169,6 @@ impl<S: Simd> Trial<'_, S> {
         variance: f64,
     ) -> Result<Option<Candidate>> {
         let (simd, settings, targets) = (self.simd, self.training.settings, self.training.targets);
-        groups.load::<S, Q>(simd, &self.scorer, tools.gatherer.items(), self.column.gap)?;
         let (is_random, is_cart) =
             (settings.splitter == Splitter::Random, settings.algorithm == Algorithm::Cart);
         let is_penalised = variance > 0.0 && groups.len() > 2 && !is_random;

@@ -41,7 +41,7 @@ pub(super) fn order(
         (by_rank[level.rank as usize % SMALL], *sums.pair(rank, lane)) = (rank as u8, level.pair);
     }
     ranks.iter_mut().for_each(|ranks| ranks[lane] = by_rank[ranks[lane] as usize % SMALL].into());
-    if !training.settings.level_penalty {
+    if !training.settings.level_penalty || levels.len() == 2 {
         return 1.0;
     }
     let variance = chance_variance(rows.samples(), rows.weight, rows.squares);
