@@ -59,7 +59,7 @@ impl Partitioner {
                     let moved = two_way(
                         simd,
                         (node, &mut self.spare),
-                        (column, finder),
+                        (feature, column, finder),
                         neighbours,
                         goes_right,
                     )?;
@@ -85,7 +85,14 @@ impl Partitioner {
                     goes_right[column.gap as usize] = unknown == 1;
                     let goes_right = |(): &mut (), code: u32, _| goes_right[code as usize];
                     n_left = Some(
-                        two_way(simd, (node, &mut self.spare), (column, finder), (), goes_right)?.0,
+                        two_way(
+                            simd,
+                            (node, &mut self.spare),
+                            (feature, column, finder),
+                            (),
+                            goes_right,
+                        )?
+                        .0,
                     );
                 }
                 levels.sort_unstable();
@@ -97,7 +104,7 @@ impl Partitioner {
                 if learns && column.stored_rows.is_none() {
                     let cell = training.table.column(feature as usize);
                     n_left = Some(
-                        two_way(simd, moving, (column, finder), (), move |(), _, row| {
+                        two_way(simd, moving, (feature, column, finder), (), move |(), _, row| {
                             is_right(cell(row))
                         })?
                         .0,
@@ -106,7 +113,7 @@ impl Partitioner {
                     let cell =
                         |code: u32| column.values().get(code as usize).copied().unwrap_or(f64::NAN);
                     n_left = Some(
-                        two_way(simd, moving, (column, finder), (), |(), code, _| {
+                        two_way(simd, moving, (feature, column, finder), (), |(), code, _| {
                             is_right(cell(code))
                         })?
                         .0,
@@ -178,12 +185,14 @@ impl Partitioner {
 fn two_way<S: Simd, State: Copy>(
     simd: S,
     (samples, spare): (&mut [Sample], &mut Vec<Sample>),
-    (column, finder): (&Column, &mut Finder),
+    (feature, column, finder): (u32, &Column, &mut Finder),
     mut state: State,
     goes_right: impl Fn(&mut State, u32, u32) -> bool + Copy,
 ) -> Result<(usize, State)> {
-    let sparse_codes =
-        if column.stored_rows.is_some() { finder.codes(column, samples)? } else { &[] };
+    let (gathered, step) = match column.stored_rows {
+        Some(_) => (Some(finder.codes(column, samples)?), 1),
+        None => (finder.held_codes(feature), 4),
+    };
     let (codes, mut n_left, mut n_right) = (column.codes.reader(), 0, 0);
     // Going by chunks keeps the spare buffer to the size of the right side.
     while n_left + n_right < samples.len() {
@@ -191,27 +200,23 @@ fn two_way<S: Simd, State: Copy>(
         let (left, right) =
             (&mut samples[n_left..start + len], &mut room(spare, n_right + len)?[n_right..]);
         let n_moved;
-        if sparse_codes.is_empty() {
-            // A call of its own, with its own copy of the state, gives the loop all the registers.
-            (n_moved, state) = simd.enable(
-                #[inline(always)]
-                move || {
-                    let mut state = state;
-                    (
-                        partition(left, right, |sample| {
-                            goes_right(&mut state, codes.get(sample.row as usize), sample.row)
-                        }),
-                        state,
-                    )
-                },
-            );
-        } else {
-            let (mut codes, mut own) = (sparse_codes[start..].iter(), state);
-            n_moved = partition(left, right, |sample| {
-                goes_right(&mut own, codes.next().copied().unwrap_or(0), sample.row)
-            });
-            state = own;
-        }
+        // A call of its own, with its own copy of the state, gives the loop all the registers.
+        (n_moved, state) = simd.enable(
+            #[inline(always)]
+            move || {
+                let (mut state, mut next) = (state, start * step);
+                let n_moved = match gathered {
+                    Some(codes) => partition(left, right, |sample| {
+                        next += step;
+                        goes_right(&mut state, codes[next - step], sample.row)
+                    }),
+                    None => partition(left, right, |sample| {
+                        goes_right(&mut state, codes.get(sample.row as usize), sample.row)
+                    }),
+                };
+                (n_moved, state)
+            },
+        );
         (n_left, n_right) = (n_left + len - n_moved, n_right + n_moved);
     }
     samples[n_left..].copy_from_slice(&spare[..n_right]);

@@ -15,22 +15,27 @@ pub(super) const FLAG_BITS: u32 = 2;
 
 /// A leaf tests the spare cell that ends each row, and is its own left child, so a walk stays there.
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(C, align(8))]
-pub(super) struct Node {
-    /// From the low bits up: the column, the flags, and how far on the left child is. The right
-    /// child follows that.
-    pub word: u32,
-    /// A threshold's key, or from the top down a bit for each level that goes left. For a leaf, see
-    /// [`Packed::add_leaves`].
-    pub payload: u32,
-}
+pub(super) struct Node(u64);
 
 impl Node {
+    /// A threshold's key, or from the top down a bit for each level that goes left. For a leaf, see
+    /// [`Packed::add_leaves`].
+    #[inline(always)]
+    pub fn payload(self) -> u32 {
+        self.limit(0)
+    }
+
+    /// From the low bits up: the column, the flags, and how far on the left child is. The right
+    /// child follows that.
+    #[inline(always)]
+    pub fn word(self) -> u32 {
+        self.0 as u32
+    }
+
     /// What a cell's key must exceed to go right.
     #[inline(always)]
     pub fn limit(self, shift: u8) -> u32 {
-        ((u64::from(self.payload) << 32 | u64::from(self.word)).wrapping_shl(shift.into()) >> 32)
-            as u32
+        (self.0.wrapping_shl(shift.into()) >> 32) as u32
     }
 }
 
@@ -142,7 +147,7 @@ impl Packed {
         width: usize,
         out: &mut [f64],
     ) {
-        let payloads = leaves.iter().map(|&leaf| self.nodes[leaf as usize].payload as usize);
+        let payloads = leaves.iter().map(|&leaf| self.nodes[leaf as usize].payload() as usize);
         let Overflow { numbers, slots, .. } = &self.overflow[tree];
         if self.is_single_number {
             out.iter_mut().zip(payloads).for_each(|(sum, at)| *sum += weight * numbers[at]);
@@ -184,8 +189,9 @@ impl Packer<'_> {
                 Some(split) => (self.pack_test(&split)?, split.feature, split.children.start - at),
                 None => ((self.pack_leaf(&node.summary().unwrap_or_default())?, 0), sentinel, 0),
             };
-            *packed = Node { payload, word: (distance << FLAG_BITS | flags) << self.feature_bits };
-            *features.get_mut(at as usize).unwrap_or(&mut packed.word) |= feature;
+            let mut word = (distance << FLAG_BITS | flags) << self.feature_bits;
+            *features.get_mut(at as usize).unwrap_or(&mut word) |= feature;
+            *packed = Node(u64::from(payload) << 32 | u64::from(word));
         }
         Ok(self.overflow)
     }

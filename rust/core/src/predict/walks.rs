@@ -5,17 +5,17 @@
 
 use std::ops::Range;
 
-use super::packed::{BY_SET, FLAG_BITS, Packed};
+use super::packed::{BY_SET, FLAG_BITS, Node, Packed};
 use crate::error::Result;
 use crate::kernels::{prefetch, with_simd};
 use crate::memory::room;
 use crate::model::Model;
 use crate::walk::Route;
 
-/// Walks that advance side by side.
-const LANES: usize = 8;
+/// Walks whose nodes are loaded together.
+const LANES: usize = 4;
 /// Walks in flight. Their rows should stay in the first-level cache.
-const ACTIVE: usize = 512;
+const ACTIVE: usize = 256;
 
 /// A block's rows.
 #[derive(Clone, Copy)]
@@ -31,9 +31,10 @@ pub(super) struct Rows<'a> {
 
 #[derive(Clone, Copy, Default)]
 struct Walk {
+    node: u32,
     /// Where its row starts among the keys.
     row: u32,
-    /// Its place among the leaves, which holds its node so far.
+    /// Its place among the leaves.
     index: u32,
 }
 
@@ -54,7 +55,7 @@ impl Walks {
         rows: Rows<'_>,
         chosen: &[u32],
     ) -> Result<()> {
-        let active = room(&mut self.active, ACTIVE + LANES)?;
+        let active = room(&mut self.active, ACTIVE)?;
         let leaves = room(&mut self.leaves, trees.len() * chosen.len())?;
         let nodes = &packed.nodes[packed.roots[trees.start] as usize..];
         let n_nodes = model.trees[trees.start].n_nodes();
@@ -62,8 +63,7 @@ impl Walks {
         if chosen.len() > n_nodes / 32 {
             (0..n_nodes).step_by(8).for_each(|node| prefetch(nodes, node));
         }
-        let is_cold = chosen.len() < LANES && !packed.fits_in_cache();
-        let steps = if is_cold { 1 } else { (n_nodes.ilog2() as usize).div_ceil(2).max(2) };
+        let steps = (n_nodes.ilog2() as usize).div_ceil(2);
         let walker = Walker { model, packed, rows, trees, chosen, steps };
         match (packed.is_general, rows.shifts.is_some(), rows.has_doubles) {
             (true, ..) => with_simd!(_simd => walker.run::<true, true, true>(active, leaves)),
@@ -82,8 +82,7 @@ struct Walker<'a> {
     rows: Rows<'a>,
     trees: Range<usize>,
     chosen: &'a [u32],
-    /// The steps that walks take before the finished ones are dropped. Where most steps miss the
-    /// cache it is 1, and each walk's next node is fetched while all the others step.
+    /// The steps that walks take before the finished ones are dropped.
     steps: usize,
 }
 
@@ -98,80 +97,88 @@ impl Walker<'_> {
         let (nodes, keys, bits) =
             (&self.packed.nodes[..], self.rows.keys, self.packed.feature_bits);
         let shifts = if SHIFTS { &self.rows.shifts.unwrap_or_default()[..keys.len()] } else { &[] };
-        let (mask, roots) = ((1 << bits) - 1, &self.packed.roots[self.trees.clone()]);
-        let (mut tree, mut row, mut index, mut n_active) = (0, 0, 0, 0);
-        loop {
-            while n_active < ACTIVE && tree < roots.len() {
-                let starting = &self.chosen[row..self.chosen.len().min(row + ACTIVE - n_active)];
-                for ((walk, leaf), &row) in
-                    active[n_active..].iter_mut().zip(&mut leaves[index as usize..]).zip(starting)
-                {
-                    (*walk, *leaf, index) =
-                        (Walk { row: row * self.rows.pitch as u32, index }, roots[tree], index + 1);
-                }
-                (n_active, row) = (n_active + starting.len(), row + starting.len());
-                if row == self.chosen.len() {
-                    (tree, row) = (tree + 1, 0);
+        let (mask, distance_bits) = ((1 << bits) - 1, bits + FLAG_BITS);
+        let next = {
+            #[inline(always)]
+            |walk: &Walk, node: Node| {
+                let feature = match GENERAL && bits == 0 {
+                    true => self.packed.features[walk.node as usize],
+                    false => node.word() & mask,
+                };
+                let cell = (walk.row + feature) as usize;
+                let (key, limit) = (keys[cell], node.limit(if SHIFTS { shifts[cell] } else { 0 }));
+                let left = walk.node + (node.word() >> distance_bits);
+                if GENERAL && node.word() >> bits & BY_SET != 0 {
+                    left + u32::from(self.packed.set_goes_right(
+                        self.tree_of(walk),
+                        node.payload(),
+                        key,
+                    ))
+                } else if DOUBLES && key == limit.wrapping_add(1) {
+                    left + u32::from(self.settle(walk))
+                } else {
+                    left + u32::from(key > limit)
                 }
             }
-            // Copies of the last walk fill the spare lanes.
-            let Some(&last) = active[..n_active].last() else { return };
-            active[n_active..n_active + LANES].fill(last);
-            let mut n_kept = 0;
-            for first in (0..n_active).step_by(LANES) {
-                let walks: [Walk; LANES] =
-                    active[first..].first_chunk().copied().unwrap_or_default();
-                let mut at = walks.map(|walk| leaves[walk.index as usize] as usize);
-                for _ in 0..self.steps {
+        };
+        let (mut n_started, mut n_active) = (0, 0);
+        while n_active > 0 || n_started < leaves.len() {
+            let n_new = (active.len() - n_active).min(leaves.len() - n_started);
+            self.start(&mut active[n_active..][..n_new], n_started);
+            let active = &mut active[..n_active + n_new];
+            for _ in 0..self.steps {
+                let (groups, rest) = active.as_chunks_mut::<LANES>();
+                for walks in groups {
+                    let mut loaded = [Node::default(); LANES];
                     for lane in 0..LANES {
-                        let node = nodes[at[lane]];
-                        let feature = if GENERAL && bits == 0 {
-                            self.packed.features[at[lane]]
-                        } else {
-                            node.word & mask
-                        };
-                        let (cell, flags) =
-                            ((walks[lane].row + feature) as usize, node.word >> bits);
-                        let (key, limit) =
-                            (keys[cell], node.limit(if SHIFTS { shifts[cell] } else { 0 }));
-                        let mut right = key > limit;
-                        if GENERAL && flags & BY_SET != 0 {
-                            let tree = self.tree_of(walks[lane]);
-                            right = self.packed.set_goes_right(tree, node.payload, key);
-                        } else if DOUBLES && key.wrapping_sub(limit) == 1 {
-                            right = self.settle(walks[lane], at[lane]);
-                        }
-                        at[lane] += (flags >> FLAG_BITS) as usize + usize::from(right);
+                        loaded[lane] = nodes[walks[lane].node as usize];
+                    }
+                    for lane in 0..LANES {
+                        walks[lane].node = next(&walks[lane], loaded[lane]);
+                        prefetch(nodes, walks[lane].node as usize);
                     }
                 }
-                for lane in 0..LANES {
-                    let (walk, node) = (walks[lane], at[lane] as u32);
-                    let before = std::mem::replace(&mut leaves[walk.index as usize], node);
-                    active[n_kept] = walk;
-                    prefetch(nodes, at[lane]);
-                    let is_split = if self.steps == 1 {
-                        node != before
-                    } else {
-                        nodes[at[lane]].word >> bits >> FLAG_BITS != 0
-                    };
-                    n_kept += usize::from(is_split & (first + lane < n_active));
+                for walk in rest {
+                    walk.node = next(walk, nodes[walk.node as usize]);
                 }
             }
-            n_active = n_kept;
+            (n_started, n_active) = (n_started + n_new, 0);
+            for at in 0..active.len() {
+                let walk = active[at];
+                (active[n_active], leaves[walk.index as usize]) = (walk, walk.node);
+                n_active += usize::from(nodes[walk.node as usize].word() >> distance_bits != 0);
+            }
+        }
+    }
+
+    /// Puts walks at their roots, from the one numbered `first` on.
+    #[inline(always)]
+    fn start(&self, mut walks: &mut [Walk], first: usize) {
+        let (mut index, mut rows) = (first as u32, &self.chosen[first % self.chosen.len()..]);
+        for &node in &self.packed.roots[self.trees.start + first / self.chosen.len()..] {
+            let own = walks.split_off_mut(..rows.len().min(walks.len())).unwrap_or_default();
+            for (walk, &row) in own.iter_mut().zip(rows) {
+                (*walk, index) =
+                    (Walk { node, row: row * self.rows.pitch as u32, index }, index + 1);
+            }
+            if walks.is_empty() {
+                return;
+            }
+            rows = self.chosen;
         }
     }
 
     #[inline(always)]
-    fn tree_of(&self, walk: Walk) -> usize {
+    fn tree_of(&self, walk: &Walk) -> usize {
         self.trees.start + (walk.index / self.chosen.len() as u32) as usize
     }
 
     /// Whether a walk goes right, by the true values.
     #[cold]
-    fn settle(&self, walk: Walk, node: usize) -> bool {
+    fn settle(&self, walk: &Walk) -> bool {
         let tree = self.tree_of(walk);
         let cell = |feature: u32| self.rows.cells[(walk.row + feature) as usize];
-        let split = self.model.trees[tree].split(self.packed.node_of(tree, node as u32));
+        let split = self.model.trees[tree].split(self.packed.node_of(tree, walk.node));
         split.is_some_and(|split| split.route(&cell, &self.model.helpers) == Route::Branch(1))
     }
 }

@@ -12,7 +12,7 @@ use super::levels::Groups;
 use super::ordered::{Buckets, Leader, Span};
 use super::score::Scorer;
 use super::tally::{COUNT, FIRST_VALUE, WEIGHT};
-use crate::data::{Column, Scale};
+use crate::data::{Column, Scale, Training};
 use crate::error::Result;
 use crate::kernels::{Codes, Lanes, Quad, Simd};
 use crate::memory::room;
@@ -27,6 +27,8 @@ pub(super) struct Batch {
     /// Each row's four codes.
     codes: Vec<[u32; 4]>,
     len: usize,
+    /// The column of each lane, while the codes are those of the finder's node.
+    pub features: [Option<u32>; 4],
     pub lowest: [u32; 4],
     pub highest: [u32; 4],
     shifts: [u32; 4],
@@ -45,15 +47,17 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    /// Reads the first `n_lanes` columns, and sums their rows into buckets.
+    /// Reads up to four columns, and sums their rows into buckets.
     #[inline(always)]
     pub fn load<S: Simd>(
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
-        columns: [&Column; 4],
-        n_lanes: usize,
+        training: &Training<'_>,
+        features: &[u32],
     ) -> Result<()> {
+        let (columns, n_lanes) = (training.lanes(features), features.len());
+        self.features = [0, 1, 2, 3].map(|lane| features.get(lane).copied());
         self.len = scorer.samples.len();
         let (codes, rows) =
             (room(&mut self.codes, self.len)?, scorer.samples.iter().map(|s| s.row));
@@ -83,6 +87,7 @@ impl Batch {
     ) -> Result<()> {
         for (to, &from) in lanes.iter().enumerate() {
             let (gap, lowest) = (self.highest[from], self.lowest[from]);
+            self.features[to] = None;
             for codes in &mut self.codes[..self.len] {
                 codes[to % 4] =
                     select_unpredictable(codes[from % 4] == gap, lowest, codes[from % 4]);
@@ -124,6 +129,13 @@ impl Batch {
             },
         );
         Ok(())
+    }
+
+    /// A column's code for each sample, at every fourth place, if it is among the lanes.
+    #[inline(always)]
+    pub fn codes_of(&self, feature: u32) -> Option<&[u32]> {
+        let lane = self.features.iter().position(|&own| own == Some(feature))?;
+        Some(&self.codes.as_flattened()[lane..])
     }
 
     /// Whether a column's levels are few enough to have a bucket each.

@@ -49,20 +49,26 @@ impl Shuffle {
 }
 
 impl Draw<'_> {
-    /// `max_features` columns, and then one more on each call, for a node at which none has varied
-    /// yet. Those among `constants` count as drawn, but are left out.
+    /// The next columns to try, `at_most` at a time, or `None` after `max_features` of them. While
+    /// none has varied, one more follows. Those among `constants` count, but are left out.
     #[inline(always)]
-    pub fn more(&mut self, constants: u64) -> Option<&[u32]> {
+    pub fn more(&mut self, at_most: usize, constants: u64, any_varies: bool) -> Option<&[u32]> {
         let Shuffle { features, origins, n_drawn, varying } = &mut *self.shuffle;
-        let (features, start, end) = (&mut features[..], *n_drawn, self.wanted.max(*n_drawn + 1));
-        let (origins, varying, mut n_varying) = (origins.get_mut(start..end)?, &mut varying[..], 0);
-        for (next, origin) in (start..).zip(origins) {
+        let (features, mut next, mut n_varying) = (&mut features[..], *n_drawn, 0);
+        let end = self.wanted.max(next + usize::from(!any_varies)).min(features.len());
+        if next >= end {
+            return None;
+        }
+        let (origins, varying) = (&mut origins[..end], &mut varying[..]);
+        while next < end && n_varying < at_most {
             let from = next + self.random.below(features.len() - next);
             let feature = features[from];
-            (features[from], *origin, varying[n_varying]) = (features[next], from as u32, feature);
+            (features[from], origins[next], varying[n_varying]) =
+                (features[next], from as u32, feature);
             n_varying += usize::from(constants.checked_shr(feature).unwrap_or(0) & 1 == 0);
+            next += 1;
         }
-        *n_drawn = end;
+        *n_drawn = next;
         if self.is_sorted {
             varying[..n_varying].sort_unstable();
         }

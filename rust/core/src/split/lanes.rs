@@ -28,7 +28,7 @@ impl<S: Simd> Search<'_, S> {
                 || self.try_irregular(features),
             );
         }
-        self.scratch.batch.load(simd, &self.scorer, training.lanes(features), features.len())?;
+        self.scratch.batch.load(simd, &self.scorer, training, features)?;
         self.try_numbers(features, None)
     }
 
@@ -64,7 +64,7 @@ impl<S: Simd> Search<'_, S> {
             return features.iter().try_for_each(|&feature| self.try_column(feature));
         }
         let (batch, columns) = (&mut self.scratch.batch, training.lanes(&batched[..n_lanes]));
-        batch.load(simd, &self.scorer, columns, n_lanes)?;
+        batch.load(simd, &self.scorer, training, &batched[..n_lanes])?;
         for (kind, lane) in kinds.iter_mut().zip(lane_of).filter(|(kind, _)| **kind != Kind::Alone)
         {
             let has_gaps = batch.highest[lane] == columns[lane].gap;

@@ -134,6 +134,7 @@ impl Finder {
         training: &Training<'_>,
         samples: &[Sample],
     ) -> Result<bool> {
+        self.scratch.batch.features = [None; 4];
         let is_pure = self.tally.load(simd, training, samples)?;
         if !is_pure && training.targets.measure.criterion == Criterion::AbsoluteError {
             self.scratch.medians.load(training.targets, samples, &mut self.tally.summary)?;
@@ -155,6 +156,7 @@ impl Finder {
         summary: Summary,
     ) -> Result<()> {
         self.tally.summary = summary;
+        self.scratch.batch.features = [None; 4];
         self.enter(training, samples)
     }
 
@@ -203,6 +205,13 @@ impl Finder {
         Ok(self.scratch.gatherer.gather(column, samples)?)
     }
 
+    /// The same without reading the column, if the search still holds its codes: they are at every
+    /// fourth place.
+    #[inline(always)]
+    pub fn held_codes(&self, feature: u32) -> Option<&[u32]> {
+        self.scratch.batch.codes_of(feature)
+    }
+
     /// The best split of the loaded node on one column.
     pub fn best_of(
         &mut self,
@@ -241,9 +250,7 @@ impl Finder {
             )?;
         }
         let mut draw = self.shuffle.start(training, place);
-        while !search.any_varies
-            && let Some(features) = draw.more(place.constants)
-        {
+        while let Some(features) = draw.more(usize::MAX, place.constants, search.any_varies) {
             search.try_columns(features)?;
         }
         place.constants = search.place.constants;

@@ -101,8 +101,10 @@ impl SmallFinder {
         (search.tolerance, search.any_varies) = (TOLERANCE * perfect, false);
         search.best = Best { to_beat: f64::NEG_INFINITY, ..Best::default() };
         let mut draw = self.shuffle.start(training, place);
-        while !search.any_varies
-            && let Some(mut rest) = draw.more(place.constants)
+        // A perfect cut ends the search, so columns are drawn late, unless they must be fetched ahead.
+        let at_once = if training.is_uncached() { usize::MAX } else { 4 };
+        while search.best.to_beat < perfect
+            && let Some(mut rest) = draw.more(at_once, place.constants, search.any_varies)
         {
             while !rest.is_empty() && search.best.to_beat < perfect {
                 let now;
