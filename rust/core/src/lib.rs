@@ -34,7 +34,6 @@ mod grow;
 mod import;
 #[allow(unsafe_code)]
 mod kernels;
-mod memory;
 mod model;
 mod parallel;
 mod predict;

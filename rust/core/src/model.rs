@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
 use crate::explain::LeafTargets;
-use crate::memory::filled;
+use crate::kernels::memory::filled;
 use crate::parallel::Runner;
 use crate::predict::Packed;
 use crate::schema::Schema;

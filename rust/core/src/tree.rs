@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::smallvec;
 
 use crate::error::Result;
-use crate::memory::filled;
+use crate::kernels::memory::filled;
 use crate::summary::{Measure, Summary};
 
 /// Which branch a known value takes.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::rank::{Ranker, Survey};
 use crate::error::Result;
+use crate::kernels::memory::{collect, filled, room};
 use crate::kernels::{Codes, SHORT_ROW, with_simd};
-use crate::memory::{collect, filled, room};
 use crate::parallel::Job;
 use crate::schema::Feature;
 use crate::settings::{Algorithm, Missing, Splitter, TreeSettings};
@@ -57,16 +57,27 @@ impl Column {
     }
 
     /// Dense columns at some of their rows, with each row's codes side by side.
-    pub fn select(columns: &[Self], rows: &[u32]) -> Result<Vec<Self>> {
+    pub fn select(columns: &[Self], rows: &[u32], job: &Job) -> Result<Vec<Self>> {
         let codes = Codes::interleave(
             &columns.iter().map(|column| &column.codes).collect::<Vec<_>>(),
             rows,
+            job,
         )?;
         Ok(columns
             .iter()
             .zip(codes)
             .map(|(column, codes)| Self { codes, ..column.clone() })
             .collect())
+    }
+
+    /// The same columns, whole.
+    pub fn by_row(columns: &[Self], job: &Job) -> Result<Vec<Self>> {
+        Self::select(columns, &collect(0..columns[0].codes.len() as u32)?, job)
+    }
+
+    /// The bytes of one row's codes.
+    pub fn row_bytes(columns: &[Self]) -> usize {
+        columns.iter().map(|column| column.codes.width()).sum()
     }
 
     pub fn code(&self, row: u32) -> u32 {
@@ -157,9 +168,8 @@ pub(crate) fn encode_columns(
     if n_columns > MANY_COLUMNS && columns[0].codes.len() < 1 << 18 {
         Codes::join(&mut columns, |column| &mut column.codes)?;
     }
-    let row_bytes: usize = columns.iter().map(|column| column.codes.width()).sum();
-    if row_bytes <= SHORT_ROW && !table.is_sparse() {
-        return Column::select(&columns, &collect(0..n_rows as u32)?);
+    if Column::row_bytes(&columns) <= SHORT_ROW && !table.is_sparse() {
+        return Column::by_row(&columns, job);
     }
     Ok(columns)
 }

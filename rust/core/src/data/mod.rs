@@ -11,7 +11,7 @@ pub(crate) use targets::{Targets, Weights};
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::memory::filled;
+use crate::kernels::memory::filled;
 use crate::parallel::Job;
 use crate::schema::Schema;
 use crate::settings::{Missing, Partition, TreeSettings};
@@ -122,6 +122,8 @@ pub(crate) struct Training<'a> {
     pub columns: &'a [Column],
     /// The table's row for each row of the columns, if they hold only some.
     pub table_rows: Option<&'a [u32]>,
+    /// A second copy of wide columns, with each row's codes side by side. Usually empty.
+    pub by_row: &'a [Column],
     pub targets: &'a Targets,
     pub settings: &'a TreeSettings,
     pub helpers: &'a Helpers,
@@ -158,10 +160,13 @@ impl<'a> Training<'a> {
         self.table_rows.map_or(row, |rows| rows[row as usize])
     }
 
-    /// Whether the columns outgrow the cache, so that prefetching pays.
+    /// Whether the columns lie apart and outgrow the cache, so that prefetching pays.
     #[inline]
     pub fn is_uncached(&self) -> bool {
-        !self.table.is_sparse() && self.columns.len() * self.columns[0].codes.len() > 1 << 20
+        let codes = &self.columns[0].codes;
+        self.columns.len() * codes.len() > 1 << 20
+            && !codes.is_interleaved()
+            && !self.table.is_sparse()
     }
 
     /// Whether a sample may be a fraction of a row.

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::kernels::Codes;
-use crate::memory::room;
+use crate::kernels::memory::room;
 
 /// Whole numbers over a range up to this long are ranked by table, with no sort.
 const SHORT_RANGE: f64 = 65_536.0;

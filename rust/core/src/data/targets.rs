@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Sample;
 use crate::error::{Error, Result};
-use crate::memory::collect;
+use crate::kernels::memory::collect;
 use crate::schema::Target;
 use crate::settings::Criterion;
 use crate::summary::{Measure, Slots, Summary, half_poisson_deviance};

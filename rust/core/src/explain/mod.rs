@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 use crate::error::{Error, Result, require};
 use crate::forest::Bags;
-use crate::memory::filled;
+use crate::kernels::memory::filled;
 use crate::model::{Model, Voting};
 use crate::parallel::{Job, Runner};
 use crate::predict::Block;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::memory::collect;
+use crate::kernels::memory::collect;
 use crate::model::Model;
 use crate::predict::Block;
 use crate::summary::Slots;

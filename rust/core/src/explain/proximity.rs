@@ -3,7 +3,7 @@
 use super::Members;
 use crate::error::Result;
 use crate::forest::Bags;
-use crate::memory::{collect, room};
+use crate::kernels::memory::{collect, room};
 use crate::model::Model;
 use crate::parallel::Runner;
 use crate::table::Table;

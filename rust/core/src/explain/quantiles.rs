@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Members, Pace};
 use crate::data::{Labelled, Weights};
 use crate::error::{Error, Result, require};
-use crate::memory::{collect, room};
+use crate::kernels::memory::{collect, room};
 use crate::model::Model;
 use crate::parallel::Runner;
 use crate::table::Table;

@@ -8,7 +8,7 @@ use super::fill_samples;
 use crate::data::{Targets, Training, Weights};
 use crate::error::Result;
 use crate::grow::Grower;
-use crate::memory::collect;
+use crate::kernels::memory::collect;
 use crate::schema::{Classes, Schema, Target};
 use crate::settings::{Criterion, Evaluate, Missing, Partition, Predict, TreeSettings};
 use crate::tree::Tree;

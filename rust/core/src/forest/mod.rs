@@ -14,9 +14,9 @@ use serde::Deserialize;
 
 use crate::data::{Column, Dataset, Sample, Scale, Targets, Training, Weights, encode_columns};
 use crate::error::{Result, require};
-use crate::grow::Grower;
 use crate::grow::bins::bin_columns;
-use crate::memory::room;
+use crate::grow::{Grower, copy_by_row};
+use crate::kernels::memory::room;
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
 use crate::prune::{CpRow, build_tree};
@@ -113,6 +113,7 @@ fn fit_trees(
             .iter()
             .any(|column| column.has_gaps || matches!(column.scale, Scale::Levels)),
         table_rows: None,
+        by_row: &[],
         whole_weights: &[],
         root_rows: n_rows,
         root_weight: 0.0,
@@ -130,7 +131,8 @@ fn fit_trees(
         }
         _ => Cow::Borrowed(&columns[..]),
     };
-    let training = Training { columns: &binned, helpers: &helpers, ..whole };
+    let by_row = &copy_by_row(&whole, forest.seeds.len())?;
+    let training = Training { columns: &binned, by_row, helpers: &helpers, ..whole };
     let built = job.map(&forest.seeds, |(grower, counts): &mut (Grower, Vec<u32>), &seed| {
         match &sampler {
             Some(sampler) => sampler.fill(seed, &targets, counts, &mut grower.samples)?,

@@ -3,7 +3,7 @@
 use super::Bags;
 use crate::data::Labelled;
 use crate::error::Result;
-use crate::memory::{filled, room};
+use crate::kernels::memory::{filled, room};
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
 use crate::predict::Block;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::fill_samples;
 use crate::data::{Sample, Targets, Weights};
 use crate::error::{Result, require};
-use crate::memory::{collect, filled, room};
+use crate::kernels::memory::{collect, filled, room};
 use crate::parallel::Runner;
 use crate::random::{Purpose, Random};
 

@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::damaged;
 use crate::error::Result;
-use crate::memory::collect;
+use crate::kernels::memory::collect;
 use crate::settings::Criterion;
 use crate::summary::{Measure, Slots, Summary};
 use crate::tree::{Node, Split, Test, Tree, Unknown};

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::data::{Column, Sample, Scale, Training, midpoint};
 use crate::error::Result;
-use crate::memory::filled;
+use crate::kernels::memory::filled;
 use crate::settings::{Algorithm, Binning, Criterion, TreeSettings};
 use crate::split::{Candidate, Cut, Finder};
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::data::{Sample, Training};
 use crate::error::{Error, Result};
-use crate::memory::{collect, filled};
+use crate::kernels::memory::{collect, filled};
 use crate::random::{Purpose, Random};
 use crate::settings::{Algorithm, Missing, Partition, Predict};
 use crate::split::{C45_EPSILON, Finder, find_surrogates};

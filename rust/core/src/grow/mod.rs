@@ -13,14 +13,14 @@ use std::ops::Range;
 
 use crate::data::{Sample, Training, total_weight};
 use crate::error::{Error, Result};
+use crate::kernels::memory::{Headroom, reserved};
 use crate::kernels::{Simd, with_simd};
-use crate::memory::{Headroom, reserved};
 use crate::random::{Purpose, Random};
 use crate::settings::{Algorithm, Branching, Criterion, Missing, Partition, Splitter};
 use crate::split::{C45_EPSILON, Candidate, Finder, Place, SMALL, SmallFinder};
 use crate::summary::{Slots, Summary};
 use crate::tree::{Node, Tree};
-use block::Block;
+pub(crate) use block::copy_by_row;
 use partition::Partitioner;
 
 /// Grows trees, reusing its buffers from one to the next.
@@ -94,7 +94,7 @@ impl Grower {
     /// Grows the subtree of the last open node.
     fn grow_depth_first(&mut self, training: &Training<'_>, root_only: bool) -> Result<()> {
         let (n_others, block_limit) =
-            (self.open.len() - 1, if root_only { 0 } else { Block::limit(training) });
+            (self.open.len() - 1, if root_only { 0 } else { block::limit(training) });
         let small_limit = if !root_only && small::is_ordinary(training) { SMALL } else { 0 };
         with_simd!(simd => {
             loop {
@@ -104,8 +104,8 @@ impl Grower {
                 let is_own = self.open.len() > n_others;
                 let Some(mut open) = self.open.pop_if(|_| is_own) else { break };
                 self.samples.truncate(open.samples_in_use);
-                if open.samples.len() <= block_limit && Block::pays(training, open.samples.len(), open.place.depth) {
-                    self.grow_in_block(training, open)?;
+                if open.samples.len() <= block_limit && block::pays(training, &open) {
+                    self.grow_nearer(training, open)?;
                 } else if let Some(candidate) = self.examine(simd, training, &mut open)? {
                     self.split(simd, training, &open, candidate, usize::MAX)?;
                     self.partitioner.place_thresholds(training, &mut self.nodes, 16);
@@ -116,23 +116,6 @@ impl Grower {
             }
             Ok(())
         })
-    }
-
-    /// Each block has a small share of the rows of the one around it, so few are ever nested.
-    #[inline(never)]
-    fn grow_in_block(&mut self, training: &Training<'_>, open: Open) -> Result<()> {
-        self.partitioner.place_thresholds(training, &mut self.nodes, 0);
-        let block = Block::new(training, &mut self.samples[open.samples.clone()])?;
-        let inside = &Training {
-            columns: &block.columns,
-            targets: &block.targets,
-            table_rows: Some(&block.table_rows),
-            ..*training
-        };
-        self.open.push(open);
-        self.grow_depth_first(inside, false)?;
-        self.partitioner.place_thresholds(inside, &mut self.nodes, 0);
-        Ok(())
     }
 
     fn grow_best_first(&mut self, training: &Training<'_>, max_leaves: usize) -> Result<()> {

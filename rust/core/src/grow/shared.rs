@@ -3,7 +3,7 @@
 use super::{Grower, Open};
 use crate::data::{Sample, Training};
 use crate::error::Result;
-use crate::memory::collect;
+use crate::kernels::memory::collect;
 use crate::split::Place;
 use crate::tree::Node;
 

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use super::memory::filled;
 use super::{Simd, prefetch};
 use crate::error::Result;
-use crate::memory::filled;
+use crate::parallel::Job;
 
 /// The longest row of interleaved codes that one load reads whole.
 pub(crate) const SHORT_ROW: usize = 32;
+
+const RUN: usize = 256;
 
 /// Integers of 1 to 4 bytes each, alone or interleaved with other columns'.
 #[derive(Clone)]
@@ -36,8 +39,12 @@ impl Codes {
         self.mask.trailing_ones() as usize / 8
     }
 
+    pub fn is_interleaved(&self) -> bool {
+        self.stride > self.width()
+    }
+
     /// The columns' codes of `rows`, stored row by row.
-    pub fn interleave(columns: &[&Self], rows: &[u32]) -> Result<Vec<Self>> {
+    pub fn interleave(columns: &[&Self], rows: &[u32], job: &Job) -> Result<Vec<Self>> {
         let stride: usize = columns.iter().map(|column| column.width()).sum();
         let mut bytes = filled(0, rows.len() * stride + SHORT_ROW)?;
         let offsets = || {
@@ -57,13 +64,24 @@ impl Codes {
                 }
             }
         } else {
-            // A run of rows stays in the cache while each column passes over it.
-            for (rows, first) in rows.chunks(256).zip((0..).step_by(256 * stride)) {
+            let copy = |(rows, bytes): (&[u32], &mut [u8])| {
                 for (offset, column) in offsets() {
                     let reader = column.reader();
                     let codes = rows.iter().map(|&row| reader.get(row as usize));
-                    write(&mut bytes[first + offset..], column.width(), stride, codes);
+                    write(&mut bytes[offset..], column.width(), stride, codes);
                 }
+            };
+            // A run of rows stays in the cache while each column passes over it.
+            let runs = rows.chunks(RUN).zip(bytes.chunks_mut(RUN * stride));
+            // Only a whole table is copied while other threads have nothing to do.
+            match rows.len() == columns[0].len() && rows.len() * stride > 1 << 20 {
+                true => {
+                    job.map(runs, |(): &mut (), run| {
+                        copy(run);
+                        Ok(())
+                    })?;
+                }
+                false => runs.for_each(copy),
             }
         }
         let (bytes, len) = (Arc::new(bytes), rows.len() as u32);

@@ -1,4 +1,4 @@
-//! Four-lane arithmetic, with all of the crate's `unsafe`.
+//! Four-lane arithmetic, narrow codes and large buffers, with all of the crate's `unsafe`.
 //!
 //! Hot loops are written once, against [`Simd`], and compiled for each backend. The backends do
 //! the same IEEE operations in the same order, with no fused multiply-add, so they agree bit for bit.
@@ -6,6 +6,7 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod codes;
+pub(crate) mod memory;
 mod pages;
 mod scalar;
 
@@ -15,7 +16,6 @@ use std::ops::{Add, Div, Mul, Range, Sub};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use avx2::Avx2;
 pub(crate) use codes::{Codes, SHORT_ROW};
-pub(crate) use pages::prepare_pages;
 pub(crate) use scalar::Scalar;
 
 /// Four numbers in memory, aligned so that they never straddle a cache line.

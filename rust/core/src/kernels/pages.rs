@@ -7,7 +7,7 @@ const HUGE_PAGE: usize = 2 << 20;
 /// Prepares a buffer whose first `len` items are about to be written: asks for huge pages where
 /// they fit, as numpy does, and maps the rest in one call.
 #[inline]
-pub(crate) fn prepare_pages<T>(buffer: &mut Vec<T>, len: usize) {
+pub(super) fn prepare_pages<T>(buffer: &mut Vec<T>, len: usize) {
     #[cfg(target_os = "linux")]
     if len * size_of::<T>() >= 1 << 17 {
         let (start, capacity) = (buffer.as_mut_ptr().cast::<u8>(), buffer.capacity());

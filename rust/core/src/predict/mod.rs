@@ -13,7 +13,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::memory::filled;
+use crate::kernels::memory::filled;
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
 use crate::schema::Value;

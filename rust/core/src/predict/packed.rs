@@ -2,7 +2,7 @@
 
 use super::keys;
 use crate::error::Result;
-use crate::memory::filled;
+use crate::kernels::memory::filled;
 use crate::model::Model;
 use crate::parallel::Job;
 use crate::summary::Summary;

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use super::packed::{BY_SET, FLAG_BITS, Node, Packed};
 use crate::error::Result;
+use crate::kernels::memory::room;
 use crate::kernels::{prefetch, with_simd};
-use crate::memory::room;
 use crate::model::Model;
 use crate::walk::Route;
 

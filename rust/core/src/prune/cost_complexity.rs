@@ -5,7 +5,7 @@ use super::{copy, grow, risks};
 use crate::data::{Sample, Training, total_weight};
 use crate::error::{Result, require};
 use crate::grow::Grower;
-use crate::memory::filled;
+use crate::kernels::memory::filled;
 use crate::settings::Folds;
 use crate::summary::Summary;
 use crate::ties::exceeds;

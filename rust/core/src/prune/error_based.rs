@@ -7,7 +7,7 @@ use crate::data::{Sample, Training, total_weight};
 use crate::error::Result;
 use crate::grow::divide::divide;
 use crate::grow::publish;
-use crate::memory::{collect, filled};
+use crate::kernels::memory::{collect, filled};
 use crate::split::{C45_EPSILON, Finder};
 use crate::summary::{Measure, Summary};
 use crate::tree::{Node, Split, Tree};

@@ -14,7 +14,7 @@ use crate::data::{Labelled, Sample, Training};
 use crate::error::Result;
 use crate::grow::Grower;
 use crate::grow::bins::bin_columns;
-use crate::memory::{collect, filled};
+use crate::kernels::memory::{collect, filled};
 use crate::settings::{Algorithm, Binning, Pruning};
 use crate::summary::Summary;
 use crate::tree::Tree;

@@ -4,7 +4,7 @@ use super::grow;
 use crate::data::{Labelled, Sample, Training};
 use crate::error::Result;
 use crate::grow::Grower;
-use crate::memory::filled;
+use crate::kernels::memory::filled;
 use crate::random::{Purpose, Random};
 use crate::table::Table;
 use crate::tree::Tree;

@@ -14,8 +14,8 @@ use super::score::Scorer;
 use super::tally::{COUNT, FIRST_VALUE, WEIGHT};
 use crate::data::{Column, Scale, Training};
 use crate::error::Result;
+use crate::kernels::memory::room;
 use crate::kernels::{Codes, Lanes, Quad, Simd};
-use crate::memory::room;
 
 /// The quads of all the buckets. A `u16` reaches no further, so it needs no bounds check.
 const CAPACITY: usize = (1 << 14) + 1;

@@ -3,7 +3,7 @@
 use super::sparse::Members;
 use crate::data::{Column, Sample};
 use crate::error::Result;
-use crate::memory::room;
+use crate::kernels::memory::room;
 
 /// Codes, each with the position of its sample in the node.
 #[derive(Clone, Copy)]

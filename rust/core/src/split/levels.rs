@@ -7,8 +7,8 @@ use super::sums::{add, cumulate};
 use super::tally::{COUNT, FIRST_VALUE, WEIGHT, lane};
 use crate::data::{Sample, Targets};
 use crate::error::Result;
+use crate::kernels::memory::room;
 use crate::kernels::{Quad, Simd};
-use crate::memory::room;
 
 const ABSENT: u32 = u32::MAX;
 const POWER_ITERATIONS: usize = 16;

@@ -7,7 +7,7 @@ use super::score::Scorer;
 use super::tally::{COUNT, lane};
 use crate::data::{Sample, Targets};
 use crate::error::Result;
-use crate::memory::room;
+use crate::kernels::memory::room;
 use crate::summary::Summary;
 
 /// A weight, and a weighted sum of targets.

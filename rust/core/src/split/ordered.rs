@@ -9,8 +9,8 @@ use super::sums::cumulate;
 use super::tally::{COUNT, FIRST_VALUE, WEIGHT, lane, quads};
 use crate::data::exclusive_sums;
 use crate::error::Result;
+use crate::kernels::memory::room;
 use crate::kernels::{Lanes, Quad, Simd};
-use crate::memory::room;
 
 /// Up to this many items, each is tried as the threshold against all the others.
 const FEW: usize = 32;

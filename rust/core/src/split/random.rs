@@ -3,8 +3,8 @@
 use super::score::Scorer;
 use super::tally::{FIRST_VALUE, WEIGHT, lane};
 use crate::error::Result;
+use crate::kernels::memory::room;
 use crate::kernels::{Lanes, Quad, Simd};
-use crate::memory::room;
 use crate::random::{Purpose, Random};
 
 /// A threshold drawn evenly from `lowest` up to `highest`.

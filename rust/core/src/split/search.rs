@@ -10,8 +10,8 @@ use super::tally::Tally;
 use super::{Candidate, Cut, Place, Scratch, prefetch_codes};
 use crate::data::{Sample, Scale, Training};
 use crate::error::Result;
+use crate::kernels::memory::room;
 use crate::kernels::{Quad, Simd, prefetch};
-use crate::memory::room;
 use crate::settings::{Algorithm, Splitter};
 
 /// The search of one node.

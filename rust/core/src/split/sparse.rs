@@ -4,7 +4,7 @@ use super::score::{Loss, Scorer};
 use super::tally::{FIRST_VALUE, Values, WEIGHT};
 use crate::data::Sample;
 use crate::error::Result;
-use crate::memory::room;
+use crate::kernels::memory::room;
 
 #[derive(Clone, Copy, Default)]
 struct Member {

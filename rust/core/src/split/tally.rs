@@ -5,8 +5,8 @@
 
 use crate::data::{Sample, Targets, Training};
 use crate::error::Result;
+use crate::kernels::memory::room;
 use crate::kernels::{Lanes, Quad, Simd};
-use crate::memory::room;
 use crate::settings::Criterion;
 use crate::summary::{Measure, Slots, Summary, half_poisson_deviance};
 

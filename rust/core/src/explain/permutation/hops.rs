@@ -5,7 +5,7 @@
 use std::hint::select_unpredictable;
 
 use crate::error::Result;
-use crate::memory::room;
+use crate::kernels::memory::room;
 use crate::schema::Target;
 use crate::tree::{Node, Tree};
 

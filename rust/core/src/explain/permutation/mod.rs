@@ -14,7 +14,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::data::Labelled;
 use crate::error::Result;
 use crate::forest::Bags;
-use crate::memory::{filled, room};
+use crate::kernels::memory::{filled, room};
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
 use crate::random::{Purpose, Random, tree_seeds};

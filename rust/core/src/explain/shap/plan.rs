@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::memory::room;
+use crate::kernels::memory::room;
 use crate::model::Model;
 use crate::summary::Slots;
 use crate::tree::{Split, Test, Tree, Unknown};

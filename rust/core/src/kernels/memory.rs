@@ -1,7 +1,7 @@
 //! Allocation that fails with an error, and not an abort.
 
+use super::pages::prepare_pages;
 use crate::error::Result;
-use crate::kernels::prepare_pages;
 
 /// Lengthens a scratch buffer to at least `len`, and returns its first `len` items.
 #[inline(always)]
