@@ -117,7 +117,7 @@ impl Default for Node {
 }
 
 impl From<Summary> for Node {
-    #[inline]
+    #[inline(always)]
     fn from(summary: Summary) -> Self {
         let Summary { weight, rows, impurity, .. } = summary;
         match summary.value[..] {

@@ -7,6 +7,9 @@ use crate::kernels::memory::room;
 /// Whole numbers over a range up to this long are ranked by table, with no sort.
 const SHORT_RANGE: f64 = 65_536.0;
 
+/// More entries than this, with their spare space, outgrow the cache.
+const CACHED_ENTRIES: usize = 1 << 17;
+
 /// A threshold that separates `below` from `above`, as near to midway as rounding allows.
 #[inline]
 pub(crate) fn midpoint(below: f64, above: f64) -> f64 {
@@ -148,38 +151,66 @@ impl Ranker {
 
     #[inline(always)]
     fn sort_entries(&mut self) -> Result<()> {
-        match self.entries.len() {
-            ..200 => self.entries.sort_unstable(),
-            200..8_000 => self.radix_sort::<4, 256>()?,
-            _ => self.radix_sort::<3, 2048>()?,
+        let (spare, entries) = (room(&mut self.spare, self.entries.len())?, &mut self.entries[..]);
+        if entries.len() <= CACHED_ENTRIES {
+            sort::<32>(entries, spare);
+            return Ok(());
         }
+        // The leading digit goes first, and leaves parts that are sorted within the cache.
+        let mut ends = [0; 2048];
+        entries.iter().for_each(|&entry| ends[(entry >> 53) as usize] += 1);
+        distribute(entries, spare, 53, &mut ends);
+        let mut start = 0;
+        for end in ends.map(|end| end as usize) {
+            sort::<21>(&mut spare[start..end], &mut entries[..end - start]);
+            start = end;
+        }
+        self.spare.truncate(self.entries.len());
+        std::mem::swap(&mut self.entries, &mut self.spare);
         Ok(())
     }
+}
 
-    #[inline(always)]
-    fn radix_sort<const PASSES: usize, const BASE: usize>(&mut self) -> Result<()> {
-        let digit =
-            |entry: u64, pass: usize| (entry >> (32 + pass as u32 * BASE.ilog2())) as usize % BASE;
-        let mut starts = [[0u32; BASE]; PASSES];
-        for &entry in &self.entries {
-            (0..PASSES).for_each(|pass| starts[pass][digit(entry, pass)] += 1);
+/// Sorts entries whose keys differ only in their low `BITS` bits.
+fn sort<const BITS: usize>(entries: &mut [u64], spare: &mut [u64]) {
+    match (entries.len(), BITS) {
+        (..200, _) => entries.sort_unstable(),
+        (_, ..=22) => radix_sort::<2, 2048>(entries, spare),
+        (..8_000, _) => radix_sort::<4, 256>(entries, spare),
+        _ => radix_sort::<3, 2048>(entries, spare),
+    }
+}
+
+fn radix_sort<const PASSES: usize, const BASE: usize>(entries: &mut [u64], spare: &mut [u64]) {
+    let shift = |pass: usize| 32 + pass as u32 * BASE.ilog2();
+    let mut counts = [[0u32; BASE]; PASSES];
+    for &entry in &*entries {
+        (0..PASSES).for_each(|pass| counts[pass][(entry >> shift(pass)) as usize % BASE] += 1);
+    }
+    let (mut from, mut to, mut is_in_spare) = (entries, spare, false);
+    for (pass, counts) in counts.iter_mut().enumerate() {
+        if counts[(from[0] >> shift(pass)) as usize % BASE] as usize != from.len() {
+            distribute(from, to, shift(pass), counts);
+            (from, to, is_in_spare) = (to, from, !is_in_spare);
         }
-        room(&mut self.spare, self.entries.len())?;
-        self.spare.truncate(self.entries.len());
-        for (pass, starts) in starts.iter_mut().enumerate() {
-            if starts[digit(self.entries[0], pass)] as usize == self.entries.len() {
-                continue;
-            }
-            exclusive_sums(starts);
-            let sorted = &mut self.spare[..];
-            for &entry in &self.entries {
-                let next = &mut starts[digit(entry, pass)];
-                sorted[*next as usize] = entry;
-                *next += 1;
-            }
-            std::mem::swap(&mut self.entries, &mut self.spare);
-        }
-        Ok(())
+    }
+    if is_in_spare {
+        to.copy_from_slice(from);
+    }
+}
+
+/// Copies entries in the order of one digit. Each digit's count becomes the end of its entries.
+#[inline(always)]
+fn distribute<const BASE: usize>(
+    from: &[u64],
+    to: &mut [u64],
+    shift: u32,
+    counts: &mut [u32; BASE],
+) {
+    exclusive_sums(counts);
+    for &entry in from {
+        let next = &mut counts[(entry >> shift) as usize % BASE];
+        (to[*next as usize], *next) = (entry, *next + 1);
     }
 }
 
@@ -218,7 +249,9 @@ mod tests {
             |u| [0.0, -0.0, 5e-324, f64::NAN][(u * 4.0) as usize],
             |u| if u < 0.3 { f64::NAN } else { 2f64.powi(60) + (u * 9.0).floor() * 256.0 },
         ];
-        for (shape, length) in shapes.iter().flat_map(|s| [1, 50, 900, 70_000].map(|n| (s, n))) {
+        for (shape, length) in
+            shapes.iter().flat_map(|s| [1, 50, 900, 70_000, 140_000].map(|n| (s, n)))
+        {
             let cells: Vec<f64> = (0..length).map(|_| shape(random.unit())).collect();
             let mut sorted: Vec<f64> = cells.iter().copied().filter(|x| !x.is_nan()).collect();
             sorted.sort_by(f64::total_cmp);

@@ -86,7 +86,6 @@ impl Simd for Avx2 {
         codes: &[u32; 4],
         [lows, shifts, offsets]: [[u32; 4]; 3],
         step: u16,
-        start: u32,
     ) -> [u16; 4] {
         avx!({
             let vector = transmute::<[u32; 4], __m128i>;
@@ -94,7 +93,7 @@ impl Simd for Avx2 {
                 _mm_srlv_epi32(_mm_sub_epi32(vector(*codes), vector(lows)), vector(shifts));
             let places = _mm_add_epi16(
                 _mm_mullo_epi16(buckets, _mm_set1_epi16(step as i16)),
-                _mm_add_epi32(vector(offsets), _mm_set1_epi32(start as i32)),
+                vector(offsets),
             );
             let low_halves = _mm_set1_epi64x(0x0D0C_0908_0504_0100);
             let mut packed = _mm_cvtsi128_si64(_mm_shuffle_epi8(places, low_halves)) as u64;

@@ -101,17 +101,16 @@ pub(crate) trait Simd: Copy + Send + Sync {
         })
     }
 
-    /// `((code - low) >> shift) * step + offset + start` in each lane, in the low 16 bits.
+    /// `((code - low) >> shift) * step + offset` in each lane, in the low 16 bits.
     #[inline(always)]
     fn places(
         self,
         codes: &[u32; 4],
         [lows, shifts, offsets]: [[u32; 4]; 3],
         step: u16,
-        start: u32,
     ) -> [u16; 4] {
         let bucket = |at: usize| (codes[at].wrapping_sub(lows[at]) >> shifts[at]) as u16;
-        from_fn(|at| bucket(at).wrapping_mul(step).wrapping_add((offsets[at] + start) as u16))
+        from_fn(|at| bucket(at).wrapping_mul(step).wrapping_add(offsets[at] as u16))
     }
 
     /// A bit for each of up to 32 rows whose code in `lane` is in `low..low + width`.
@@ -206,9 +205,9 @@ pub(crate) fn partition<T: Copy>(
     unsafe {
         let (mut next, mut to_right) = (to_left.add(first), first_right);
         while next != end {
-            let goes_right = goes_right(&*next);
-            std::ptr::copy(next, std::hint::select_unpredictable(goes_right, to_right, to_left), 1);
-            let step = usize::from(goes_right).wrapping_neg() & size_of::<T>();
+            let item = *next;
+            let step = usize::from(goes_right(&item)).wrapping_neg() & size_of::<T>();
+            (*to_left, *to_right) = (item, item);
             (next, to_left, to_right) =
                 (next.add(1), to_left.add(1).byte_sub(step), to_right.byte_add(step));
         }

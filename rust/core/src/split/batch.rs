@@ -17,10 +17,12 @@ use crate::error::Result;
 use crate::kernels::memory::room;
 use crate::kernels::{Codes, Lanes, Quad, Simd};
 
-/// The quads of all the buckets. A `u16` reaches no further, so it needs no bounds check.
-const CAPACITY: usize = (1 << 14) + 1;
-/// The most classes that leave room for the fewest buckets.
+/// The quads that the buckets may take. A `u16` reaches just their lanes, and needs no bounds check.
+const REACH: usize = 1 << 14;
+/// The most classes that leave room there for the fewest buckets.
 pub(super) const MAX_CLASSES: usize = 480;
+const MAX_STRIDE: usize = (FIRST_VALUE + MAX_CLASSES).next_power_of_two();
+const CAPACITY: usize = REACH + MAX_STRIDE;
 
 #[derive(Default)]
 pub(super) struct Batch {
@@ -142,7 +144,7 @@ impl Batch {
     #[inline(always)]
     pub fn has_room_for(scorer: &Scorer<'_>, column: &Column) -> bool {
         let n_levels = column.gap as usize;
-        n_levels <= scorer.samples.len().max(16) && (n_levels + 2) * stride(scorer) < CAPACITY
+        n_levels <= scorer.samples.len().max(16) && (n_levels + 2) * stride(scorer) <= REACH
     }
 
     /// Hands over the sums of a lane of levels. This must precede [`Batch::score_edges`].
@@ -174,11 +176,12 @@ impl Batch {
         let numbers = Quad::lanes_mut(sums);
         let Some(lanes) = scorer.tally.class_lanes() else {
             for (codes, row) in codes.iter().zip(scorer.tally.rows()) {
-                let places = simd.places(codes, [lowest, shifts, [16, 20, 24, 28]], 16, 0);
+                let places = simd.places(codes, [lowest, shifts, [16, 20, 24, 28]], 16);
                 let row = simd.load(row);
                 for &place in &places[..N] {
-                    let sum =
-                        numbers[usize::from(place)..].first_chunk_mut().expect("one spare quad");
+                    let sum = numbers[usize::from(place)..]
+                        .first_chunk_mut()
+                        .expect("within the capacity");
                     *sum = (simd.set(*sum) + row).quad().0;
                 }
             }
@@ -186,7 +189,8 @@ impl Batch {
         };
         let offsets = [0, 1, 2, 3].map(|at| u32::from(step) + at);
         let mut add = |codes, quad: u32, amount: f64| {
-            let places = simd.places(codes, [lowest, shifts, offsets], step, 4 * quad);
+            let places = simd.places(codes, [lowest, shifts, offsets], step);
+            let numbers = &mut numbers[4 * (quad as usize % MAX_STRIDE)..];
             (0..N).for_each(|at| numbers[usize::from(places[at])] += amount);
         };
         for (codes, sample) in codes.iter().zip(scorer.samples) {
@@ -201,29 +205,40 @@ impl Batch {
     /// its cuts can gain.
     #[inline(always)]
     pub fn score_edges<S: Simd>(&mut self, simd: S, scorer: &Scorer<'_>) -> (Quad, Quad) {
-        match scorer.tally.n_values {
-            1 => simd.enable(
-                #[inline(always)]
-                || self.score::<S, 1>(simd, scorer),
-            ),
-            2 => simd.enable(
-                #[inline(always)]
-                || self.score::<S, 2>(simd, scorer),
-            ),
-            _ => simd.enable(
-                #[inline(always)]
-                || self.score::<S, 0>(simd, scorer),
-            ),
+        match (scorer.tally.n_values, self.shifts != [0; 4]) {
+            (1, false) => self.score_apart::<S, 1, false>(simd, scorer),
+            (1, true) => self.score_apart::<S, 1, true>(simd, scorer),
+            (2, false) => self.score_apart::<S, 2, false>(simd, scorer),
+            (2, true) => self.score_apart::<S, 2, true>(simd, scorer),
+            (_, false) => self.score_apart::<S, 0, false>(simd, scorer),
+            (_, true) => self.score_apart::<S, 0, true>(simd, scorer),
         }
     }
 
-    /// Makes the sums cumulative, and fills `gains` and `reaches`. `K` is the number of values, or 0
-    /// for any number of classes.
+    /// [`Batch::score`] as a call of its own, which leaves its loop all the registers.
     #[inline(always)]
-    fn score<S: Simd, const K: usize>(&mut self, simd: S, scorer: &Scorer<'_>) -> (Quad, Quad) {
+    fn score_apart<S: Simd, const K: usize, const BOUNDS: bool>(
+        &mut self,
+        simd: S,
+        scorer: &Scorer<'_>,
+    ) -> (Quad, Quad) {
+        simd.enable(
+            #[inline(always)]
+            || self.score::<S, K, BOUNDS>(simd, scorer),
+        )
+    }
+
+    /// Makes the sums cumulative, and fills `gains` and `reaches`. `K` is the number of values, or 0
+    /// for any number of classes. `BOUNDS` says whether any bucket has several codes.
+    #[inline(always)]
+    fn score<S: Simd, const K: usize, const BOUNDS: bool>(
+        &mut self,
+        simd: S,
+        scorer: &Scorer<'_>,
+    ) -> (Quad, Quad) {
         let last_buckets = self.last_buckets;
         let n_buckets = last_buckets.into_iter().fold(0, u32::max) as usize + 1;
-        let (last, needs_bounds) = (simd.convert(&last_buckets), self.shifts != [0; 4]);
+        let last = simd.convert(&last_buckets);
         let is_exact = simd.convert(&self.shifts).at_most(simd.splat(0.0));
         let stride = if K == 0 { self.stride } else { 4 };
         let (zero, refused) = (simd.splat(0.0), simd.splat(f64::NEG_INFINITY));
@@ -270,7 +285,7 @@ impl Batch {
                 gain = scorer.admits(simd, end[0], end[1]).select(gain, refused);
             }
             let mut most = gain;
-            if needs_bounds {
+            if BOUNDS {
                 let bound = match K {
                     1 => scorer.bound_single(simd, start, end),
                     2 => scorer.bound_two_classes(simd, start, end),

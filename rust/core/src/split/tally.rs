@@ -167,11 +167,11 @@ impl Tally {
     /// The commonest case, without the general one's lists.
     #[inline(always)]
     fn load_two_classes(&mut self, measure: Measure, samples: &[Sample]) -> bool {
+        static ONE_HOT: [[f64; 2]; 2] = [[1.0, 0.0], [0.0, 1.0]];
         // Neighbours go into different sums, so that none waits for the one before it.
         let weigh = |[first, second]: [f64; 2], sample: &Sample| {
-            let own =
-                f64::from_bits(sample.weight.to_bits() & u64::from(sample.class).wrapping_neg());
-            [first + (sample.weight - own), second + own]
+            let [is_first, is_second] = ONE_HOT[sample.class as usize % 2];
+            [first + sample.weight * is_first, second + sample.weight * is_second]
         };
         let (pairs, rest) = samples.as_chunks::<2>();
         let start = (rest.iter().fold([0.0; 2], weigh), [0.0; 2]);

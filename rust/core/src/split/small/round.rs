@@ -91,14 +91,14 @@ impl Round {
     #[inline(always)]
     pub fn score<S: Simd>(&mut self, simd: S, rows: &Rows, sums: &mut Sums) -> Quad {
         // The last rank leaves nothing on the right.
-        let (len, zero) = (rows.samples().len(), simd.splat(0.0));
+        let (len, total, zero) = (rows.samples().len(), rows.weight, simd.splat(0.0));
         let (last, refused) = ((len - 1) % SMALL, simd.splat(f64::NEG_INFINITY));
         let (mut weight, mut best) = (zero, refused);
         let take = |sum: &mut Quad| simd.load(&std::mem::take(sum));
         let mut record = {
             #[inline(always)]
             |gain: &mut Quad, own: S::V, weight: S::V, excess: S::V| {
-                let ratio = excess / spread(simd, weight, rows.weight);
+                let ratio = excess / spread(simd, weight, total);
                 let ratio = own.at_most(zero).select(refused, ratio);
                 (*gain, best) = (ratio.quad(), ratio.max(best));
             }
@@ -159,13 +159,13 @@ impl Round {
     /// that rank, and its left weight.
     #[inline(always)]
     pub fn cut(&self, len: usize, lane: usize, least: f64) -> (u32, u32, f64) {
-        let key = |(ranks, codes): (&[u32; 4], &[u32; 4])| {
-            let (rank, code) = (ranks[lane % 4], codes[lane % 4]);
-            let is_best = self.gains[rank as usize % SMALL].0[lane % 4] >= least;
-            select_unpredictable(is_best, u64::from(rank) << 32 | u64::from(code), u64::MAX)
-        };
-        let lowest = self.ranks.iter().zip(&self.codes).take(len).map(key).fold(u64::MAX, u64::min);
+        let (lane, mut lowest) = (lane % 4, u64::MAX);
+        for (ranks, codes) in self.ranks[..len].iter().zip(&self.codes) {
+            let is_best = self.gains[ranks[lane] as usize % SMALL].0[lane] >= least;
+            let key = u64::from(ranks[lane]) << 32 | u64::from(codes[lane]);
+            lowest = lowest.min(select_unpredictable(is_best, key, u64::MAX));
+        }
         let rank = (lowest >> 32) as u32;
-        (rank, lowest as u32, self.weights[rank as usize % SMALL].0[lane % 4])
+        (rank, lowest as u32, self.weights[rank as usize % SMALL].0[lane])
     }
 }
