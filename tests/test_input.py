@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from mixed_tables import mixed_table
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
@@ -261,6 +262,20 @@ def test_records_may_differ_in_order_and_in_extra_keys():
         fitted.predict([*records, {"a": 1, "c": 1}])
     with pytest.raises(ValueError, match="records lack 'c'"):
         fit([{"a": 1, "b": 1}, {"a": 1, "b": 1, "c": 1}] * 20)
+
+
+def test_long_lists_and_records_predict_as_their_frame_does():
+    frame, signal = mixed_table(700, seed=0)
+    frame["flag"] = signal > 1
+    fitted = forestrs.RandomForestRegressor(5, random_state=0).fit(frame[:500], signal[:500])
+    plain = frame.astype(object).where(frame.notna(), None)
+    for table in (plain.to_dict("list"), plain.to_dict("records"), frame.to_dict("records")):
+        assert_array_equal(fitted.predict(table), fitted.predict(frame))
+    lists = plain.to_dict("list")
+    with pytest.raises(ValueError, match="'size' must have a value for each of the 700 rows"):
+        fitted.predict(lists | {"size": lists["size"][1:]})
+    with pytest.raises(ValueError, match="'count'"):
+        fitted.predict(lists | {"count": [*lists["count"][1:], "many"]})
 
 
 def test_a_level_is_found_by_value_but_not_by_spelling():

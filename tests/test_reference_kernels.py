@@ -64,6 +64,30 @@ def test_columns_searched_side_by_side(criterion, n_classes, data, min_samples_l
 
 
 @pytest.mark.parametrize(
+    ("criterion", "n_classes"), [("squared_error", 2), ("gini", 2), ("gini", 3), ("gini", 9)]
+)
+@examples(12)
+@given(
+    data=st.data(),
+    level_penalty=st.booleans(),
+    limit=st.sampled_from(
+        [
+            {},
+            {"min_samples_leaf": 4},
+            {"min_weight_fraction_leaf": 0.031},
+            {"min_impurity_decrease": 0.0037},
+        ]
+    ),
+)
+def test_levels_and_gaps_in_the_lanes(criterion, n_classes, data, level_penalty, limit):
+    """They share a vector with plain numbers, both in the batch and at small nodes."""
+    traits = {"n_rows": (64, 260), "n_columns": (3, 6), "gaps": (0.0, 0.05, 0.4)}
+    columns = ("smooth", "tied", "two", 2, 5, 9, 40)
+    case = draw_case(data, criterion, n_classes, 1, columns=columns, **traits)
+    check_growth(case, max_depth=6, level_penalty=level_penalty, **limit)
+
+
+@pytest.mark.parametrize(
     ("criterion", "n_outputs"),
     [("squared_error", 1), ("squared_error", 2), ("gini", 1), ("entropy", 2)],
 )
@@ -94,7 +118,7 @@ def test_hundreds_of_classes():
     ("criterion", "n_classes"), [("squared_error", 2), ("gini", 2), ("gini", 7), ("entropy", 3)]
 )
 @pytest.mark.parametrize("column", ["smooth", 70_000])
-def test_four_byte_codes(criterion, n_classes, column):
+def test_three_byte_codes(criterion, n_classes, column):
     case = Case(criterion, 75_000, (column,), seed=n_classes, n_classes=n_classes, gaps=0.05)
     assert column != "smooth" or len(np.unique(case.rows().X)) > 2**16
     check_growth(replace(case, weights="random"), max_depth=2 if column == "smooth" else 1)

@@ -16,7 +16,7 @@ use crate::parallel::Job;
 use crate::schema::Schema;
 use crate::settings::{Missing, Partition, TreeSettings};
 use crate::table::{Order, Table};
-use crate::ties::heaviest;
+use crate::ties::{TIE, heaviest};
 use crate::walk::Helpers;
 
 /// The most rows that a training table may have.
@@ -167,6 +167,18 @@ impl<'a> Training<'a> {
         self.columns.len() * codes.len() > 1 << 20
             && !codes.is_interleaved()
             && !self.table.is_sparse()
+    }
+
+    #[inline]
+    pub fn min_leaf_weight(&self) -> f64 {
+        self.settings.min_weight_fraction_leaf * self.root_weight
+    }
+
+    /// Whether a split's gain meets `min_impurity_decrease`.
+    #[inline]
+    pub fn suffices(&self, gain: f64) -> bool {
+        let least = self.settings.min_impurity_decrease;
+        least == 0.0 || gain >= self.targets.measure.scaled(least) * self.root_weight * (1.0 - TIE)
     }
 
     /// Whether a sample may be a fraction of a row.

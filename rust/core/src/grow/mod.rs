@@ -155,10 +155,7 @@ impl Grower {
                 best = self.finder.break_stalemate(training, samples, open.place, best)?;
             }
         }
-        let least = training.targets.measure.scaled(training.settings.min_impurity_decrease);
-        let best = best.filter(|best| {
-            least == 0.0 || best.gain >= least * training.root_weight * (1.0 - 1e-12)
-        });
+        let best = best.filter(|best| training.suffices(best.gain));
         if best.is_none() {
             self.make_leaf(training, open);
         }

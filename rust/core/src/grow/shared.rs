@@ -4,7 +4,7 @@ use super::{Grower, Open};
 use crate::data::{Sample, Training};
 use crate::error::Result;
 use crate::kernels::memory::collect;
-use crate::split::Place;
+use crate::split::{Place, SMALL};
 use crate::tree::Node;
 
 /// A tree that threads share is cut into subtrees of about this share of the rows per thread.
@@ -13,7 +13,8 @@ const SUBTREES_PER_THREAD: usize = 8;
 impl Grower {
     /// Splits the large nodes, a generation at a time, and then grows all the subtrees.
     pub(super) fn grow_in_parallel(&mut self, training: &Training<'_>, place: Place) -> Result<()> {
-        let large = training.root_rows / (SUBTREES_PER_THREAD * training.job.threads);
+        // Small nodes must get the same search as on one thread.
+        let large = (training.root_rows / (SUBTREES_PER_THREAD * training.job.threads)).max(SMALL);
         let mut nodes = vec![Node::default()];
         let mut waiting = vec![(0, std::mem::take(&mut self.samples), place)];
         while !waiting.is_empty() {

@@ -9,12 +9,11 @@ use crate::split::{Division, Place, SMALL, Sides, SmallFinder, Verdict};
 use crate::summary::Summary;
 use crate::tree::{Node, Split, Test, Unknown};
 
-/// Whether a tree's small nodes can be searched by [`SmallFinder`], and stop by size and depth alone.
+/// Whether a tree's small nodes can be searched by [`SmallFinder`], and stop by no rule on impurity.
 pub(super) fn is_ordinary(training: &Training<'_>) -> bool {
-    let settings = training.settings;
     SmallFinder::serves(training)
-        && [settings.min_impurity, settings.min_impurity_decrease, training.prunable_risk]
-            == [0.0; 3]
+        && training.settings.min_impurity == 0.0
+        && training.prunable_risk == 0.0
 }
 
 impl Grower {
@@ -29,10 +28,10 @@ impl Grower {
     ) -> Result<()> {
         let (least, max_depth) =
             (training.settings.min_rows_to_split(), training.settings.max_depth);
-        training.job.check()?;
         while self.open.len() > n_others
             && let Some(mut open) = self.open.pop_if(|open| open.samples.len() <= SMALL)
         {
+            training.job.check()?;
             let samples = &mut self.samples[open.samples.clone()];
             let (first, n_rows) = (samples[0], samples.len());
             let verdict = match n_rows {

@@ -233,3 +233,41 @@ impl Reader<'_> {
         u32::from_le_bytes(bytes) & self.mask
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::with_simd;
+    use crate::parallel::Runner;
+
+    #[test]
+    fn codes_of_every_width_survive_each_layout() {
+        let code = |column: usize, row: u32| {
+            (row.wrapping_mul(0x9E37_79B9) | 1 << 31) >> (8 * (column % 4) + 1)
+        };
+        let check = |columns: &[Codes], rows: &[u32]| {
+            for (first, four) in columns.windows(4).enumerate() {
+                let (mut out, lanes) =
+                    (vec![[0; 4]; rows.len()], [&four[0], &four[1], &four[2], &four[3]]);
+                with_simd!(simd => Codes::gather_lanes::<_, 4>(simd, lanes, 0..rows.len() as u32, &mut out));
+                for (codes, &row) in out.iter().zip(rows) {
+                    assert_eq!(*codes, [0, 1, 2, 3].map(|lane| code(first + lane, row)));
+                }
+            }
+        };
+        let select = |columns: &[Codes], rows: &[u32]| {
+            let columns: Vec<_> = columns.iter().collect();
+            Runner::with_threads(1).run(0.0, |job| Codes::interleave(&columns, rows, job)).unwrap()
+        };
+        // Rows of 10, 30 and 34 bytes.
+        for n_columns in [4, 12, 13] {
+            let column =
+                |at| Codes::new((0..600).map(|row| code(at, row)), u32::MAX >> (8 * (at % 4) + 1));
+            let columns: Vec<_> = (0..n_columns).map(|at| column(at).unwrap()).collect();
+            let (all, some): (Vec<_>, Vec<_>) = ((0..600).collect(), (5..600).step_by(9).collect());
+            check(&columns, &all);
+            check(&select(&columns, &some), &some);
+            check(&select(&select(&columns, &all), &some), &some);
+        }
+    }
+}

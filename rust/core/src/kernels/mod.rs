@@ -86,8 +86,8 @@ pub(crate) trait Simd: Copy + Send + Sync {
         [self.set([a[0], b[0], c[0], d[0]]), self.set([a[1], b[1], c[1], d[1]])]
     }
 
-    /// Four codes out of a row. Each byte of `picks` is the place of a byte in it, or has its top bit
-    /// set to stand for 0.
+    /// Four codes out of a row. Each byte of `picks` is the place of a byte in it, or 0x80 to stand
+    /// for 0.
     #[inline(always)]
     fn pick(self, row: &[u8; SHORT_ROW], picks: [u32; 4]) -> [u32; 4] {
         picks.map(|picks| {
@@ -230,14 +230,21 @@ pub(crate) fn prefetch<T>(items: &[T], index: usize) {
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
     use super::*;
+    use crate::random::{Purpose, Random};
 
     fn every_operation<S: Simd>(simd: S, a: [f64; 4], b: [f64; 4]) -> Vec<Option<u64>> {
+        let unzipped = simd.unzip(from_fn(|at| [a[at], b[at]]));
         let (a, b) = (simd.set(a), simd.set(b));
         let mask = a.at_most(b);
         let scalars = simd.set([a.largest(), b.largest(), 0.0, 0.0]);
         let results =
             [a + b, a - b, a * b, a / b, a.max(b), a.min(b), mask.and(a), mask.select(a, b)];
-        let lanes = results.into_iter().chain(Lanes::transpose([a, b, log2(simd, a), scalars]));
+        let lanes = results.into_iter().chain(unzipped).chain(Lanes::transpose([
+            a,
+            b,
+            log2(simd, a),
+            scalars,
+        ]));
         lanes.flat_map(|v| v.quad().0).map(|x| (!x.is_nan()).then_some(x.to_bits())).collect()
     }
 
@@ -248,6 +255,34 @@ mod tests {
             for (got, exact) in log2(Scalar, Quad(x)).0.into_iter().zip(x.map(libm::log2)) {
                 assert!((got - exact).abs() <= 1e-15 * exact.abs(), "{got} is not {exact}");
             }
+        }
+    }
+
+    #[test]
+    fn avx2_reads_and_ranks_codes_as_its_scalar_twin() {
+        let Some(avx2) = Avx2::detect() else { return };
+        let mut random = Random::new(0, Purpose::Root);
+        let mut codes: [[u32; 4]; 40] =
+            from_fn(|_| from_fn(|lane| random.below(3 << (9 * lane)) as u32));
+        for len in 1..=32 {
+            let (mut ranks, mut twin) = ([[0; 4]; 40], [[0; 4]; 40]);
+            avx2.rank(&codes, len, &mut ranks);
+            Scalar.rank(&codes, len, &mut twin);
+            assert_eq!(ranks[..len], twin[..len]);
+            assert_eq!(avx2.ranges(&codes[..len]), Scalar.ranges(&codes[..len]));
+            assert_eq!(
+                avx2.within(&codes[..len], 1, 99, 700),
+                Scalar.within(&codes[..len], 1, 99, 700)
+            );
+            let layout = [[0, 0, 0, 0], [0, 3, 12, 21], [16, 17, 18, 19]];
+            assert_eq!(avx2.places(&codes[0], layout, 20), Scalar.places(&codes[0], layout, 20));
+            codes.rotate_left(1);
+        }
+        let row = from_fn(|_| random.bits() as u8);
+        for start in 0..=28 {
+            let bytes = |width| from_fn(|at| if at < width { start + at as u8 } else { 0x80 });
+            let picks = [1, 2, 3, 4].map(|width| u32::from_le_bytes(bytes(width)));
+            assert_eq!(avx2.pick(&row, picks), Scalar.pick(&row, picks));
         }
     }
 

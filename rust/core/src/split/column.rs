@@ -118,7 +118,10 @@ impl<'a, S: Simd> Search<'a, S> {
         let mut trial = Trial { scorer, leader, learners, discounted, ..plain };
         let mut tools = Tools { gatherer, buckets, medians };
         let found = if is_apart {
-            trial.apart(groups, &tools, variance)?
+            simd.enable(
+                #[inline(always)]
+                || trial.apart(groups, &tools, variance),
+            )?
         } else if is_grouped {
             simd.enable(
                 #[inline(always)]

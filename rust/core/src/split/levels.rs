@@ -253,6 +253,7 @@ impl Groups {
     }
 
     /// Adds `gaps` to the group where they gain most, and returns its level.
+    #[inline(always)]
     pub fn absorb<S: Simd>(
         &mut self,
         simd: S,

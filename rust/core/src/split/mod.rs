@@ -4,7 +4,7 @@
 //!
 //! - [`Finder`] summarises a node (`tally`) and draws its columns (`draw`).
 //! - `search` tries them, and `choose` picks the winner.
-//! - Plain numeric columns go four at a time, through `batch` or `random`.
+//! - Plain columns go four at a time, through `lanes` and `batch`, or `random`.
 //! - Any other column goes alone: `column` applies the missing-value policy, and `trial` finds the
 //!   cut with `ordered`, `levels` or `median`. `items` and `sparse` read its codes.
 //! - All of them add rows up with `sums`, and judge cuts with `score` and `bound`.

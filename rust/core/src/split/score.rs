@@ -141,9 +141,8 @@ impl<'a> Scorer<'a> {
     #[inline(always)]
     pub fn admits<S: Simd>(&self, simd: S, left_rows: S::V, left_weight: S::V) -> S::V {
         let right_rows = simd.splat(lane(self.total, COUNT)) - left_rows;
-        let right_weight = (simd.splat(self.weight()) - left_weight).max(simd.splat(0.0));
         let enough_rows = simd.splat(self.min_rows).at_most(left_rows.min(right_rows));
-        enough_rows.and(simd.splat(self.min_weight).at_most(left_weight.min(right_weight)))
+        enough_rows.and(both_weigh(simd, left_weight, self.weight, self.min_weight))
     }
 
     /// One sum's score under [`Loss::Squares`].
@@ -331,6 +330,12 @@ impl<'a> Scorer<'a> {
 #[inline(always)]
 pub(super) fn spread<S: Simd>(simd: S, left: S::V, total: f64) -> S::V {
     (left * (simd.splat(total) - left)).max(simd.splat(NOISE * total * total))
+}
+
+/// The mask of the cuts that leave each side a weight of `least` or more.
+#[inline(always)]
+pub(super) fn both_weigh<S: Simd>(simd: S, left: S::V, total: f64, least: f64) -> S::V {
+    simd.splat(least).at_most(left.min((simd.splat(total) - left).max(simd.splat(0.0))))
 }
 
 /// The lanes of one quad of four consecutive sums.

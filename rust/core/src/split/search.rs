@@ -1,4 +1,4 @@
-//! Tries a node's columns: four at a time where they are plain numbers, and else one by one.
+//! Tries a node's columns: four at a time where they are plain, and else one by one.
 
 use super::batch::MAX_CLASSES;
 use super::choose::{C45_EPSILON, Chooser};
@@ -42,7 +42,7 @@ impl<'a, S: Simd> Search<'a, S> {
         let (settings, mut scorer) =
             (training.settings, Scorer::new(simd, tally, samples, training.targets.measure));
         let least = settings.min_samples_leaf as f64 - C45_EPSILON;
-        scorer.min_weight = settings.min_weight_fraction_leaf * training.root_weight;
+        scorer.min_weight = training.min_leaf_weight();
         // C4.5 counts weight where the others count rows.
         match settings.algorithm {
             Algorithm::C45 => scorer.min_weight = scorer.min_weight.max(least),

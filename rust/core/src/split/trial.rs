@@ -233,6 +233,7 @@ impl<S: Simd> Trial<'_, S> {
     }
 
     /// One branch per level.
+    #[inline(always)]
     pub fn apart(
         &mut self,
         groups: &mut Groups,
@@ -240,15 +241,13 @@ impl<S: Simd> Trial<'_, S> {
         variance: f64,
     ) -> Result<Option<Candidate>> {
         let (simd, scorer, settings) = (self.simd, &self.scorer, self.training.settings);
-        let items = tools.gatherer.items();
-        simd.enable(
-            #[inline(always)]
-            || groups.load::<S, 0>(simd, scorer, items, self.column.gap),
-        )?;
+        groups.load::<S, 0>(simd, scorer, tools.gatherer.items(), self.column.gap)?;
         groups.order_by(|_, _, _| 0);
-        let alone = self.learners.and_then(|gaps| self.known_against_unknown(groups, gaps));
-        let learnt =
-            self.learners.map(|gaps| groups.absorb(simd, scorer, gaps, self.leader.tolerance));
+        let (mut alone, mut learnt) = (None, None);
+        if let Some(gaps) = self.learners {
+            alone = self.known_against_unknown(groups, gaps);
+            learnt = Some(groups.absorb(simd, scorer, gaps, self.leader.tolerance));
+        }
         let (gain, n_large) = groups.gain_apart(simd, scorer);
         // C4.5 asks for two large branches. A stated limit binds every branch that has rows.
         let is_c45 = settings.algorithm == Algorithm::C45;
@@ -270,6 +269,7 @@ impl<S: Simd> Trial<'_, S> {
         Ok(Some(self.candidate(Cut::Apart, learnt.unwrap_or(heaviest), gain, reliability, weights)))
     }
 
+    #[inline(always)]
     fn known_against_unknown(&self, groups: &Groups, gaps: &[Quad]) -> Option<Candidate> {
         let mut gains = [Quad::default()];
         let gain = self.scorer.gains::<S, 0>(self.simd, &gaps.repeat(4), &mut gains);

@@ -29,7 +29,8 @@ pub(super) fn order(
     while present != 0 {
         let rank = present.trailing_zeros();
         let pair @ [weight, moment] = std::mem::take(sums.pair(rank, lane));
-        let key = axis.key(moment / weight).saturating_mul(SMALL as i64) | i64::from(rank);
+        let key =
+            axis.key(moment / weight).clamp(-1 << 56, 1 << 56) * SMALL as i64 + i64::from(rank);
         between += moment * (moment / weight);
         examples.push(by_rank[rank as usize % SMALL]);
         levels.push(Level { key, rank, n_rows: rank + 1 - n_before, pair });

@@ -9,14 +9,15 @@ use super::SMALL;
 use super::levels::Level;
 use super::rows::{Pair, Rows};
 use crate::kernels::{Lanes, Quad, Simd};
-use crate::split::score::spread;
+use crate::split::score::{both_weigh, spread};
 
 /// Each array has a lane per column.
 pub(super) struct Round {
     /// By row.
     pub codes: [[u32; 4]; SMALL],
     pub ranks: [[u32; 4]; SMALL],
-    /// By rank: what the cut after it gains, divided by the node's weight, and its left weight.
+    /// By rank: the squares that the cut after it removes, per unit of the node's weight, and its
+    /// left weight.
     gains: [Quad; SMALL],
     weights: [Quad; SMALL],
     /// For each lane of levels, a row of each level, in level order.
@@ -141,15 +142,22 @@ impl Round {
         best.quad()
     }
 
-    /// Refuses the cuts that leave a side fewer than `least` of `len` rows, and returns the best of
-    /// the others.
+    /// Refuses the cuts that leave a side too small, and returns the best of the others.
     #[inline(always)]
-    pub fn limit<S: Simd>(&mut self, simd: S, len: usize, least: usize) -> Quad {
-        let refused = simd.splat(f64::NEG_INFINITY);
-        self.gains[..least - 1].fill(refused.quad());
-        self.gains[len - least..len].fill(refused.quad());
-        let mut best = refused;
-        for gain in &self.gains[least - 1..len - least] {
+    pub fn limit<S: Simd>(
+        &mut self,
+        simd: S,
+        rows: &Rows,
+        min_rows: usize,
+        min_weight: f64,
+    ) -> Quad {
+        let (len, refused) = (rows.samples().len(), simd.splat(f64::NEG_INFINITY));
+        let (allowed, mut best) = (min_rows - 1..len - min_rows, refused);
+        self.gains[..allowed.start].fill(refused.quad());
+        self.gains[allowed.end..len].fill(refused.quad());
+        for (gain, left) in self.gains[allowed.clone()].iter_mut().zip(&self.weights[allowed]) {
+            let fits = both_weigh(simd, simd.load(left), rows.weight, min_weight);
+            *gain = fits.select(simd.load(gain), refused).quad();
             best = simd.load(gain).max(best);
         }
         best.quad()

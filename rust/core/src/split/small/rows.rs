@@ -16,6 +16,8 @@ pub(super) struct Rows {
     pub weight: f64,
     /// The weighted squared deviation of the targets.
     pub squares: f64,
+    /// The weighted impurity of one unit of squares.
+    pub unit: f64,
     /// The number of classes present, if there are three or more. Otherwise it is 0, and the targets
     /// lie on one *axis*: Gini ranks cuts as squared error does with two classes taken as numbers.
     pub n_classes: usize,
@@ -35,6 +37,7 @@ impl Default for Rows {
             samples: [Sample::default(); SMALL],
             weight: 0.0,
             squares: 0.0,
+            unit: 0.0,
             n_classes: 0,
             pairs: [Pair::default(); SMALL],
             classes: [0; SMALL],
@@ -53,7 +56,7 @@ impl Rows {
     /// Weighs a node, and returns whether it is pure. If it is not, prepares its rows.
     #[inline(always)]
     pub fn load(&mut self, targets: &Targets, samples: &[Sample]) -> bool {
-        (self.len, self.n_classes) = (samples.len(), 0);
+        (self.len, self.n_classes, self.unit) = (samples.len(), 0, 1.0);
         let (first, numbers) = (samples[0], targets.values());
         // Differences from one of the rows are as precise as their spread allows.
         let (moment, some, all) = if targets.first_slots.is_empty() {
@@ -73,6 +76,10 @@ impl Rows {
         }
         if some == all {
             self.centre(moment / self.weight);
+            if !targets.first_slots.is_empty() {
+                let step = f64::from((first.class ^ some) as i32 - first.class as i32);
+                self.unit = 2.0 / (step * step);
+            }
         } else {
             self.number_classes(targets.width);
         }
