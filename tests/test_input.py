@@ -274,7 +274,7 @@ def test_long_lists_and_records_predict_as_their_frame_does():
     lists = plain.to_dict("list")
     with pytest.raises(ValueError, match="'size' must have a value for each of the 700 rows"):
         fitted.predict(lists | {"size": lists["size"][1:]})
-    with pytest.raises(ValueError, match="'count'"):
+    with pytest.raises(TypeError, match="'count' mixes"):
         fitted.predict(lists | {"count": [*lists["count"][1:], "many"]})
 
 
