@@ -17,9 +17,9 @@ struct Shape {
 const SHAPES: [Shape; 5] = [
     Shape { levels: &[], gap_percent: 0 },
     Shape { levels: &[], gap_percent: 15 },
-    Shape { levels: &[2, 31, 32], gap_percent: 15 },
     Shape { levels: &[2, 63], gap_percent: 0 },
     Shape { levels: &[5, 32, 33, 63, 64, 65, 200], gap_percent: 15 },
+    Shape { levels: &[2, 31, 32], gap_percent: 15 },
 ];
 
 impl Shape {

@@ -32,7 +32,7 @@ pub(crate) fn copy_by_row(training: &Training<'_>, n_trees: usize) -> Result<Vec
         && (3..=n_drawn).contains(&row_bytes.div_ceil(CACHE_LINE))
         && n_drawn <= columns.len() / 8
         && depth_of_small >= 3
-        && n_trees * n_levels(training, n_small, depth_of_small as usize) >= 16;
+        && n_trees * n_generations(training, n_small, depth_of_small as usize) >= 16;
     if pays { Column::by_row(columns, training.job) } else { Ok(Vec::new()) }
 }
 
@@ -51,10 +51,10 @@ pub(super) fn limit(training: &Training<'_>) -> usize {
 /// Whether a node within that limit does gain. A block's columns must be read about once or more.
 #[inline(always)]
 pub(super) fn pays(training: &Training<'_>, open: &Open) -> bool {
-    let (n_columns, n_levels) =
-        (training.columns.len(), n_levels(training, open.samples.len(), open.place.depth));
-    let n_read = n_levels.saturating_mul(training.settings.max_features.unwrap_or(n_columns));
-    !training.by_row.is_empty() || (n_levels > 1 && n_columns <= n_read)
+    let (n_columns, n_generations) =
+        (training.columns.len(), n_generations(training, open.samples.len(), open.place.depth));
+    let n_read = n_generations.saturating_mul(training.settings.max_features.unwrap_or(n_columns));
+    !training.by_row.is_empty() || (n_generations > 1 && n_columns <= n_read)
 }
 
 /// Other policies, and random cuts, read more by row than a block renumbers.
@@ -66,7 +66,7 @@ fn reads_codes(training: &Training<'_>) -> bool {
 
 /// About how many generations of a subtree are searched in earnest.
 #[inline(always)]
-fn n_levels(training: &Training<'_>, n_samples: usize, depth: usize) -> usize {
+fn n_generations(training: &Training<'_>, n_samples: usize, depth: usize) -> usize {
     let settings = training.settings;
     let by_size = (n_samples / settings.min_samples_leaf / 8).checked_ilog2().unwrap_or(0) as usize;
     by_size.min(settings.max_depth.map_or(by_size, |most| most.saturating_sub(depth)))

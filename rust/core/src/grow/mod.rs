@@ -3,9 +3,11 @@
 pub(crate) mod bins;
 mod block;
 pub(crate) mod divide;
+mod mover;
 mod partition;
 mod shared;
 mod small;
+mod stop;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -17,7 +19,7 @@ use crate::kernels::memory::{Headroom, reserved};
 use crate::kernels::{Simd, with_simd};
 use crate::random::{Purpose, Random};
 use crate::settings::{Algorithm, Branching, Criterion, Missing, Partition, Splitter};
-use crate::split::{C45_EPSILON, Candidate, Finder, Place, SMALL, SmallFinder};
+use crate::split::{Candidate, Finder, Place, SMALL, SmallFinder};
 use crate::summary::{Slots, Summary};
 use crate::tree::{Node, Tree};
 pub(crate) use block::copy_by_row;
@@ -95,7 +97,12 @@ impl Grower {
     fn grow_depth_first(&mut self, training: &Training<'_>, root_only: bool) -> Result<()> {
         let (n_others, block_limit) =
             (self.open.len() - 1, if root_only { 0 } else { block::limit(training) });
-        let small_limit = if !root_only && small::is_ordinary(training) { SMALL } else { 0 };
+        let small_limit =
+            if !root_only && SmallFinder::serves(training) && !stop::needs_summary(training) {
+                SMALL
+            } else {
+                0
+            };
         with_simd!(simd => {
             loop {
                 if self.open.last().is_some_and(|open| open.samples.len() <= small_limit) {
@@ -149,7 +156,7 @@ impl Grower {
         let samples = &self.samples[open.samples.clone()];
         let is_pure = self.finder.load(simd, training, samples)?;
         let mut best = None;
-        if !is_pure && may_split(training, self.finder.summary(), open.place.depth) {
+        if !is_pure && stop::may_split(training, self.finder.summary(), open.place.depth) {
             best = self.finder.best(simd, training, samples, &mut open.place)?;
             if training.settings.criterion == Criterion::Misclassification {
                 best = self.finder.break_stalemate(training, samples, open.place, best)?;
@@ -236,20 +243,6 @@ impl Grower {
         self.nodes[open.node] = split.into();
         Ok(ranges.len() - 1)
     }
-}
-
-#[inline(always)]
-fn may_split(training: &Training<'_>, node: &Summary, depth: usize) -> bool {
-    let (settings, measure) = (training.settings, training.targets.measure);
-    let least = settings.min_rows_to_split() as f64;
-    let is_large = match settings.algorithm {
-        Algorithm::C45 => node.weight >= least - C45_EPSILON && measure.risk(node) >= C45_EPSILON,
-        _ => node.rows >= least - C45_EPSILON,
-    };
-    is_large
-        && settings.max_depth.is_none_or(|max_depth| depth < max_depth)
-        && (settings.min_impurity == 0.0 || node.impurity > measure.scaled(settings.min_impurity))
-        && (training.prunable_risk == 0.0 || measure.risk(node) > training.prunable_risk)
 }
 
 fn is_plain(training: &Training<'_>) -> bool {

@@ -1,20 +1,13 @@
-//! Grows the small nodes of ordinary trees, which need few of the general steps.
+//! Grows the small nodes that `SmallFinder` serves, which need few of the general steps.
 
-use super::{Grower, Open, publish};
+use super::{Grower, Open, publish, stop};
 use crate::data::Training;
 use crate::error::Result;
 use crate::kernels::Simd;
 use crate::random::{Purpose, Random};
-use crate::split::{Division, Place, SMALL, Sides, SmallFinder, Verdict};
+use crate::split::{Division, Place, SMALL, Sides, Verdict};
 use crate::summary::Summary;
 use crate::tree::{Node, Split, Test, Unknown};
-
-/// Whether a tree's small nodes can be searched by [`SmallFinder`], and stop by no rule on impurity.
-pub(super) fn is_ordinary(training: &Training<'_>) -> bool {
-    SmallFinder::serves(training)
-        && training.settings.min_impurity == 0.0
-        && training.prunable_risk == 0.0
-}
 
 impl Grower {
     /// Finishes or splits the last open node, until only `n_others` are left or that node is not
@@ -26,25 +19,21 @@ impl Grower {
         training: &Training<'_>,
         n_others: usize,
     ) -> Result<()> {
-        let (least, max_depth) =
-            (training.settings.min_rows_to_split(), training.settings.max_depth);
         while self.open.len() > n_others
             && let Some(mut open) = self.open.pop_if(|open| open.samples.len() <= SMALL)
         {
             training.job.check()?;
             let samples = &mut self.samples[open.samples.clone()];
-            let (first, n_rows) = (samples[0], samples.len());
-            let verdict = match n_rows {
+            let (first, rows) = (samples[0], f64::from(samples.len() as u32));
+            let verdict = match samples.len() {
                 1 => Verdict::Pure(first.weight),
-                _ if n_rows < least || max_depth.is_some_and(|most| open.place.depth >= most) => {
-                    Verdict::Uncut
-                }
+                _ if !stop::has_room(training.settings, rows, open.place.depth) => Verdict::Uncut,
                 _ => self.small.divide(simd, training, samples, &mut open.place),
             };
             match verdict {
                 Verdict::Pure(weight) => {
                     let leaf = training.targets.summary_of(&first);
-                    let leaf = Summary { weight, rows: f64::from(n_rows as u32), ..leaf };
+                    let leaf = Summary { weight, rows, ..leaf };
                     self.nodes[open.node] = publish(training, &leaf, Place::UNBOUNDED).into();
                 }
                 Verdict::Uncut => {

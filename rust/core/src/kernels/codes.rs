@@ -148,6 +148,7 @@ impl Codes {
         out: &mut [[u32; 4]],
     ) {
         if first.stride <= SHORT_ROW && columns[1..].iter().all(|other| first.shares_rows(other)) {
+            // The places `offset..offset + 4`, one in each byte, with 0x80 beyond the width.
             let picks = |lane: usize| {
                 let Self { offset, mask, .. } = *columns[lane];
                 ((offset as u32 * 0x0101_0101 + 0x0302_0100) & mask) | (!mask & 0x8080_8080)

@@ -4,8 +4,9 @@
 //! down, so `cell > threshold` agrees with the keys, unless the cell is no float32 and its key is the
 //! next after the threshold's. Only then must the true values be compared.
 //!
-//! A gap, or one of a few levels, has a bit in the node that is set if it goes left. Such a cell's
-//! key is [`ZERO`], and its *shift* brings that bit to the top. So one comparison serves all tests.
+//! In a column of numbers or of a few levels, a gap or a level has a bit in the node that is set if
+//! it goes left. Such a cell's key is [`ZERO`], and its *shift* brings that bit to the top, so that
+//! the same comparison serves it.
 
 /// The key of the cell that leaves test. It is above no threshold.
 pub(super) const LOWEST: u32 = 0;

@@ -18,8 +18,8 @@ pub(super) const FLAG_BITS: u32 = 2;
 pub(super) struct Node(u64);
 
 impl Node {
-    /// A threshold's key, or from the top down a bit for each level that goes left. For a leaf, see
-    /// [`Packed::add_leaves`].
+    /// A threshold's key, the start of a set, or from the top down a bit for each level that goes
+    /// left. For a leaf, see [`Packed::add_leaves`].
     #[inline(always)]
     pub fn payload(self) -> u32 {
         self.limit(0)

@@ -278,11 +278,6 @@ impl Default for TreeSettings {
 }
 
 impl TreeSettings {
-    pub(crate) fn min_rows_to_split(&self) -> usize {
-        self.min_samples_split.max(self.min_samples_leaf.saturating_mul(2))
-    }
-
-    #[inline]
     pub(crate) fn is_monotonic(&self) -> bool {
         self.monotonic_cst.iter().any(|&direction| direction != 0)
     }

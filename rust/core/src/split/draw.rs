@@ -50,9 +50,9 @@ impl Shuffle {
 
 impl Draw<'_> {
     /// The next columns to try, `at_most` at a time, or `None` after `max_features` of them. While
-    /// none has varied, one more follows. Those among `constants` count, but are left out.
+    /// none has varied, one more follows. Those known to be constant count, but are left out.
     #[inline(always)]
-    pub fn more(&mut self, at_most: usize, constants: u64, any_varies: bool) -> Option<&[u32]> {
+    pub fn more(&mut self, at_most: usize, place: &Place, any_varies: bool) -> Option<&[u32]> {
         let Shuffle { features, origins, n_drawn, varying } = &mut *self.shuffle;
         let (features, mut next, mut n_varying) = (&mut features[..], *n_drawn, 0);
         let end = self.wanted.max(next + usize::from(!any_varies)).min(features.len());
@@ -65,7 +65,7 @@ impl Draw<'_> {
             let feature = features[from];
             (features[from], origins[next], varying[n_varying]) =
                 (features[next], from as u32, feature);
-            n_varying += usize::from(constants.checked_shr(feature).unwrap_or(0) & 1 == 0);
+            n_varying += usize::from(!place.is_constant(feature));
             next += 1;
         }
         *n_drawn = next;

@@ -1,20 +1,26 @@
 //! Takes up to four columns through one `batch`: numbers, with or without gaps, and levels.
 
+use smallvec::SmallVec;
+
 use super::Cut;
 use super::batch::Batch;
-use super::ordered::Leader;
+use super::ordered::{Found, Leader};
 use super::search::Search;
 use crate::data::Scale;
 use crate::error::Result;
-use crate::kernels::{Lanes, Quad, Simd};
+use crate::kernels::{Lanes, Simd};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Numbers,
-    /// Gaps have the highest code, so they go right. A second batch tries them on the left.
-    WithGaps,
+type Four<T> = SmallVec<[T; 4]>;
+
+/// What is known of a lane before the columns compete.
+#[derive(Clone, Copy)]
+enum Lane {
+    Constant,
+    /// Its best cut if that can win, and the side of its gaps if it has any.
+    Numbers(Option<Found>, Option<u32>),
+    /// Its sums are in `Scratch::summed`.
     Levels,
-    /// Too many levels, or gaps that follow a policy.
+    /// Its gaps follow a policy, so it must be searched alone.
     Alone,
 }
 
@@ -29,112 +35,118 @@ impl<S: Simd> Search<'_, S> {
             );
         }
         self.scratch.batch.load(simd, &self.scorer, training, features)?;
-        self.try_numbers(features, None)
-    }
-
-    /// Searches a batch that has only numbers.
-    #[inline(always)]
-    fn try_numbers(&mut self, features: &[u32], gaps_side: Option<u32>) -> Result<()> {
-        let (edges, reaches) = self.scratch.batch.score_edges(self.simd, &self.scorer);
-        let best_edge = self.simd.load(&edges).largest();
+        let (edges, reaches) = self.scratch.batch.score_edges(simd, &self.scorer);
+        let best_edge = simd.load(&edges).largest();
         for (lane, &feature) in features.iter().enumerate().take(4) {
-            if gaps_side.is_none() {
-                self.note_lane(feature, lane);
+            self.note(feature, self.scratch.batch.varies(lane));
+            if let Some(found) =
+                self.best_cut(lane, reaches.0[lane], self.chooser.to_beat, best_edge)?
+            {
+                self.offer(feature, Cut::Code(found.code), found, None);
             }
-            self.finish_lane(feature, lane, (best_edge, &reaches), gaps_side)?;
         }
         Ok(())
     }
 
+    /// Columns compete in their order once the batch is done, so that the first still wins a tie.
     #[inline(always)]
     fn try_irregular(&mut self, features: &[u32]) -> Result<()> {
-        let (simd, training) = (self.simd, self.training);
-        let (mut kinds, mut lane_of) = ([Kind::Alone; 4], [0; 4]);
-        let (mut batched, mut n_lanes) = ([0; 4], 0);
-        for (at, &feature) in features.iter().enumerate().take(4) {
-            let column = &training.columns[feature as usize];
-            kinds[at] = match column.scale {
-                Scale::Levels if Batch::has_room_for(&self.scorer, column) => Kind::Levels,
-                Scale::Levels => continue,
-                _ => Kind::Numbers,
-            };
-            (batched[n_lanes], lane_of[at], n_lanes) = (feature, n_lanes, n_lanes + 1);
-        }
-        if n_lanes == 0 {
-            return features.iter().try_for_each(|&feature| self.try_column(feature));
-        }
-        let (batch, columns) = (&mut self.scratch.batch, training.lanes(&batched[..n_lanes]));
-        batch.load(simd, &self.scorer, training, &batched[..n_lanes])?;
-        for (kind, lane) in kinds.iter_mut().zip(lane_of).filter(|(kind, _)| **kind != Kind::Alone)
-        {
-            let has_gaps = batch.highest[lane] == columns[lane].gap;
-            match kind {
-                _ if has_gaps && training.settings.missing.evaluate().is_some() => {
-                    *kind = Kind::Alone
+        let (columns, scorer) = (self.training.columns, &self.scorer);
+        let fits = |&feature: &u32| Batch::has_room_for(scorer, &columns[feature as usize]);
+        let batched: Four<u32> = features.iter().copied().filter(fits).collect();
+        let lanes =
+            if batched.is_empty() { [Lane::Alone; 4] } else { self.search_lanes(&batched)? };
+        for &feature in features {
+            let lane = batched.iter().position(|&own| own == feature);
+            match lane.map_or((0, Lane::Alone), |lane| (lane, lanes[lane])) {
+                (_, Lane::Alone) => self.try_column(feature)?,
+                (_, Lane::Constant) => self.note(feature, false),
+                (lane, Lane::Levels) => self.try_summed(feature, lane)?,
+                (_, Lane::Numbers(found, gaps_side)) => {
+                    self.note(feature, true);
+                    if let Some(found) = found {
+                        self.offer(feature, Cut::Code(found.code), found, gaps_side);
+                    }
                 }
-                Kind::Levels => {
-                    batch.copy_levels(&self.scorer, lane, &mut self.scratch.summed[lane])?
-                }
-                _ if has_gaps => *kind = Kind::WithGaps,
-                _ => {}
             }
+        }
+        Ok(())
+    }
+
+    /// Gaps have the highest code, so they go right. A second batch tries them on the left.
+    #[inline(always)]
+    fn search_lanes(&mut self, features: &[u32]) -> Result<[Lane; 4]> {
+        let (simd, training, batch) = (self.simd, self.training, &mut self.scratch.batch);
+        batch.load(simd, &self.scorer, training, features)?;
+        let (mut lanes, mut with_gaps) = ([Lane::Constant; 4], Four::new());
+        for (lane, &feature) in features.iter().enumerate().take(4) {
+            let column = &training.columns[feature as usize];
+            let has_gaps = batch.highest[lane] == column.gap;
+            lanes[lane] = match column.scale {
+                _ if !batch.varies(lane) => continue,
+                _ if has_gaps && training.settings.missing.evaluate().is_some() => Lane::Alone,
+                Scale::Levels => {
+                    batch.copy_levels(&self.scorer, lane, &mut self.scratch.summed[lane])?;
+                    Lane::Levels
+                }
+                _ => {
+                    with_gaps.extend(has_gaps.then_some(lane));
+                    Lane::Numbers(None, has_gaps.then_some(1))
+                }
+            };
         }
 
         let (edges, reaches) = batch.score_edges(simd, &self.scorer);
-        let scored = kinds.iter().zip(lane_of).filter(|(kind, _)| **kind != Kind::Alone);
-        let best_edge = scored.map(|(_, lane)| edges.0[lane]).fold(f64::NEG_INFINITY, f64::max);
-        let (mut with_gaps, mut gap_lanes, mut n_with_gaps) = ([0; 4], [0; 4], 0);
-        for ((&feature, kind), lane) in features.iter().zip(kinds).zip(lane_of) {
-            match kind {
-                Kind::Alone => self.try_column(feature)?,
-                _ if !self.note_lane(feature, lane) => {}
-                Kind::Levels => self.try_summed(feature, lane)?,
-                Kind::Numbers | Kind::WithGaps => {
-                    let gaps_side = (kind == Kind::WithGaps).then_some(1);
-                    self.finish_lane(feature, lane, (best_edge, &reaches), gaps_side)?;
-                    (with_gaps[n_with_gaps], gap_lanes[n_with_gaps]) = (feature, lane);
-                    n_with_gaps += usize::from(kind == Kind::WithGaps);
-                }
+        let numbers =
+            lanes.iter().zip(edges.0).filter(|(lane, _)| matches!(lane, Lane::Numbers(..)));
+        let mut best = numbers.fold(f64::NEG_INFINITY, |best, (_, edge)| edge.max(best));
+        for (at, lane) in lanes.iter_mut().enumerate() {
+            if let Lane::Numbers(found, _) = lane {
+                *found = self.best_cut(at, reaches.0[at], self.chooser.to_beat, best)?;
+                best = found.map_or(best, |found| found.gain.max(best));
             }
         }
-        if n_with_gaps == 0 {
-            return Ok(());
+        if with_gaps.is_empty() {
+            return Ok(lanes);
         }
-        self.scratch.batch.lower_gaps(simd, &self.scorer, &gap_lanes[..n_with_gaps])?;
-        self.try_numbers(&with_gaps[..n_with_gaps], Some(0))
+
+        self.scratch.batch.lower_gaps(simd, &self.scorer, &with_gaps)?;
+        let (edges, reaches) = self.scratch.batch.score_edges(simd, &self.scorer);
+        best = best.max(simd.load(&edges).largest());
+        for (lowered, &lane) in with_gaps.iter().enumerate() {
+            let to_beat = match lanes[lane] {
+                Lane::Numbers(Some(right), _) => right.gain + self.chooser.tolerance,
+                _ => self.chooser.to_beat,
+            };
+            if let Some(left) = self.best_cut(lowered, reaches.0[lowered], to_beat, best)? {
+                lanes[lane] = Lane::Numbers(Some(left), Some(0));
+            }
+        }
+        Ok(lanes)
     }
 
-    /// Returns whether the lane's column varies.
+    /// The best cut of a lane of numbers, if it beats `to_beat` and is no worse than `rival`, the gain
+    /// of a cut that has yet to be offered.
     #[inline(always)]
-    fn note_lane(&mut self, feature: u32, lane: usize) -> bool {
-        let varies = self.scratch.batch.lowest[lane] < self.scratch.batch.highest[lane];
-        self.note(feature, varies);
-        varies
-    }
-
-    /// Offers the best cut of a lane of numbers, unless an edge of any lane is better.
-    #[inline(always)]
-    fn finish_lane(
+    fn best_cut(
         &mut self,
-        feature: u32,
         lane: usize,
-        (best_edge, reaches): (f64, &Quad),
-        gaps_side: Option<u32>,
-    ) -> Result<()> {
-        let mut leader = Leader::new(self.chooser.to_beat, self.chooser.tolerance);
-        leader.expect(best_edge);
-        if reaches.0[lane] > leader.to_beat {
+        reach: f64,
+        to_beat: f64,
+        rival: f64,
+    ) -> Result<Option<Found>> {
+        let mut leader = Leader::new(to_beat, self.chooser.tolerance);
+        leader.expect(rival);
+        if reach > leader.to_beat {
             let buckets = &mut self.scratch.buckets;
             self.scratch.batch.finish(self.simd, &self.scorer, lane, buckets, &mut leader)?;
-            if let Some(found) = leader.found {
-                self.offer(feature, Cut::Code(found.code), found, gaps_side);
-            }
         }
-        Ok(())
+        Ok(leader.found)
     }
 
     #[inline(never)]
     fn try_summed(&mut self, feature: u32, lane: usize) -> Result<()> {
+        self.note(feature, true);
         let found = self.simd.enable(
             #[inline(always)]
             || match self.scorer.tally.n_quads {

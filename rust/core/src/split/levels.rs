@@ -9,6 +9,7 @@ use crate::data::{Sample, Targets};
 use crate::error::Result;
 use crate::kernels::memory::room;
 use crate::kernels::{Quad, Simd};
+use crate::ties::exceeds;
 
 const ABSENT: u32 = u32::MAX;
 const POWER_ITERATIONS: usize = 16;
@@ -153,8 +154,11 @@ impl Groups {
         let weights = self.sums.chunks_exact(n_quads).map(|sum| lane(sum, WEIGHT));
         let rows = || centred.chunks_exact(n_values).zip(weights.clone());
         let pull = |(row, weight): (&[f64], f64)| weight * dot(row, row);
-        let strongest = rows().max_by(|&a, &b| pull(a).total_cmp(&pull(b)));
-        let mut axis = strongest.map_or(Vec::new(), |(row, _)| row.to_vec());
+        // Groups are in no fixed order, so the lowest level breaks a tie.
+        let most = rows().map(pull).fold(0.0, f64::max);
+        let strong = rows().zip(&self.levels).filter(|&(row, _)| !exceeds(most, pull(row)));
+        let strongest = strong.min_by_key(|&(_, &level)| level);
+        let mut axis = strongest.map_or(Vec::new(), |((row, _), _)| row.to_vec());
         let mut next = vec![0.0; n_values];
         for _ in 0..POWER_ITERATIONS {
             next.fill(0.0);

@@ -97,6 +97,11 @@ impl Place {
     }
 
     #[inline(always)]
+    fn is_constant(&self, feature: u32) -> bool {
+        self.constants.checked_shr(feature).unwrap_or(0) & 1 == 1
+    }
+
+    #[inline(always)]
     fn seed_of(&self, feature: u32) -> u64 {
         self.seed ^ u64::from(feature).wrapping_mul(0xA24B_AED4_963E_E407)
     }
@@ -250,7 +255,7 @@ impl Finder {
             )?;
         }
         let mut draw = self.shuffle.start(training, place);
-        while let Some(features) = draw.more(usize::MAX, place.constants, search.any_varies) {
+        while let Some(features) = draw.more(usize::MAX, place, search.any_varies) {
             search.try_columns(features)?;
         }
         place.constants = search.place.constants;

@@ -16,10 +16,10 @@ pub(super) fn order(
     lane: usize,
 ) -> f64 {
     let (lane, ranks) = (lane % 4, &mut round.ranks[..rows.samples().len()]);
-    let (mut present, mut by_rank) = (0u64, [0u8; SMALL]);
+    let (mut present, mut row_of, mut new_rank) = (0u64, [0u8; SMALL], [0u8; SMALL]);
     for (row, ranks) in (0..).zip(&*ranks) {
         present |= 1 << (ranks[lane] as usize % SMALL);
-        by_rank[ranks[lane] as usize % SMALL] = row;
+        row_of[ranks[lane] as usize % SMALL] = row;
     }
     let axis = Axis::new(training.targets, rows.squares / rows.weight);
     let (examples, levels) = (&mut round.examples[lane], &mut round.levels);
@@ -32,16 +32,16 @@ pub(super) fn order(
         let key =
             axis.key(moment / weight).clamp(-1 << 56, 1 << 56) * SMALL as i64 + i64::from(rank);
         between += moment * (moment / weight);
-        examples.push(by_rank[rank as usize % SMALL]);
+        examples.push(row_of[rank as usize % SMALL]);
         levels.push(Level { key, rank, n_rows: rank + 1 - n_before, pair });
         (present, n_before) = (present & (present - 1), rank + 1);
     }
     for level in &*levels {
         let reached = |other: &Level| u32::from(other.key <= level.key) * other.n_rows;
         let rank = levels.iter().map(reached).sum::<u32>() - 1;
-        (by_rank[level.rank as usize % SMALL], *sums.pair(rank, lane)) = (rank as u8, level.pair);
+        (new_rank[level.rank as usize % SMALL], *sums.pair(rank, lane)) = (rank as u8, level.pair);
     }
-    ranks.iter_mut().for_each(|ranks| ranks[lane] = by_rank[ranks[lane] as usize % SMALL].into());
+    ranks.iter_mut().for_each(|ranks| ranks[lane] = new_rank[ranks[lane] as usize % SMALL].into());
     if !training.settings.level_penalty || levels.len() == 2 {
         return 1.0;
     }

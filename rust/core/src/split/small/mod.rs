@@ -78,7 +78,7 @@ impl SmallFinder {
         // A perfect cut ends the search, so columns are drawn late, unless they must be fetched ahead.
         let at_once = if training.is_uncached() { usize::MAX } else { 4 };
         while !search.is_settled()
-            && let Some(mut rest) = draw.more(at_once, place.constants, search.any_varies)
+            && let Some(mut rest) = draw.more(at_once, place, search.any_varies)
         {
             while !rest.is_empty() && !search.is_settled() {
                 let now;

@@ -8,6 +8,7 @@ use std::hint::select_unpredictable;
 use super::SMALL;
 use super::levels::Level;
 use super::rows::{Pair, Rows};
+use crate::data::Training;
 use crate::kernels::{Lanes, Quad, Simd};
 use crate::split::score::{both_weigh, spread};
 
@@ -39,11 +40,18 @@ impl Default for Round {
     }
 }
 
+/// By lane: the best allowed gain, or -∞, and whether there is any cut at all.
+#[derive(Clone, Copy)]
+pub(super) struct Scores {
+    pub gains: [f64; 4],
+    pub varies: [bool; 4],
+}
+
 /// Sums by rank. They are all 0 between rounds.
 pub(super) struct Sums {
     /// On one axis, lane by lane. A load that spanned two of them would wait for both stores to retire.
     pairs: [[Pair; SMALL]; 4],
-    /// Otherwise: the weights of all the rows, and then those of each class.
+    /// Otherwise: [`SMALL`] weights of all the rows, and then each class's, as many as there are rows.
     classes: Vec<Quad>,
 }
 
@@ -77,6 +85,7 @@ impl Sums {
         }
         let (all, classes) = self.classes.split_at_mut(SMALL);
         for ((ranks, sample), &class) in ranks.iter().zip(samples).zip(&rows.classes) {
+            // A slice of fixed length, though it overlaps the next class, needs no more checks.
             let own = &mut classes[(usize::from(class) - 1) * samples.len()..][..SMALL];
             for (lane, &rank) in ranks[..N].iter().enumerate() {
                 all[rank as usize % SMALL].0[lane] += sample.weight;
@@ -87,10 +96,26 @@ impl Sums {
 }
 
 impl Round {
-    /// Scores every cut, which empties `sums`, and returns each lane's best gain. That is -∞ if the
-    /// lane is constant or unused.
+    /// Scores every cut, which empties `sums`.
     #[inline(always)]
-    pub fn score<S: Simd>(&mut self, simd: S, rows: &Rows, sums: &mut Sums) -> Quad {
+    pub fn score<S: Simd>(
+        &mut self,
+        simd: S,
+        training: &Training<'_>,
+        rows: &Rows,
+        sums: &mut Sums,
+    ) -> Scores {
+        let Quad(unlimited) = self.score_all(simd, rows, sums);
+        let gains = match (training.settings.min_samples_leaf, training.min_leaf_weight()) {
+            (1, 0.0) => unlimited,
+            (min_rows, min_weight) => self.limit(simd, rows, min_rows, min_weight).0,
+        };
+        Scores { gains, varies: unlimited.map(|gain| gain > f64::NEG_INFINITY) }
+    }
+
+    /// Returns each lane's best gain, which is -∞ if the lane is constant or unused.
+    #[inline(always)]
+    fn score_all<S: Simd>(&mut self, simd: S, rows: &Rows, sums: &mut Sums) -> Quad {
         // The last rank leaves nothing on the right.
         let (len, total, zero) = (rows.samples().len(), rows.weight, simd.splat(0.0));
         let (last, refused) = ((len - 1) % SMALL, simd.splat(f64::NEG_INFINITY));
@@ -144,13 +169,7 @@ impl Round {
 
     /// Refuses the cuts that leave a side too small, and returns the best of the others.
     #[inline(always)]
-    pub fn limit<S: Simd>(
-        &mut self,
-        simd: S,
-        rows: &Rows,
-        min_rows: usize,
-        min_weight: f64,
-    ) -> Quad {
+    fn limit<S: Simd>(&mut self, simd: S, rows: &Rows, min_rows: usize, min_weight: f64) -> Quad {
         let (len, refused) = (rows.samples().len(), simd.splat(f64::NEG_INFINITY));
         let (allowed, mut best) = (min_rows - 1..len - min_rows, refused);
         self.gains[..allowed.start].fill(refused.quad());
@@ -161,6 +180,16 @@ impl Round {
             best = simd.load(gain).max(best);
         }
         best.quad()
+    }
+
+    /// Takes one lane's ranks and cuts from another round of the same `len` rows.
+    #[inline(always)]
+    pub fn copy_cuts(&mut self, other: &Self, lane: usize, len: usize) {
+        for at in 0..len.min(SMALL) {
+            self.ranks[at][lane] = other.ranks[at][lane];
+            self.gains[at].0[lane] = other.gains[at].0[lane];
+            self.weights[at].0[lane] = other.weights[at].0[lane];
+        }
     }
 
     /// The lowest cut of one lane that gains at least `least`: its rank, the lowest code that has

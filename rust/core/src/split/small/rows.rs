@@ -74,9 +74,11 @@ impl Rows {
         if some == 0 {
             return true;
         }
+        // The bits agree if all the rows that differ from the first are of one other class.
         if some == all {
             self.centre(moment / self.weight);
             if !targets.first_slots.is_empty() {
+                // Gini counts both classes' squares, and as though they were 1 apart.
                 let step = f64::from((first.class ^ some) as i32 - first.class as i32);
                 self.unit = 2.0 / (step * step);
             }
@@ -87,7 +89,7 @@ impl Rows {
     }
 
     /// `differ` gives a sample's offset from the first, and bits that tell it from that one. Returns
-    /// the sum of the weighted offsets, the bits of any sample that differs, and those of all.
+    /// the sum of the weighted offsets, the bits that some sample has, and those that all have that differ.
     #[inline(always)]
     fn copy(
         &mut self,

@@ -2,11 +2,11 @@
 
 use std::hint::select_unpredictable;
 
-use super::round::{Round, Sums};
+use super::round::{Round, Scores, Sums};
 use super::rows::Rows;
 use super::{Division, Sides, levels};
 use crate::data::{Column, Sample, Scale, Training};
-use crate::kernels::{Codes, Quad, Simd};
+use crate::kernels::{Codes, Simd};
 use crate::split::choose::TOLERANCE;
 use crate::split::{Neighbours, Place, heavier_side};
 
@@ -17,6 +17,8 @@ pub(super) struct Search {
     sums: Sums,
     /// One holds the best cut so far, while the other is at work.
     rounds: [Round; 2],
+    /// The round at work once more, with its gaps on the left.
+    lowered: Round,
     best: Best,
     /// The gain of a cut that leaves both sides pure.
     perfect: f64,
@@ -55,6 +57,11 @@ impl Search {
         (self.best.to_beat > f64::NEG_INFINITY).then_some(gain)
     }
 
+    #[inline(always)]
+    fn at_work(&self) -> usize {
+        usize::from(self.best.round == 0)
+    }
+
     /// Tries up to four columns, and returns whether it could.
     #[inline(always)]
     pub fn try_columns<S: Simd>(
@@ -65,7 +72,7 @@ impl Search {
         place: &mut Place,
     ) -> bool {
         let columns = training.lanes(features);
-        let round = &mut self.rounds[usize::from(self.best.round == 0)];
+        let round = &mut self.rounds[self.at_work()];
         let (len, rows) = (self.rows.samples().len(), self.rows.samples().iter().map(|s| s.row));
         Codes::gather_lanes::<S, 4>(simd, Column::codes_of(columns), rows, &mut round.codes);
         simd.rank(&round.codes, len, &mut round.ranks);
@@ -81,8 +88,8 @@ impl Search {
                 || self.try_irregular(simd, training, features, place),
             );
         }
-        let varies = self.compete(simd, training, features, [1.0; 4]);
-        self.note(features, varies, place);
+        let scores = round.score(simd, training, &self.rows, &mut self.sums);
+        self.compete(features, scores, [1.0; 4], place);
         true
     }
 
@@ -96,15 +103,16 @@ impl Search {
         features: &[u32],
         place: &mut Place,
     ) -> bool {
-        let (len, first) = (self.rows.samples().len(), usize::from(self.best.round == 0));
-        let (round, mut reliabilities) = (&mut self.rounds[first], [1.0; 4]);
+        let (len, round) = (self.rows.samples().len(), &mut self.rounds[self.at_work()]);
         let (lowest, highest) = simd.ranges(&round.codes[..len]);
-        let (mut with_gaps, mut is_able) = (0u32, true);
+        // `gaps` has the code of each lane's gaps, if it has them among numbers, and else 0.
+        let (mut gaps, mut reliabilities, mut is_able) = ([0; 4], [1.0; 4], true);
         for (lane, &feature) in features.iter().enumerate().take(4) {
             let (column, varies) =
                 (&training.columns[feature as usize], lowest[lane] < highest[lane]);
             let has_levels = matches!(column.scale, Scale::Levels);
-            with_gaps |= u32::from(varies & !has_levels & (highest[lane] == column.gap)) << lane;
+            gaps[lane] =
+                u32::from(varies & !has_levels & (highest[lane] == column.gap)) * column.gap;
             if varies & has_levels {
                 is_able &= self.rows.n_classes == 0;
                 if is_able {
@@ -113,69 +121,57 @@ impl Search {
                 }
             }
         }
-        let varies = self.compete(simd, training, features, reliabilities);
-        self.note(features, varies, place);
-        if with_gaps != 0 && is_able {
-            let (codes, second) = (self.rounds[first].codes, usize::from(self.best.round == 0));
-            let (round, mut lowered) = (&mut self.rounds[second], codes);
-            // Gaps join the lowest code. So does every row of the other lanes, which have been tried.
-            let limit = |lane: usize| if with_gaps >> lane & 1 == 1 { highest[lane] } else { 0 };
-            let kept_below = [limit(0), limit(1), limit(2), limit(3)];
-            for codes in &mut lowered[..len] {
+        let mut scores = round.score(simd, training, &self.rows, &mut self.sums);
+        if !is_able {
+            return false;
+        }
+        if gaps != [0; 4] {
+            // Gaps join the lowest code. So does every row of the other lanes, which then have no cut.
+            let lowered = &mut self.lowered;
+            for (to, from) in lowered.codes.iter_mut().zip(&round.codes[..len]) {
                 for lane in 0..4 {
-                    codes[lane] = select_unpredictable(
-                        codes[lane] < kept_below[lane],
-                        codes[lane],
-                        lowest[lane],
-                    );
+                    to[lane] =
+                        select_unpredictable(from[lane] < gaps[lane], from[lane], lowest[lane]);
                 }
             }
-            round.codes = codes;
-            simd.rank(&lowered, len, &mut round.ranks);
-            self.sums.add::<4>(&self.rows, &round.ranks);
-            self.compete(simd, training, features, [1.0; 4]);
+            simd.rank(&lowered.codes, len, &mut lowered.ranks);
+            self.sums.add::<4>(&self.rows, &lowered.ranks);
+            let on_the_left = lowered.score(simd, training, &self.rows, &mut self.sums).gains;
+            for (lane, gain) in scores.gains.iter_mut().enumerate() {
+                if on_the_left[lane] > *gain + self.tolerance {
+                    *gain = on_the_left[lane];
+                    round.copy_cuts(lowered, lane, len);
+                }
+            }
         }
-        is_able
+        self.compete(features, scores, reliabilities, place);
+        true
     }
 
+    /// Keeps the best cut of the round at work, if that leads.
     #[inline(always)]
-    fn note(&mut self, features: &[u32], varies: [bool; 4], place: &mut Place) {
-        for (&feature, varies) in features.iter().zip(varies) {
-            self.any_varies |= varies;
-            place.note(feature, varies);
-        }
-    }
-
-    /// Scores the round at work, and keeps its best cut if that leads. Returns which lanes vary.
-    #[inline(always)]
-    fn compete<S: Simd>(
+    fn compete(
         &mut self,
-        simd: S,
-        training: &Training<'_>,
         features: &[u32],
+        Scores { gains, varies }: Scores,
         reliabilities: [f64; 4],
-    ) -> [bool; 4] {
-        let at_work = self.best.round == 0;
-        let round = &mut self.rounds[usize::from(at_work)];
-        let Quad(unlimited) = round.score(simd, &self.rows, &mut self.sums);
-        let gains = match (training.settings.min_samples_leaf, training.min_leaf_weight()) {
-            (1, 0.0) => unlimited,
-            (rows, weight) => round.limit(simd, &self.rows, rows, weight).0,
-        };
+        place: &mut Place,
+    ) {
         let (mut to_beat, mut leader) = (self.best.to_beat.to_bits(), usize::MAX);
-        // Unused lanes gain -∞.
-        for (lane, (gain, reliability)) in gains.into_iter().zip(reliabilities).enumerate() {
+        for (lane, &feature) in features.iter().enumerate().take(4) {
+            self.any_varies |= varies[lane];
+            place.note(feature, varies[lane]);
+            let (gain, reliability) = (gains[lane], reliabilities[lane]);
             let merit = if reliability < 1.0 { gain.min(gain * reliability) } else { gain };
             let wins = merit > f64::from_bits(to_beat);
             to_beat = select_unpredictable(wins, (merit + self.tolerance).to_bits(), to_beat);
             leader = select_unpredictable(wins, lane, leader);
         }
         let lane = leader.min(features.len() - 1) % 4;
-        let (to_beat, round) = (f64::from_bits(to_beat), u8::from(at_work));
+        let (to_beat, round) = (f64::from_bits(to_beat), self.at_work() as u8);
         let new =
             Best { to_beat, gain: gains[lane], feature: features[lane], round, lane: lane as u8 };
         self.best = select_unpredictable(leader == usize::MAX, self.best, new);
-        unlimited.map(|gain| gain > f64::NEG_INFINITY)
     }
 
     /// Puts the best cut's left side first, keeping the order within each side.
