@@ -34,6 +34,8 @@ class Coded:
         """The same column, with only the values that occur, in ascending order."""
         used = np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
         order = sorted(np.flatnonzero(used).tolist(), key=self.values.__getitem__)
+        if order == list(range(len(self.values))):
+            return Coded(self.values, self.codes, self.is_categorical)
         places = np.full(len(self.values) + 1, -1)
         places[order] = np.arange(len(order))
         return Coded([self.values[at] for at in order], places[self.codes], self.is_categorical)
@@ -56,9 +58,11 @@ class Numbers:
 
     def coded(self) -> Coded:
         known = self.known()
-        distinct, known_codes = _unique(self.values[known])
-        codes = np.full(len(known), -1)
-        codes[known] = known_codes
+        if known.all():
+            distinct, codes = _unique(self.values)
+        else:
+            codes = np.full(len(known), -1)
+            distinct, codes[known] = _unique(self.values[known])
         values = distinct.tolist()
         if self.kind not in ("number", "boolean"):
             kind = "datetime" if self.kind == "date" else self.kind

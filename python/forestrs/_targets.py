@@ -40,7 +40,7 @@ def learn_targets(y: Any, *, classifies: bool) -> Targets:
         described.append(
             (classes.values, ranks, len(declared), _label_dtype(classes.values, dtype))
         )
-    values = np.column_stack([classes.codes for classes in observed]).astype(np.float64)
+    values = np.stack([classes.codes for classes in observed], axis=1, dtype=np.float64)
     return Targets(values, described, name)
 
 

@@ -166,7 +166,7 @@ pub(crate) fn encode_columns(
     let mut columns =
         collect((0..n_columns).map(|_| encoded.next().expect("one for each column")))?;
     if n_columns > MANY_COLUMNS && columns[0].codes.len() < 1 << 18 {
-        Codes::join(&mut columns, |column| &mut column.codes)?;
+        Codes::join(collect(columns.iter_mut().map(|column| &mut column.codes))?, job)?;
     }
     if Column::row_bytes(&columns) <= SHORT_ROW && !table.is_sparse() {
         return Column::by_row(&columns, job);

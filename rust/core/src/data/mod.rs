@@ -44,15 +44,17 @@ impl Labelled<'_> {
             let n_targets = self.targets.len() / n_outputs;
             return refuse(format!("X has {n_rows} rows, but y has {n_targets}. Give one per row"));
         }
-        let n_classes: Vec<_> = schema.target.classes().map(|(_, c)| c.labels.len()).collect();
-        for (row, targets) in self.targets.chunks(n_outputs).enumerate() {
-            let is_class = |(&y, &n): (&f64, &usize)| (y as usize) < n && y as u32 as f64 == y;
-            if !targets.iter().all(|y| y.abs() <= 1e300) {
-                return refuse(format!(
-                    "y is NaN, infinity or beyond 1e300 at row {row}. Drop or correct that row"
-                ));
-            }
-            if !targets.iter().zip(&n_classes).all(is_class) {
+        if let Some(at) = self.targets.iter().position(|y| y.is_nan() || y.abs() > 1e300) {
+            let row = at / n_outputs;
+            return refuse(format!(
+                "y is NaN, infinity or beyond 1e300 at row {row}. Drop or correct that row"
+            ));
+        }
+        for (output, (_, classes)) in schema.target.classes().enumerate() {
+            let is_class = |y: f64| f64::from(y as u32) == y && y < classes.labels.len() as f64;
+            if let Some(row) =
+                self.targets[output..].iter().step_by(n_outputs).position(|&y| !is_class(y))
+            {
                 return refuse(format!("y at row {row} is not the position of a class"));
             }
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::memory::filled;
+use super::memory::{filled, untouched};
 use super::{Simd, prefetch};
 use crate::error::Result;
 use crate::parallel::Job;
@@ -46,7 +46,7 @@ impl Codes {
     /// The columns' codes of `rows`, stored row by row.
     pub fn interleave(columns: &[&Self], rows: &[u32], job: &Job) -> Result<Vec<Self>> {
         let stride: usize = columns.iter().map(|column| column.width()).sum();
-        let mut bytes = filled(0, rows.len() * stride + SHORT_ROW)?;
+        let mut bytes = untouched(rows.len() * stride + SHORT_ROW)?;
         let offsets = || {
             columns.iter().scan(0, |next, column| {
                 Some((std::mem::replace(next, *next + column.width()), column))
@@ -104,16 +104,21 @@ impl Codes {
 
     /// Moves many short columns into one buffer. That can have huge pages, where theirs would each
     /// cost a walk of the page tables.
-    pub fn join<T>(columns: &mut [T], codes_of: impl Fn(&mut T) -> &mut Self) -> Result<()> {
-        let mut bytes =
-            filled(0, columns.iter_mut().map(|column| codes_of(column).bytes.len()).sum())?;
+    pub fn join(mut columns: Vec<&mut Self>, job: &Job) -> Result<()> {
+        let length = |columns: &[&mut Self]| columns.iter().map(|codes| codes.bytes.len()).sum();
+        let mut bytes = untouched(length(&columns))?;
         let mut rest = &mut bytes[..];
-        for column in columns.iter_mut() {
-            let own = &codes_of(column).bytes;
-            rest.split_off_mut(..own.len()).unwrap_or_default().copy_from_slice(own);
-        }
+        let shares = columns.chunks(columns.len().div_ceil(job.threads));
+        let shares =
+            shares.map(|share| (share, rest.split_off_mut(..length(share)).unwrap_or_default()));
+        job.map(shares, |(): &mut (), (share, mut rest)| {
+            for Self { bytes: own, .. } in share {
+                rest.split_off_mut(..own.len()).unwrap_or_default().copy_from_slice(own);
+            }
+            Ok(())
+        })?;
         let (bytes, mut start) = (Arc::new(bytes), 0);
-        for codes in columns.iter_mut().map(codes_of) {
+        for codes in &mut columns {
             codes.offset += start;
             start += std::mem::replace(&mut codes.bytes, Arc::clone(&bytes)).len();
         }

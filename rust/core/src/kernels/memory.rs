@@ -1,7 +1,7 @@
 //! Allocation that fails with an error, and not an abort.
 
 use super::pages::prepare_pages;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Lengthens a scratch buffer to at least `len`, and returns its first `len` items.
 #[inline(always)]
@@ -37,6 +37,13 @@ pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<
 /// Like `vec![value; len]`, but out of memory is an error and not an abort.
 pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     collect(std::iter::repeat_n(value, len))
+}
+
+/// Zeros whose pages are mapped by the threads that first write to them.
+pub(super) fn untouched(len: usize) -> Result<Vec<u8>> {
+    let mut bytes = bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory)?;
+    prepare_pages(&mut bytes, 0);
+    Ok(bytes)
 }
 
 /// Small allocations abort when they fail. So code that makes many counts them here, and every so

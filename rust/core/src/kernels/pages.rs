@@ -9,7 +9,7 @@ const HUGE_PAGE: usize = 2 << 20;
 #[inline]
 pub(super) fn prepare_pages<T>(buffer: &mut Vec<T>, len: usize) {
     #[cfg(target_os = "linux")]
-    if len * size_of::<T>() >= 1 << 17 {
+    if buffer.capacity() * size_of::<T>() >= 1 << 17 {
         let (start, capacity) = (buffer.as_mut_ptr().cast::<u8>(), buffer.capacity());
         for (advice, page, len) in
             [(libc::MADV_HUGEPAGE, HUGE_PAGE, capacity), (libc::MADV_POPULATE_WRITE, 1 << 16, len)]
