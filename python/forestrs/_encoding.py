@@ -7,7 +7,7 @@ import numpy as np
 
 from ._columns import Column, Numbers
 from ._core import Schema
-from ._series import open_column, python_values
+from ._series import is_instance, open_column, python_values
 from ._sources import is_sparse, not_sparse, open_table
 from ._types import Array, Cells
 
@@ -16,6 +16,7 @@ _NUMERIC_KINDS = ("number", "boolean")
 # Up to here, a column's values are encoded one by one for less than it costs to set up arrays.
 # Times are left out: each library rounds nanoseconds to Python's values in its own way.
 _FEW_ROWS = {"number": 64, "boolean": 64, "categorical": 400}
+_FEW_POLARS_ROWS = 150
 
 
 def count_rows(cells: Cells) -> int:
@@ -79,8 +80,10 @@ class Encoder:
             and X.size
         ):
             return X
-        if self._is_by_value and (cells := self._schema.encode_builtin(X, self._names)) is not None:
-            return cells
+        if self._is_by_value:
+            cells = self._schema.encode_builtin(self._as_builtin(X), self._names)
+            if cells is not None:
+                return cells
         source = open_table(X, self._wanted)
         self._schema.check_columns(source.n_columns)
         if self._is_numeric and source.matrix is not None:
@@ -97,6 +100,14 @@ class Encoder:
             else:
                 columns[at] = self._encode_column(at, open_column(column, self._names[at]))
         return columns.T
+
+    def _as_builtin(self, X: Any) -> Any:
+        """Polars gives all the values of a short frame sooner than it gives each column."""
+        if is_instance(X, "polars", "DataFrame") and not self._is_numeric:
+            n_rows, n_columns = X.shape
+            if n_rows <= _FEW_POLARS_ROWS and n_columns == len(self._names):
+                return X.rows(named=True) if n_rows < 10 else X.to_dict(as_series=False)
+        return X
 
     def _encode_column(self, at: int, column: Column) -> Array:
         if isinstance(column, Numbers) and self._kinds[at] != "categorical":

@@ -4,7 +4,7 @@ use forestrs_core::Feature;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
-use crate::schema::encode;
+use crate::values::encode;
 
 /// The cells, row by row, of a list of dicts or a dict of lists. `None` for any other table, and
 /// for one with a fault, which the general reader will name.

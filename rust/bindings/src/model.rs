@@ -13,8 +13,9 @@ use pythonize::{depythonize, pythonize};
 
 use crate::explain::{PyProximity, sparse_parts};
 use crate::run::{run, to_exception};
-use crate::schema::{Schema, encode};
+use crate::schema::Schema;
 use crate::table::{PyLabelled, PyTable, matrix, optional_slice};
+use crate::values::encode;
 
 #[pyclass(frozen, module = "forestrs._core")]
 pub struct Model {

@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use crate::builtins::encode_table;
 use crate::run::to_exception;
 use crate::table::matrix;
-use crate::values::{from_labels, to_labels, with_value};
+use crate::values::{encode, from_labels, to_labels};
 
 const KINDS: [(&str, Kind); 6] = [
     ("number", Kind::Number),
@@ -191,9 +191,4 @@ impl Schema {
     fn feature(&self, index: usize) -> PyResult<&Feature> {
         self.0.features.get(index).ok_or_else(|| PyIndexError::new_err("No such column."))
     }
-}
-
-#[inline(always)]
-pub fn encode(feature: &Feature, object: &Bound<'_, PyAny>) -> PyResult<f64> {
-    with_value(object, &feature.name, |value| feature.encode(value))?.map_err(to_exception)
 }

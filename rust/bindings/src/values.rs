@@ -1,35 +1,43 @@
 //! Python values as core values, and back. `forestrs._values` handles the rarer types.
 
-use forestrs_core::{Label, Value};
+use forestrs_core::{Feature, Label, Value};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyString};
 
-/// Calls `use_value` with the raw value of `object`, which belongs to the column `name`.
+use crate::run::to_exception;
+
+/// The table cell of one of a column's raw values.
 #[inline(always)]
-pub fn with_value<R>(
-    object: &Bound<'_, PyAny>,
-    name: &str,
-    use_value: impl FnOnce(Value<'_>) -> R,
-) -> PyResult<R> {
-    match plain_value(object)? {
-        Some(value) => Ok(use_value(value)),
-        None => with_rare_value(object, name, use_value),
+pub fn encode(feature: &Feature, object: &Bound<'_, PyAny>) -> PyResult<f64> {
+    // Moving a value, or a result that may hold an error, costs more than finding the usual cell.
+    let usual = with_plain(
+        object,
+        #[inline(always)]
+        |value| feature.encode(value).ok(),
+    );
+    if let Ok(Some(Some(cell))) = usual {
+        return Ok(cell);
     }
+    with_value(object, &feature.name, |value| feature.encode(value))?.map_err(to_exception)
 }
 
-#[cold]
-fn with_rare_value<R>(
+/// Calls `use_value` with the raw value of `object`, which belongs to the column `name`.
+#[inline(never)]
+fn with_value<R>(
     object: &Bound<'_, PyAny>,
     name: &str,
-    use_value: impl FnOnce(Value<'_>) -> R,
+    use_value: impl Fn(Value<'_>) -> R + Copy,
 ) -> PyResult<R> {
     static PLAIN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    if let Some(result) = with_plain(object, use_value)? {
+        return Ok(result);
+    }
     let plain = PLAIN.import(object.py(), "forestrs._values", "plain")?.call1((object, name))?;
-    if let Some(value) = plain_value(&plain)? {
-        return Ok(use_value(value));
+    if let Some(result) = with_plain(&plain, use_value)? {
+        return Ok(result);
     }
     let (kind, time): (String, i64) = plain.extract()?;
     Ok(use_value(match &kind[..] {
@@ -39,23 +47,26 @@ fn with_rare_value<R>(
     }))
 }
 
+/// [`with_value`] for Python's own types, and else `None`.
 #[inline(always)]
-fn plain_value<'a>(object: &'a Bound<'_, PyAny>) -> PyResult<Option<Value<'a>>> {
+fn with_plain<R>(
+    object: &Bound<'_, PyAny>,
+    use_value: impl Fn(Value<'_>) -> R,
+) -> PyResult<Option<R>> {
     Ok(Some(if let Ok(number) = object.cast_exact::<PyFloat>() {
-        Value::Number(number.value())
+        use_value(Value::Number(number.value()))
     } else if object.is_exact_instance_of::<PyInt>() {
-        let whole = object.extract::<i64>().map(i128::from).or_else(|_| object.extract());
-        // One beyond float64 is refused as infinite, with its column's name.
-        whole.map_or_else(
-            |_| Value::Number(object.extract().unwrap_or(f64::INFINITY)),
-            Value::Integer,
-        )
+        match object.extract::<i64>().map(i128::from).or_else(|_| object.extract()) {
+            Ok(whole) => use_value(Value::Integer(whole)),
+            // One beyond float64 is refused as infinite, with its column's name.
+            Err(_) => use_value(Value::Number(object.extract().unwrap_or(f64::INFINITY))),
+        }
     } else if object.is_none() {
-        Value::Missing
+        use_value(Value::Missing)
     } else if let Ok(text) = object.cast_exact::<PyString>().or_else(|_| object.cast()) {
-        Value::Text(text.to_str()?)
+        use_value(Value::Text(text.to_str()?))
     } else if let Ok(flag) = object.cast::<PyBool>() {
-        Value::Boolean(flag.is_true())
+        use_value(Value::Boolean(flag.is_true()))
     } else {
         return Ok(None);
     }))

@@ -57,7 +57,7 @@ impl Feature {
     }
 
     /// The table cell for a raw value: NaN if it is missing or an unseen level.
-    #[inline]
+    #[inline(always)]
     pub fn encode(&self, value: Value<'_>) -> Result<f64> {
         let (Some(given), Some(expected)) = (value.sort(), self.sort()) else {
             return Ok(f64::NAN);

@@ -28,7 +28,7 @@ pub enum Value<'a> {
 }
 
 impl Value<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn sort(self) -> Option<Sort> {
         match self {
             Self::Missing => None,
@@ -42,7 +42,7 @@ impl Value<'_> {
     }
 
     /// The value as a cell of a numeric column.
-    #[inline]
+    #[inline(always)]
     pub(super) fn number(self) -> f64 {
         match self {
             Self::Number(number) => number,
@@ -174,7 +174,7 @@ impl Levels {
         &self.labels
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn position(&self, value: Value<'_>) -> Option<usize> {
         let index = self.index.get_or_init(|| {
             let mut index = Box::<LevelIndex>::default();
