@@ -1,6 +1,7 @@
 """Encodes tables as the core's cells."""
 
 import sys
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,11 +64,23 @@ class Encoder:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._is_numeric = schema.is_numeric
-        self._names = list(map(sys.intern, schema.names))
-        self._wanted = self._names if schema.named else None
-        self._kinds = schema.kinds
-        self._few_rows = [_FEW_ROWS.get(kind, -1) for kind in self._kinds]
-        self._is_by_value = schema.named and -1 not in self._few_rows
+
+    # A model that only meets arrays, which may be very wide, needs none of these.
+    @cached_property
+    def _names(self) -> list[str]:
+        return list(map(sys.intern, self._schema.names))
+
+    @cached_property
+    def _kinds(self) -> list[str]:
+        return self._schema.kinds
+
+    @cached_property
+    def _few_rows(self) -> list[int]:
+        return [_FEW_ROWS.get(kind, -1) for kind in self._kinds]
+
+    @cached_property
+    def _is_by_value(self) -> bool:
+        return self._schema.named and -1 not in self._few_rows
 
     def __call__(self, X: Any, *, by_rows: bool = True) -> Cells:
         # The usual input of a service skips every further check. The core counts the columns.
@@ -84,7 +97,7 @@ class Encoder:
             cells = self._schema.encode_builtin(self._as_builtin(X), self._names)
             if cells is not None:
                 return cells
-        source = open_table(X, self._wanted)
+        source = open_table(X, self._names if self._schema.named else None)
         self._schema.check_columns(source.n_columns)
         if self._is_numeric and source.matrix is not None:
             return matrix_cells(source.matrix, by_rows=by_rows)

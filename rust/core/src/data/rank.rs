@@ -10,6 +10,9 @@ const SHORT_RANGE: f64 = 65_536.0;
 /// More entries than this, with their spare space, outgrow the cache.
 const CACHED_ENTRIES: usize = 1 << 17;
 
+/// The radix sort's digits have 11 bits.
+const BASE: usize = 2048;
+
 /// A threshold that separates `below` from `above`, as near to midway as rounding allows.
 #[inline]
 pub(crate) fn midpoint(below: f64, above: f64) -> f64 {
@@ -157,7 +160,7 @@ impl Ranker {
             return Ok(());
         }
         // The leading digit goes first, and leaves parts that are sorted within the cache.
-        let mut ends = [0; 2048];
+        let mut ends = [0; BASE];
         entries.iter().for_each(|&entry| ends[(entry >> 53) as usize] += 1);
         distribute(entries, spare, 53, &mut ends);
         let mut start = 0;
@@ -175,14 +178,20 @@ impl Ranker {
 fn sort<const BITS: usize>(entries: &mut [u64], spare: &mut [u64]) {
     match (entries.len(), BITS) {
         (..200, _) => entries.sort_unstable(),
-        (_, ..=22) => radix_sort::<2, 2048>(entries, spare),
-        (..8_000, _) => radix_sort::<4, 256>(entries, spare),
-        _ => radix_sort::<3, 2048>(entries, spare),
+        (_, ..=22) => radix_sort::<2>(entries, spare, 32),
+        (..8_000, _) => {
+            // So few keys seldom share their leading digits.
+            radix_sort::<2>(entries, spare, 42);
+            entries.chunk_by_mut(|a, b| a >> 42 == b >> 42).for_each(<[_]>::sort_unstable);
+        }
+        _ => radix_sort::<3>(entries, spare, 32),
     }
 }
 
-fn radix_sort<const PASSES: usize, const BASE: usize>(entries: &mut [u64], spare: &mut [u64]) {
-    let shift = |pass: usize| 32 + pass as u32 * BASE.ilog2();
+/// Sorts by the digits from `lowest_bit` up.
+#[inline(always)]
+fn radix_sort<const PASSES: usize>(entries: &mut [u64], spare: &mut [u64], lowest_bit: u32) {
+    let shift = |pass: usize| lowest_bit + pass as u32 * BASE.ilog2();
     let mut counts = [[0u32; BASE]; PASSES];
     for &entry in &*entries {
         (0..PASSES).for_each(|pass| counts[pass][(entry >> shift(pass)) as usize % BASE] += 1);
@@ -201,12 +210,7 @@ fn radix_sort<const PASSES: usize, const BASE: usize>(entries: &mut [u64], spare
 
 /// Copies entries in the order of one digit. Each digit's count becomes the end of its entries.
 #[inline(always)]
-fn distribute<const BASE: usize>(
-    from: &[u64],
-    to: &mut [u64],
-    shift: u32,
-    counts: &mut [u32; BASE],
-) {
+fn distribute(from: &[u64], to: &mut [u64], shift: u32, counts: &mut [u32; BASE]) {
     exclusive_sums(counts);
     for &entry in from {
         let next = &mut counts[(entry >> shift) as usize % BASE];

@@ -140,6 +140,9 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn rank<const N: usize>(self, codes: &[[u32; 4]; N], len: usize, ranks: &mut [[u32; 4]; N]) {
+        if len > 16 && self.rank_narrow(codes, len, ranks) {
+            return;
+        }
         let eights = codes.as_chunks::<8>().0.iter().zip(ranks.as_chunks_mut::<8>().0);
         for (own, ranks) in eights.take(len.div_ceil(8)) {
             avx!({
@@ -182,6 +185,48 @@ impl Simd for Avx2 {
             work()
         }
         avx!(enabled(work))
+    }
+}
+
+impl Avx2 {
+    /// [`Simd::rank`] with twice as many rows in a register. Returns whether the codes fit 16 bits.
+    #[inline(always)]
+    fn rank_narrow<const N: usize>(
+        self,
+        codes: &[[u32; 4]; N],
+        len: usize,
+        ranks: &mut [[u32; 4]; N],
+    ) -> bool {
+        avx!({
+            let (mut narrow, mut any) = ([0i64; N], _mm_setzero_si128());
+            for (narrow, &codes) in narrow.iter_mut().zip(&codes[..len]) {
+                let codes = transmute::<[u32; 4], __m128i>(codes);
+                let signed = _mm_sub_epi32(codes, _mm_set1_epi32(0x8000));
+                (*narrow, any) =
+                    (_mm_cvtsi128_si64(_mm_packs_epi32(signed, signed)), _mm_or_si128(any, codes));
+            }
+            if _mm_testz_si128(any, _mm_set1_epi32(!0xFFFF)) == 0 {
+                return false;
+            }
+            let sixteens = narrow.as_chunks::<16>().0.iter().zip(ranks.as_chunks_mut::<16>().0);
+            for (&own, ranks) in sixteens.take(len.div_ceil(16)) {
+                let own = transmute::<[i64; 16], [__m256i; 4]>(own);
+                let mut counts = [_mm256_set1_epi16(len as i16 - 1); 4];
+                for &other in &narrow[..len] {
+                    for (count, &own) in counts.iter_mut().zip(&own) {
+                        *count = _mm256_add_epi16(
+                            *count,
+                            _mm256_cmpgt_epi16(_mm256_set1_epi64x(other), own),
+                        );
+                    }
+                }
+                let halves = transmute::<[__m256i; 4], [__m128i; 8]>(counts);
+                for (ranks, half) in ranks.as_chunks_mut::<2>().0.iter_mut().zip(halves) {
+                    *ranks = transmute::<__m256i, [[u32; 4]; 2]>(_mm256_cvtepu16_epi32(half));
+                }
+            }
+            true
+        })
     }
 }
 

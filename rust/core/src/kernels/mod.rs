@@ -122,7 +122,7 @@ pub(crate) trait Simd: Copy + Send + Sync {
     }
 
     /// For each of the first `len` rows, how many of the others have a code no higher, by lane.
-    /// `N` is a multiple of 8, and the ranks beyond `len` mean nothing.
+    /// `N` is a multiple of 16, and the ranks beyond `len` mean nothing.
     #[inline(always)]
     fn rank<const N: usize>(self, codes: &[[u32; 4]; N], len: usize, ranks: &mut [[u32; 4]; N]) {
         for (own, ranks) in codes[..len].iter().zip(ranks) {
@@ -262,13 +262,15 @@ mod tests {
     fn avx2_reads_and_ranks_codes_as_its_scalar_twin() {
         let Some(avx2) = Avx2::detect() else { return };
         let mut random = Random::new(0, Purpose::Root);
-        let mut codes: [[u32; 4]; 40] =
+        let mut codes: [[u32; 4]; 48] =
             from_fn(|_| from_fn(|lane| random.below(3 << (9 * lane)) as u32));
         for len in 1..=32 {
-            let (mut ranks, mut twin) = ([[0; 4]; 40], [[0; 4]; 40]);
-            avx2.rank(&codes, len, &mut ranks);
-            Scalar.rank(&codes, len, &mut twin);
-            assert_eq!(ranks[..len], twin[..len]);
+            for codes in [codes, codes.map(|row| row.map(|code| code & 0xFFFF))] {
+                let (mut ranks, mut twin) = ([[0; 4]; 48], [[0; 4]; 48]);
+                avx2.rank(&codes, len, &mut ranks);
+                Scalar.rank(&codes, len, &mut twin);
+                assert_eq!(ranks[..len], twin[..len]);
+            }
             assert_eq!(avx2.ranges(&codes[..len]), Scalar.ranges(&codes[..len]));
             assert_eq!(
                 avx2.within(&codes[..len], 1, 99, 700),

@@ -15,6 +15,12 @@ impl Batch {
             (1, true) => self.score_apart::<S, 1, true>(simd, scorer),
             (2, false) => self.score_apart::<S, 2, false>(simd, scorer),
             (2, true) => self.score_apart::<S, 2, true>(simd, scorer),
+            (3, false) => self.score_apart::<S, 3, false>(simd, scorer),
+            (4, false) => self.score_apart::<S, 4, false>(simd, scorer),
+            (5, false) => self.score_apart::<S, 5, false>(simd, scorer),
+            (3, true) => self.score_apart::<S, 3, true>(simd, scorer),
+            (4, true) => self.score_apart::<S, 4, true>(simd, scorer),
+            (5, true) => self.score_apart::<S, 5, true>(simd, scorer),
             (_, false) => self.score_apart::<S, 0, false>(simd, scorer),
             (_, true) => self.score_apart::<S, 0, true>(simd, scorer),
         }
@@ -45,7 +51,7 @@ impl Batch {
         let n_buckets = last_buckets.into_iter().fold(0, u32::max) as usize + 1;
         let last = simd.convert(&last_buckets);
         let is_exact = simd.convert(&self.shifts).at_most(simd.splat(0.0));
-        let stride = if K == 0 { self.stride } else { 4 };
+        let stride = if K == 0 { self.stride } else { FIRST_VALUE + K.max(2) };
         let (zero, refused) = (simd.splat(0.0), simd.splat(f64::NEG_INFINITY));
         let (mut best, mut reach, mut bucket) = (refused, refused, zero);
         let scorer = *scorer;
@@ -58,7 +64,7 @@ impl Batch {
             let mut end =
                 [simd.load(&own[0]), simd.load(&own[1]), simd.load(&own[2]), simd.load(&own[3])];
             let mut gain;
-            if K == 0 {
+            if K == 0 || K > 2 {
                 let (mut weight, mut excess) = (zero, zero);
                 for (own, before) in own[FIRST_VALUE..].iter_mut().zip(&before[FIRST_VALUE..]) {
                     let left = simd.load(own) + simd.load(before);

@@ -8,8 +8,8 @@ mod round;
 mod rows;
 mod search;
 
-use super::draw::Shuffle;
-use super::{Neighbours, Place, prefetch_codes};
+use super::draw::{Draw, Shuffle};
+use super::{Neighbours, Place, heavier_side, prefetch_codes};
 use crate::data::{Sample, Training};
 use crate::kernels::Simd;
 use crate::settings::{Algorithm, Splitter};
@@ -73,8 +73,15 @@ impl SmallFinder {
         if search.rows.load(training.targets, samples) {
             return Verdict::Pure(search.rows.weight);
         }
-        search.start();
         let mut draw = self.shuffle.start(training, place);
+        if let Ok(pair) = samples.try_into()
+            && !training.has_levels_or_gaps
+            && training.min_leaf_weight() == 0.0
+            && training.suffices(0.0)
+        {
+            return part_pair(training, pair, draw, place);
+        }
+        search.start();
         // A perfect cut ends the search, so columns are drawn late, unless they must be fetched ahead.
         let at_once = if training.is_uncached() { usize::MAX } else { 4 };
         while !search.is_settled()
@@ -96,4 +103,35 @@ impl SmallFinder {
             _ => Verdict::Uncut,
         }
     }
+}
+
+/// Any column that tells two rows apart is perfect. They are a third of a regression tree's splits.
+#[inline(always)]
+fn part_pair(
+    training: &Training<'_>,
+    pair: &mut [Sample; 2],
+    mut draw: Draw<'_>,
+    place: &Place,
+) -> Verdict {
+    while let Some(features) = draw.more(1, place, false) {
+        let &[feature] = features else { continue };
+        let column = &training.columns[feature as usize].codes;
+        let codes = [column.get(pair[0].row as usize), column.get(pair[1].row as usize)];
+        if codes[0] != codes[1] {
+            let (left, right) =
+                (usize::from(codes[0] > codes[1]), usize::from(codes[0] < codes[1]));
+            *pair = [pair[left], pair[right]];
+            let mut neighbours = Neighbours::of_cut(codes[left]);
+            neighbours.see(codes[left], pair[0].row);
+            neighbours.see(codes[right], pair[1].row);
+            let unknown = heavier_side(pair[0].weight, pair[0].weight + pair[1].weight);
+            return Verdict::Divided(Division {
+                feature,
+                n_left: 1,
+                unknown,
+                sides: Sides::Around(neighbours),
+            });
+        }
+    }
+    Verdict::Uncut
 }
