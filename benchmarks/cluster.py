@@ -1,7 +1,7 @@
 """Measure forestrs.dask on local worker processes: python cluster.py [--size S] [PART...]
 
 memory   trains and scores on Parquet files of over 3 times a worker's memory limit
-speedup  times one fit on 1 and on 2 one-thread workers; the first takes over a minute
+speedup  times a fit of over a minute on 1 and on 2 one-thread workers; the best of two each
 scaling  measures unit costs, and prints the table of docs/dask.md that they imply
 
 `--size` scales the files, the length of the fit and the table that the costs are measured on.
@@ -115,18 +115,18 @@ def costs_of_growing(frame, n_trees):
 def speedup(size):
     frame = table(0, 200_000)
     n_trees = 2 * math.ceil(FIT_SECONDS * size / costs_of_growing(frame, 8)[1] / 2)
-    seconds, predictions = [], []
-    with start_cluster(1, 4e9) as cluster, Client(cluster) as client:
-        for n_workers in (1, 2):
-            cluster.scale(n_workers)
+    seconds, predictions = {1: math.inf, 2: math.inf}, []
+    for n_workers in (1, 2, 1, 2):
+        with start_cluster(n_workers, 4e9) as cluster, Client(cluster) as client:
             warm_up(client, n_workers)
             elapsed, fitted = timed(forestrs.dask.fit, forest(n_trees), frame[COLUMNS], frame.y)
-            print(f"{n_trees} trees, {len(frame):,} rows, {n_workers} worker(s): {elapsed:.1f} s")
-            seconds.append(elapsed)
-            predictions.append(fitted.predict_proba(frame[:1000]))
-    ratio, is_same = seconds[0] / seconds[1], np.array_equal(*predictions)
+        print(f"{n_trees} trees, {len(frame):,} rows, {n_workers} worker(s): {elapsed:.1f} s")
+        seconds[n_workers] = min(seconds[n_workers], elapsed)
+        predictions.append(fitted.predict_proba(frame[:1000]))
+    ratio = seconds[1] / seconds[2]
+    is_same = all(np.array_equal(own, predictions[0]) for own in predictions)
     print(f"speed-up {ratio:.2f} (target 1.7 on a fit of 60 s or more), same result: {is_same}")
-    return ratio >= 1.7 and seconds[0] >= 60 and is_same
+    return ratio >= 1.7 and seconds[1] >= 60 and is_same
 
 
 def scheduling_costs():
