@@ -23,7 +23,7 @@ use crate::split::{Candidate, Finder, Place, SMALL, SmallFinder};
 use crate::summary::{Slots, Summary};
 use crate::tree::{Node, Tree};
 pub(crate) use block::copy_by_row;
-use partition::Partitioner;
+use partition::{Partitioner, THRESHOLD_BATCH};
 
 /// Grows trees, reusing its buffers from one to the next.
 #[derive(Default)]
@@ -115,7 +115,7 @@ impl Grower {
                     self.grow_nearer(training, open)?;
                 } else if let Some(candidate) = self.examine(simd, training, &mut open)? {
                     self.split(simd, training, &open, candidate, usize::MAX)?;
-                    self.partitioner.place_thresholds(training, &mut self.nodes, 16);
+                    self.partitioner.place_thresholds(training, &mut self.nodes, THRESHOLD_BATCH);
                 }
                 if root_only {
                     break;

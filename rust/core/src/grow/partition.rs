@@ -13,6 +13,9 @@ use crate::settings::Criterion;
 use crate::split::{Candidate, Cut, Finder, Neighbours};
 use crate::tree::{Node, Split, Test, Unknown};
 
+/// How many thresholds are read from the table together while a tree grows.
+pub(super) const THRESHOLD_BATCH: usize = 16;
+
 #[derive(Default)]
 pub(super) struct Partitioner {
     /// Each branch's samples, after [`Partitioner::run`].

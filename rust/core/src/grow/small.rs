@@ -1,5 +1,6 @@
 //! Grows the small nodes that `SmallFinder` serves, which need few of the general steps.
 
+use super::partition::THRESHOLD_BATCH;
 use super::{Grower, Open, publish, stop};
 use crate::data::Training;
 use crate::error::Result;
@@ -73,7 +74,7 @@ impl Grower {
             Sides::Around(neighbours) => {
                 self.nodes[open.node] = split(Test::AtMost(f64::NAN)).into();
                 self.partitioner.unplaced.push((open.node, feature, neighbours));
-                self.partitioner.place_thresholds(training, &mut self.nodes, 16);
+                self.partitioner.place_thresholds(training, &mut self.nodes, THRESHOLD_BATCH);
             }
             Sides::Subset(levels) => {
                 self.headroom.spend(2)?;

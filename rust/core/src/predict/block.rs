@@ -85,9 +85,9 @@ impl Block {
                     _ => (keys::of_level(cells[at]), 0),
                 };
             }
-            // More than the stored cells must now be cleared.
-            self.stored = None;
         }
+        // Levels were keyed at cells that a sparse table does not store, so all must be cleared.
+        self.stored.take_if(|_| !model.categorical.is_empty());
         Ok(true)
     }
 

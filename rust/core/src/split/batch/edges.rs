@@ -10,33 +10,33 @@ impl Batch {
     /// its cuts can gain.
     #[inline(always)]
     pub fn score_edges<S: Simd>(&mut self, simd: S, scorer: &Scorer<'_>) -> (Quad, Quad) {
-        match (scorer.tally.n_values, self.shifts != [0; 4]) {
-            (1, false) => self.score_apart::<S, 1, false>(simd, scorer),
-            (1, true) => self.score_apart::<S, 1, true>(simd, scorer),
-            (2, false) => self.score_apart::<S, 2, false>(simd, scorer),
-            (2, true) => self.score_apart::<S, 2, true>(simd, scorer),
-            (3, false) => self.score_apart::<S, 3, false>(simd, scorer),
-            (4, false) => self.score_apart::<S, 4, false>(simd, scorer),
-            (5, false) => self.score_apart::<S, 5, false>(simd, scorer),
-            (3, true) => self.score_apart::<S, 3, true>(simd, scorer),
-            (4, true) => self.score_apart::<S, 4, true>(simd, scorer),
-            (5, true) => self.score_apart::<S, 5, true>(simd, scorer),
-            (_, false) => self.score_apart::<S, 0, false>(simd, scorer),
-            (_, true) => self.score_apart::<S, 0, true>(simd, scorer),
+        match scorer.tally.n_values {
+            1 => self.score_apart::<S, 1>(simd, scorer),
+            2 => self.score_apart::<S, 2>(simd, scorer),
+            3 => self.score_apart::<S, 3>(simd, scorer),
+            4 => self.score_apart::<S, 4>(simd, scorer),
+            5 => self.score_apart::<S, 5>(simd, scorer),
+            _ => self.score_apart::<S, 0>(simd, scorer),
         }
     }
 
     /// [`Batch::score`] as a call of its own, which leaves its loop all the registers.
     #[inline(always)]
-    fn score_apart<S: Simd, const K: usize, const BOUNDS: bool>(
+    fn score_apart<S: Simd, const K: usize>(
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
     ) -> (Quad, Quad) {
-        simd.enable(
-            #[inline(always)]
-            || self.score::<S, K, BOUNDS>(simd, scorer),
-        )
+        match self.shifts != [0; 4] {
+            true => simd.enable(
+                #[inline(always)]
+                || self.score::<S, K, true>(simd, scorer),
+            ),
+            false => simd.enable(
+                #[inline(always)]
+                || self.score::<S, K, false>(simd, scorer),
+            ),
+        }
     }
 
     /// Makes the sums cumulative, and fills `gains` and `reaches`. `K` is the number of values, or 0
