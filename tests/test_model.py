@@ -184,3 +184,15 @@ print(*sorted(new - sys.stdlib_module_names - {"numpy"}))
 """
     command = [sys.executable, "-c", script, tmp_path / "model.forest"]
     assert subprocess.check_output(command, text=True).split() == ["forestrs"]
+
+
+@pytest.mark.parametrize("n_leaves", [1, 99])
+@pytest.mark.parametrize("n_rows", [1, 5, 200])
+def test_lone_leaves_may_stand_before_deep_trees(n_leaves, n_rows):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    leaf = forestrs.DecisionTreeRegressor().fit(X, np.zeros(200))
+    forest = forestrs.RandomForestRegressor(1, random_state=0).fit(X, X[:, 0])
+    expected = forest.predict(X[:n_rows]) / (n_leaves + 1)
+    forest.estimators_ = [leaf] * n_leaves + [forest[0]]
+    assert forest.predict(X[:n_rows]).tolist() == expected.tolist()
+    assert forest.predict_one(X[0].tolist()) == expected[0]

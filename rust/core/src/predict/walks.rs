@@ -63,7 +63,10 @@ impl Walks {
         if chosen.len() > n_nodes / 32 {
             (0..n_nodes).step_by(8).for_each(|node| prefetch(nodes, node));
         }
-        let steps = (n_nodes.ilog2() as usize).div_ceil(2);
+        // About half the depth of a typical tree. A walk must move even among lone leaves.
+        let end = packed.roots.get(trees.end).map_or(packed.nodes.len(), |&root| root as usize);
+        let mean_nodes = (end - packed.roots[trees.start] as usize) / trees.len();
+        let steps = (mean_nodes.ilog2() as usize).div_ceil(2).max(1);
         let walker = Walker { model, packed, rows, trees, chosen, steps };
         match (packed.is_general, rows.shifts.is_some(), rows.has_doubles) {
             (true, ..) => with_simd!(_simd => walker.run::<true, true, true>(active, leaves)),
