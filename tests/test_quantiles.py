@@ -170,3 +170,10 @@ def test_bad_requests_are_refused():
     forest.estimators_ = [forest[0], RandomForestRegressor(1).fit(X, y)[0]]
     with pytest.raises(ValueError, match="quantiles=True"):
         forest.predict_quantiles(X, [0.5])
+
+
+@pytest.mark.parametrize("monotonic_cst", [[1, 0], {"x0": -1}])
+def test_a_constraint_that_quantiles_do_not_keep_is_pointed_out(monotonic_cst):
+    forest = forestrs.RandomForestRegressor(2, quantiles=True, monotonic_cst=monotonic_cst)
+    with pytest.warns(forestrs.DataWarning, match="monotonic_cst binds predict, but not"):
+        forest.fit(np.eye(2), [0, 1])

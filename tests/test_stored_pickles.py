@@ -5,7 +5,8 @@ import pickle
 from pathlib import Path
 
 import pytest
-from stored.pickles import answers
+from sklearn.base import is_classifier
+from stored.pickles import answers, training_rows
 
 STORED = sorted((Path(__file__).parent / "stored").glob("v*/pickles/*.pickle"))
 
@@ -20,3 +21,16 @@ def test_a_stored_pickle_gives_its_old_answers(path):
     thing = pickle.loads(path.read_bytes())
     assert answers(path.stem, thing) == expected
     assert answers(path.stem, pickle.loads(pickle.dumps(thing))) == expected
+
+
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB", "ignore:With warm_start")
+@pytest.mark.parametrize("name", ["bagged_plain", "bagged_balanced", "bagged_weighted"])
+def test_a_warm_start_goes_on_with_the_stored_draws(name):
+    forest = pickle.loads(next(path for path in STORED if path.stem == name).read_bytes())
+    X, y, weights = training_rows(is_classifier(forest))
+    before = [drawn.tolist() for drawn in forest.estimators_samples_]
+    forest.set_params(warm_start=True, n_estimators=15)
+    forest.fit(X, y, weights if name == "bagged_weighted" else None)
+    assert [drawn.tolist() for drawn in forest.estimators_samples_[:12]] == before
+    for tree, drawn in zip(forest, forest.estimators_samples_, strict=True):
+        assert tree.tree_.n_node_samples[0] == len(set(drawn))

@@ -282,3 +282,13 @@ def test_measures_of_columns_that_say_nothing():
     assert forestrs.entropy(["a", "a"]) == forestrs.gini(["a", "a"]) == 0
     assert forestrs.gain_ratio([1, 1], [0, 1]) == forestrs.gain_ratio([1, 2], [0, 0]) == 0
     assert forestrs.information_gain([1, 1, 2, 2], [0, 1, 0, 1]) == 0
+
+
+@pytest.mark.parametrize("period", [5, 10])
+@pytest.mark.parametrize("task", [CARTClassifier, CARTRegressor])
+def test_pruning_folds_do_not_fall_in_step_with_rows_that_cycle(task, period):
+    y = np.arange(400) % period
+    X = (y + np.random.default_rng(0).normal(scale=0.05, size=400))[:, None]
+    tree = task(pruning=CostComplexity(cp=0.001, cv=period)).fit(X, y)
+    assert tree.score(X, y) == 1
+    assert tree.cp_table_["xerror"][-1] == 0

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ._core import VERSION as __version__
 from ._model import Model, load
 from ._policies import CostComplexity, ErrorBased, MissingPolicy, ReducedError
+from ._warnings import DataWarning
 
 if TYPE_CHECKING:
     from ._evaluation import cross_validate as cross_validate
@@ -85,6 +86,7 @@ _MODULE_OF = {name: module for module, names in _LAZY.items() for name in names}
 
 __all__ = [
     "CostComplexity",
+    "DataWarning",
     "ErrorBased",
     "MissingPolicy",
     "Model",

@@ -20,8 +20,14 @@ from ._training import Data, Training
 from ._tree_list import TreeList
 from ._trees import Tree
 from ._types import Array, Floats, Indices
+from ._warnings import warn
 
 MAX_TREES = 1_000_000
+
+
+def _is_constrained(monotonic_cst: Any) -> bool:
+    is_named = isinstance(monotonic_cst, dict)
+    return bool(np.any(list(monotonic_cst.values()) if is_named else monotonic_cst))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -54,18 +60,26 @@ class Forest(Estimator):
     def _expects_flat_y(self) -> bool:
         return True
 
+    def _balanced_by(self, weights: Floats) -> Array:
+        return weights
+
     def _train(self, data: Data) -> dict[str, Any]:
         training = self._bagged_training(data)
         self._check_assembly()
         old_seeds, new_seeds = self._seeds()
         draws = self._continued(Draws.of(training, old_seeds + new_seeds, threads(self.n_jobs)))
+        training = replace(training, bootstrap=draws.bootstrap)
         grown = [self._grow(training, new_seeds)[0]] if new_seeds else []
         return self._assemble(grown, draws, data)
 
     def _check_assembly(self) -> None:
         """Refuses bad parameters of `_assemble`, which is best done before the trees grow."""
         self._voting()
-        self._keeps_targets()
+        if self._keeps_targets() and _is_constrained(self._template()[0].monotonic_cst):
+            warn(
+                "monotonic_cst binds predict, but not predict_quantiles: quantiles come from the "
+                "training targets themselves, and may move against the constraint."
+            )
 
     def _assemble(
         self, grown: list[_core.Model], draws: Draws | None, data: Data | None = None
@@ -92,10 +106,10 @@ class Forest(Estimator):
 
     def _continued(self, draws: Draws) -> Draws:
         """What still holds of this fit's draws, once a warm start's old trees are counted in."""
-        if draws.bootstrap is None:
+        if draws.bootstrap is None or not self._is_growing():
             return draws
-        if not self._is_growing() or draws.is_like(self._draws()):
-            return draws
+        if draws.is_like(old := self._draws()):
+            return replace(draws, bootstrap=old.bootstrap)
         if self._needs_out_of_bag():
             raise ValueError(
                 "With warm_start, an out-of-bag score needs the same rows, weights and "
@@ -135,11 +149,15 @@ class Forest(Estimator):
         training = self._training(data, class_weight)
         if not bootstrap:
             return training
+        # Rows of one weight that are oversampled on purpose are drawn as unweighted ones are.
+        weights = training.data.weights
+        is_even = weights is None or np.isin(weights, (0, weights.max())).all()
         return replace(
             training,
             bootstrap={
                 "n_draws": self._count_draws(training.data),
                 "balances_classes": balances_draws,
+                "rests_heavy_rows": self.max_samples is None or not is_even,
             },
         )
 

@@ -41,10 +41,11 @@ class Draws:
         return _core.Sampler(self.bootstrap, self.n_rows, weights)
 
     def is_like(self, other: "Draws") -> bool:
-        """Whether the two draw from the same table in the same way."""
+        """Whether the two draw from the same table, with the same parameters."""
+        own, theirs = self.bootstrap or {}, other.bootstrap or {}
         return (
             self.fingerprints == other.fingerprints
-            and self.bootstrap == other.bootstrap
+            and all(own.get(key) == theirs.get(key) for key in ("n_draws", "balances_classes"))
             and np.array_equal(np.asarray(self.weights), np.asarray(other.weights))
         )
 

@@ -98,11 +98,16 @@ class Estimator(BaseEstimator):
 
     def _training(self, data: Data, class_weight: Any) -> Training:
         if class_weight is not None:
-            weights = class_weights(class_weight, class_arrays(data.schema), data.targets)
+            counted = None if data.weights is None else self._balanced_by(data.weights)
+            weights = class_weights(class_weight, class_arrays(data.schema), data.targets, counted)
             if data.weights is not None:
                 weights *= data.weights
             data = replace(data, weights=weights)
         return Training(data, tree_settings(*self._template(), data.schema, data.targets))
+
+    def _balanced_by(self, weights: Floats) -> Array:
+        """How much each row counts under `class_weight="balanced"`: as in scikit-learn's trees."""
+        return weights > 0
 
     def _grow(self, training: Training, seeds: Sequence[int]) -> tuple[_core.Model, list[Array]]:
         with progress_bar(len(seeds), self.verbose) as progress:

@@ -83,8 +83,9 @@ class CostComplexity:
     cp
         The share of the root's risk that each split must remove.
     cv
-        A fold count (row `i` is in fold `i % cv`) or a scikit-learn splitter. If given,
-        cross-validation chooses among the subtrees that `cp` leaves.
+        A fold count or a scikit-learn splitter. If given, cross-validation chooses among the
+        subtrees that `cp` leaves. With a count, row `i` is in fold `i % cv`, unless the target
+        cycles in step with those folds.
     rule
         `"min"` takes the subtree of least cross-validated risk, and `"1se"` the smallest within one
         standard error of that.

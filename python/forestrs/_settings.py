@@ -9,7 +9,7 @@ import numpy as np
 from ._checks import choice, flag, invalid, is_share, is_whole, optional_whole, real, whole
 from ._core import Schema
 from ._policies import CostComplexity, ErrorBased, MissingPolicy, ReducedError
-from ._types import Floats
+from ._types import Array, Floats
 
 _CLASS_CRITERIA = ("gini", "entropy", "log_loss", "gain_ratio", "misclassification")
 _NUMBER_CRITERIA = ("squared_error", "friedman_mse", "absolute_error", "poisson")
@@ -22,6 +22,7 @@ _PRUNINGS = {
     "cost_complexity": CostComplexity(),
 }
 _ID3_BINS = 10
+_MOST_GROUPS = 20
 
 
 # Dataclasses write the constructors, from whose signatures scikit-learn clones and prints.
@@ -164,7 +165,9 @@ def _pruning(pruning: Any, targets: Floats) -> dict[str, Any] | None:
 
 def _folds(cv: Any, targets: Floats) -> dict[str, Any] | None:
     if cv is None or is_whole(cv):
-        return None if cv is None else {"count": whole("cv", cv, 2)}
+        if cv is None or not _cycles(targets[:, 0], whole("cv", cv, 2)):
+            return None if cv is None else {"count": whole("cv", cv, 2)}
+        cv = _dealt_folds(targets[:, 0], cv)
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         raise invalid("cv", cv, "None, a fold count or a splitter")
     splits = (
@@ -178,3 +181,27 @@ def _folds(cv: Any, targets: Floats) -> dict[str, Any] | None:
             {"train": rows[train].tolist(), "test": rows[test].tolist()} for train, test in splits
         ]
     }
+
+
+def _cycles(target: Floats, n_folds: int) -> bool:
+    """Whether the target repeats in step with the folds `i % n_folds`, by a chi-squared test."""
+    from scipy.special import chdtrc
+
+    if len(target) < 2 * n_folds:
+        return False
+    distinct, groups = np.unique(target, return_inverse=True)
+    if len(distinct) > _MOST_GROUPS:
+        groups = groups * _MOST_GROUPS // len(distinct)
+    n_groups, folds = groups.max() + 1, np.arange(len(target)) % n_folds
+    counts = np.bincount(folds * n_groups + groups, minlength=n_folds * n_groups)
+    expected = np.outer(np.bincount(folds), np.bincount(groups)).ravel() / len(target)
+    statistic = ((counts - expected) ** 2 / expected).sum()
+    return bool(n_groups > 1 and chdtrc((n_folds - 1) * (n_groups - 1), statistic) < 1e-3)
+
+
+def _dealt_folds(target: Floats, n_folds: int) -> list[tuple[Array, Array]]:
+    """Masks of training and test rows, dealt out by target, and at random among equal ones."""
+    shuffled = np.random.default_rng(0).permutation(len(target))
+    folds = np.empty(len(target), np.intp)
+    folds[shuffled[np.argsort(target[shuffled], kind="stable")]] = np.arange(len(target)) % n_folds
+    return [(folds != fold, folds == fold) for fold in range(n_folds)]

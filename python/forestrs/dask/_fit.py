@@ -6,6 +6,7 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import repeat
 from operator import itemgetter
@@ -132,7 +133,8 @@ def _fit_whole(client: Client, estimator: Estimator, parcel: Future[Parcel]) -> 
     old_seeds, new_seeds = estimator._seeds()
     plan = partial(_plan_draws, clone(estimator), old_seeds + new_seeds)
     draws = estimator._continued(call(client, plan, parcel))
-    grown = _grow(client, estimator, _share_out(client, new_seeds), repeat((Parcel.open, parcel)))
+    inputs = repeat((Parcel.open, parcel))
+    grown = _grow(client, estimator, _share_out(client, new_seeds), inputs, draws.bootstrap)
     if estimator._reads_rows_again():
         return call(client, partial(_assemble, estimator, draws), parcel, _in_order(grown))
     return estimator._assemble(_fetch(grown), draws)
@@ -191,13 +193,17 @@ def _fit_samples(
 
 
 def _grow(
-    client: Client, forest: Forest, batches: list[list[int]], inputs: Iterable[Input]
+    client: Client,
+    forest: Forest,
+    batches: list[list[int]],
+    inputs: Iterable[Input],
+    bootstrap: dict[str, Any] | None = None,
 ) -> Iterator[tuple[int, Future[Any]]]:
-    """Yields each batch's number and trees, as they finish."""
+    """Yields each batch's number and trees as they finish. `bootstrap` overrides a batch's own."""
     unfitted = clone(forest)  # a warm start's old trees need not travel
     with progress(client, sum(map(len, batches)), forest.verbose) as reporter:
         tasks = (
-            (partial(_grow_batch, unfitted, seeds, reporter(number), load), source)
+            (partial(_grow_batch, unfitted, bootstrap, seeds, reporter(number), load), source)
             for number, (seeds, (load, source)) in enumerate(zip(batches, inputs, strict=False))
         )
         yield from spread(client, tasks)
@@ -205,13 +211,16 @@ def _grow(
 
 def _grow_batch(
     forest: Forest,
+    bootstrap: dict[str, Any] | None,
     seeds: list[int],
     report: Reporter | None,
     load: Callable[[Any], Data],
     source: Any,
 ) -> bytes:
     with all_threads() as n_threads:
-        model, _ = forest._bagged_training(load(source)).grow(seeds, n_threads, report)
+        training = forest._bagged_training(load(source))
+        training = replace(training, bootstrap=bootstrap or training.bootstrap)
+        model, _ = training.grow(seeds, n_threads, report)
         if report:
             report(len(seeds))
         return model.to_bytes()

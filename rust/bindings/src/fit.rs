@@ -12,7 +12,7 @@ use crate::explain::{PyProximity, sparse_parts};
 use crate::model::Model;
 use crate::run::{run, run_with_progress, to_exception};
 use crate::schema::Schema;
-use crate::table::{PyLabelled, PyTable, matrix, optional_slice};
+use crate::table::{PyLabelled, PyTable, matrix, optional_slice, vector};
 
 type CpTable = Vec<(f64, usize, f64, f64, f64)>;
 
@@ -64,8 +64,8 @@ impl Sampler {
             .map_err(to_exception)
     }
 
-    fn draws<'py>(&self, py: Python<'py>, seed: u32) -> Bound<'py, PyArray1<i32>> {
-        PyArray1::from_iter(py, self.0.draws(seed).map(|row| row as i32))
+    fn draws<'py>(&self, py: Python<'py>, seed: u32) -> PyResult<Bound<'py, PyArray1<i32>>> {
+        vector(py, self.0.draws(seed).map_err(to_exception)?.map(|row| row as i32))
     }
 
     #[pyo3(signature = (model, rows, seeds, *, weighs_trees, threads))]

@@ -1,6 +1,6 @@
 //! Borrows numpy arrays as core tables, and returns results as arrays.
 
-use forestrs_core::{Cells, Labelled, Order, Table};
+use forestrs_core::{Cells, Labelled, Order, Table, collect};
 use numpy::{
     Element, PyArray1, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn,
     PyUntypedArrayMethods,
@@ -88,6 +88,14 @@ pub fn optional_slice<'a>(
     array: &'a Option<PyReadonlyArray1<'_, f64>>,
 ) -> PyResult<Option<&'a [f64]>> {
     Ok(array.as_ref().map(PyReadonlyArray1::as_slice).transpose()?)
+}
+
+/// `values` as an array, or else `MemoryError`.
+pub fn vector<T: Element>(
+    py: Python<'_>,
+    values: impl ExactSizeIterator<Item = T>,
+) -> PyResult<Bound<'_, PyArray1<T>>> {
+    Ok(PyArray1::from_vec(py, collect(values).map_err(to_exception)?))
 }
 
 /// `values`, row by row, as an array of `width` columns.

@@ -54,6 +54,8 @@ pub use explain::{Attribution, Explainer, Proximity};
 pub use forest::{Bags, Bootstrap, Fitted, ForestSettings, OutOfBag, Sampler, fit};
 pub use format::FORMAT_VERSION;
 pub use import::BinaryNodes;
+#[doc(hidden)]
+pub use kernels::memory::collect;
 pub use model::{Model, Voting};
 pub use parallel::{Runner, default_threads};
 pub use prune::{CpRow, pruning_path};

@@ -12,6 +12,7 @@ pub(crate) enum Purpose {
     Children,
     Partition,
     Holdout,
+    Rest,
 }
 
 pub(crate) struct Random(SplitMix64);

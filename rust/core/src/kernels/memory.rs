@@ -27,8 +27,8 @@ pub(crate) fn reserved<T>(len: usize) -> Result<Vec<T>> {
     Ok(empty)
 }
 
-/// Like `collect`, but out of memory is an error and not an abort.
-pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+/// Like `Iterator::collect`, but out of memory is an error and not an abort.
+pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     let mut collected = reserved(items.len())?;
     collected.extend(items);
     Ok(collected)

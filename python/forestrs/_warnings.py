@@ -1,0 +1,31 @@
+"""Warnings about a table that can be used, but may not mean what its owner thinks."""
+
+import os
+import sys
+import warnings
+from typing import Any
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+# Python remembers the text of each warning that it has shown. These quote users' values, so in a
+# service that memory needs a bound.
+_MOST_REMEMBERED = 1000
+_shown: dict[Any, Any] = {}
+
+
+class DataWarning(UserWarning):
+    """A table or record is ambiguous, or part of it cannot be used as it stands.
+
+    The message names the column and the remedy. To refuse such input instead, call
+    `warnings.simplefilter("error", forestrs.DataWarning)`.
+    """
+
+
+def warn(message: str) -> None:
+    """Issues a `DataWarning` from the user's own line, however deep in the package it arose."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    if len(_shown) > _MOST_REMEMBERED:
+        _shown.clear()
+    file, module = frame.f_code.co_filename, frame.f_globals.get("__name__", "")
+    warnings.warn_explicit(message, DataWarning, file, frame.f_lineno, module, _shown)
