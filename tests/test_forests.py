@@ -284,3 +284,14 @@ def test_verbose_shows_a_progress_bar(capsys):
     assert capsys.readouterr().err == ""
     forestrs.RandomForestRegressor(7, verbose=1).fit(*table())
     assert "7/7" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"monotonic_cst": [1, 0, 0]}, {"max_leaf_nodes": 5000}, {"max_bins": 5000}]
+)
+def test_absolute_error_grows_no_chain_on_targets_that_are_mostly_zero(settings):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3))
+    y = np.where(rng.random(3000) < 0.9, 0, np.exp(X[:, 0]))
+    tree = forestrs.DecisionTreeRegressor(criterion="absolute_error", random_state=0, **settings)
+    assert tree.fit(X, y).get_depth() < 60

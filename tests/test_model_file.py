@@ -1,9 +1,12 @@
+import errno
+import io
 import os
 import pickle
 import struct
 import subprocess
 import sys
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -120,8 +123,35 @@ def test_other_files_are_refused_by_cause(change, cause, path):
 def test_a_bad_path_is_an_os_error(path):
     with pytest.raises(FileNotFoundError):
         forestrs.load(path)
-    with pytest.raises(FileNotFoundError):
-        fitted("c45").save(path / "lacking" / "model.forest")
+    with pytest.raises(FileNotFoundError) as raised:
+        fitted("c45").save(lacking := path / "lacking" / "model.forest")
+    assert (raised.value.errno, raised.value.filename) == (errno.ENOENT, str(lacking))
+
+
+def test_a_model_passes_through_bytes_and_streams(path):
+    whole, stream = file_of("c45"), io.BytesIO()
+    fitted("c45").save(stream)
+    assert stream.getvalue() == whole
+    for given in (whole, bytearray(whole), memoryview(whole), io.BytesIO(whole)):
+        assert forestrs.load(given).to_bytes() == whole
+    path.write_bytes(whole)
+    with path.open() as text, pytest.raises(TypeError, match="mode 'rb'"):
+        forestrs.load(text)
+
+
+def test_a_pruned_poisson_forest_loads(path):
+    X = np.random.default_rng(0).normal(size=(2000, 4))
+    y = np.abs(X[:, 0].round(1) - X[:, 1].round(1))  # holds 0.3 and 0.30000000000000004
+    forest = forestrs.RandomForestRegressor(10, criterion="poisson", ccp_alpha=1e-4, random_state=0)
+    forest.fit(X, y).save(path)
+    assert min(tree.tree_.impurity.min() for tree in forest) == 0
+    assert_array_equal(forestrs.load(path).predict(X), forest.predict(X))
+
+
+def test_a_negative_impurity_in_a_stored_file_is_mended():
+    model = forestrs.load(Path(__file__).parent / "stored/v1/faulty/negative_impurity.forest")
+    assert model.predict(np.eye(4)).tolist() == [1.7999999999999998, 0.3, 0.19999999999999996, 0.4]
+    assert Nodes.of(model).impurity.min() == 0
 
 
 @on_posix
@@ -154,6 +184,26 @@ def test_saving_keeps_links_and_permissions_and_spares_readers(path, tmp_path):
     assert link.is_symlink()
     assert path.read_bytes() == file_of("id3")
     assert path.stat().st_mode & 0o777 == 0o640
+
+
+@on_posix
+def test_saving_follows_links_to_a_file_that_is_not_there_yet(tmp_path):
+    (tmp_path / "current").symlink_to("latest")
+    (tmp_path / "latest").symlink_to("v2.forest")
+    fitted("c45").save(tmp_path / "current")
+    assert (tmp_path / "current").is_symlink()
+    assert (tmp_path / "v2.forest").read_bytes() == file_of("c45")
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(OSError, match="symbolic links"):
+        fitted("c45").save(tmp_path / "loop")
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root gives files away")
+def test_saving_keeps_the_owner(path):
+    fitted("c45").save(path)
+    os.chown(path, 33, 44)
+    fitted("id3").save(path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (33, 44)
 
 
 # The rest writes files as docs/model-file.md describes them, with valid checksums.

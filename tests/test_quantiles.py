@@ -39,6 +39,22 @@ def test_quantiles_follow_meinshausen(kind, is_weighted):
     assert_array_equal(forest.predict_quantiles(rows, LEVELS), weighted_quantiles(y, shares))
 
 
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize("max_depth", [2, 6])
+def test_large_leaves_give_the_same_quantiles(is_weighted, max_depth):
+    """Leaves of over 256 rows are searched, not read. At depth 6 they stand beside small ones."""
+    (X, y), (rows, _) = mixed_table(3000, 0), mixed_table(40, 1)
+    y = np.column_stack([np.maximum(y - 2, 0), y])
+    weights = np.random.default_rng(0).choice([0, 0.3, 1, 2.1], 3000) if is_weighted else 1
+    forest = RandomForestRegressor(5, quantiles=True, max_depth=max_depth, random_state=0)
+    forest.fit(X, y, weights)
+    assert np.bincount(forest[0].apply(X[np.ones(3000) * weights > 0])).max() > 256
+    shares = neighbour_weights(forest, X, rows, weights).mean(axis=0)
+    expected = np.stack([weighted_quantiles(output, shares) for output in y.T], axis=1)
+    for model in (forest, forestrs.load(forest.model_.to_bytes())):
+        assert_array_equal(model.predict_quantiles(rows, LEVELS), expected)
+
+
 def test_a_level_that_is_reached_exactly_takes_the_lower_target():
     forest = RandomForestRegressor(7, quantiles=True).fit(np.zeros((10, 1)), np.arange(1, 11))
     assert_array_equal(forest.predict_quantiles([[0]], np.arange(1, 11) / 10), [np.arange(1, 11)])

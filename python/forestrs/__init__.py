@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import _process
 from ._core import VERSION as __version__
 from ._model import Model, load
 from ._policies import CostComplexity, ErrorBased, MissingPolicy, ReducedError
@@ -95,6 +96,8 @@ __all__ = [
     "load",
 ]
 __all__ += _MODULE_OF
+
+_process.introduce()
 
 
 def __getattr__(name: str) -> Any:

@@ -1,13 +1,13 @@
 """Encodes tables as the core's cells."""
 
 import sys
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ._columns import Column, Numbers
 from ._core import Schema
+from ._lazy import lazy
 from ._series import is_instance, open_column, python_values
 from ._sources import is_sparse, not_sparse, open_table
 from ._types import Array, Cells
@@ -66,19 +66,19 @@ class Encoder:
         self._is_numeric = schema.is_numeric
 
     # A model that only meets arrays, which may be very wide, needs none of these.
-    @cached_property
+    @lazy
     def _names(self) -> list[str]:
         return list(map(sys.intern, self._schema.names))
 
-    @cached_property
+    @lazy
     def _kinds(self) -> list[str]:
         return self._schema.kinds
 
-    @cached_property
+    @lazy
     def _few_rows(self) -> list[int]:
         return [_FEW_ROWS.get(kind, -1) for kind in self._kinds]
 
-    @cached_property
+    @lazy
     def _is_by_value(self) -> bool:
         return self._schema.named and -1 not in self._few_rows
 

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, BinaryIO, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -194,8 +194,8 @@ class Estimator(BaseEstimator):
         """The prediction for a dict by column name, or a sequence, as a plain value."""
         return self._model().predict_one(record)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the fitted model to one file, which `forestrs.load` reads."""
+    def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
+        """Writes the fitted model to one file or binary stream, which `forestrs.load` reads."""
         self._model().save(path)
 
 

@@ -1,9 +1,10 @@
 """The fitted model. Loading one and predicting from arrays or records needs only numpy."""
 
+import io
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
@@ -153,9 +154,25 @@ class Model:
         outputs = [dict(zip(labels, slots, strict=False)) for labels in self._labels]
         return outputs[0] if self._is_single else outputs
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one file. If that fails, an older file at `path` stays whole."""
-        self._core.save(path)
+    def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
+        """Writes the model file, to a path or to a binary stream.
+
+        At a path, an older file stays whole if that fails, and otherwise passes on its owner,
+        permissions and symbolic links.
+        """
+        if not isinstance(path, str | bytes | os.PathLike):
+            path.write(self.to_bytes())
+            return
+        try:
+            self._core.save(os.fsdecode(path))
+        except OSError as error:
+            if error.errno is None:
+                raise
+            raise OSError(error.errno, os.strerror(error.errno), os.fspath(path)) from None
+
+    def to_bytes(self) -> bytes:
+        """The bytes of the model file, which `forestrs.load` also reads."""
+        return self._core.to_bytes()
 
     def _slots(self, X: Any, n_jobs: int | None) -> Floats:
         """Each row's numbers, or its probabilities, for one output after another."""
@@ -206,14 +223,22 @@ def as_model(fitted: Any) -> Model:
     return model
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Reads a file written by `save`. It runs no code, and raises ValueError if the file is bad."""
-    # numpy reads into huge pages, which is quicker than reading bytes.
-    return _from_bytes(np.fromfile(path, np.uint8))
+def load(path: str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO) -> Model:
+    """Reads what `save` wrote: from a path, from the bytes themselves, or from a binary stream.
+
+    It runs no code, and raises ValueError if the file is bad.
+    """
+    if isinstance(path, str | os.PathLike):
+        with open(path, "rb") as file:
+            # numpy reads into huge pages, which is quicker than reading bytes.
+            return _from_bytes(np.fromfile(file, np.uint8) if file.seekable() else file.read())
+    if isinstance(path, io.TextIOBase):
+        raise TypeError("A model file is binary. Open it with mode 'rb'.")
+    return _from_bytes(path.read() if hasattr(path, "read") else path)
 
 
 # Pickles name this function, so it must keep its name and module.
-def _from_bytes(data: bytes | Array) -> Model:
+def _from_bytes(data: Any) -> Model:
     core = _core.Model.from_bytes(np.frombuffer(data, np.uint8))
     try:
         return Model(core)

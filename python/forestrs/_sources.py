@@ -4,7 +4,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ._columns import Column
+from ._lazy import lazy
 from ._series import as_array, as_narwhals, is_instance, open_column
 
 
@@ -21,7 +21,7 @@ class Source:
     def __init__(self, n_rows: int, n_columns: int, names: list[str] | None) -> None:
         self.n_rows, self.n_columns, self.names = n_rows, n_columns, names
 
-    @cached_property
+    @lazy
     def matrix(self) -> Any:
         return None
 
@@ -47,7 +47,7 @@ class _Matrix(Source):
         super().__init__(table.shape[0], table.shape[1], None)
         self._table = table
 
-    @cached_property
+    @lazy
     def matrix(self) -> Any:
         return self._table if self._table.dtype.kind in "biuf" or is_sparse(self._table) else None
 
@@ -83,7 +83,7 @@ class _Polars(Source):
         self._is_whole = self._keys == present
         super().__init__(len(frame), len(self._keys), names)
 
-    @cached_property
+    @lazy
     def matrix(self) -> Any:
         # Reading a wide table column by column would cost more than fitting it.
         if not self._keys or not self._frame.get_column(self._keys[0]).dtype.is_float():
@@ -114,7 +114,7 @@ class _Pandas(Source):
         self._positions, self._is_whole = [position[key] for key in keys], keys == present
         super().__init__(len(frame), len(keys), names)
 
-    @cached_property
+    @lazy
     def matrix(self) -> Any:
         dtypes = set(self._frame.dtypes.to_numpy()[self._positions])
         kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}

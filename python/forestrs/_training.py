@@ -1,5 +1,6 @@
 """One fit, after its input is checked: everything that the core needs, and no estimator."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -57,7 +58,10 @@ class Training:
 @contextmanager
 def progress_bar(n_trees: int, verbose: int) -> Iterator[Callable[[int], object] | None]:
     """Yields a function that takes the number of finished trees, or None if not `verbose`."""
-    if not (verbose if isinstance(verbose, bool) else whole("verbose", verbose, 0)):
+    if (
+        not (verbose if isinstance(verbose, bool) else whole("verbose", verbose, 0))
+        or not sys.stderr
+    ):
         yield None
         return
     from tqdm import tqdm

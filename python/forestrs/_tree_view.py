@@ -1,10 +1,10 @@
 """A fitted tree's `tree_`."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ._lazy import lazy
 from ._model import Model
 from ._nodes import Nodes, decision_path
 from ._types import Array, Floats, Indices
@@ -49,7 +49,7 @@ class TreeView:
             if isinstance(array, np.ndarray):
                 array.flags.writeable = False
 
-    @cached_property
+    @lazy
     def left_levels(self) -> dict[int, list[Any]]:
         """For each categorical split, the levels that go left."""
         names, levels = self._model.feature_names, self._model.levels

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
@@ -74,7 +73,7 @@ class Tree(TreeParameters, Estimator):
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The `ccp_alphas` at which the tree of this data shrinks, and its leaves' `impurities`."""
         whole = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
-        alphas, impurities = np.array(whole.model_._core.pruning_path(0)).T
+        alphas, impurities = whole.model_._core.pruning_path(0).T
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
 

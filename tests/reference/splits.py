@@ -9,6 +9,7 @@ from .gaps import fill_value, threshold
 from .model import EPSILON, ROUNDING, UNKNOWN, Question, first_best, first_largest
 
 SUBSET_LEVELS, CART_SUBSET_LEVELS, POWER_ITERATIONS = 7, 12, 16
+TIE_BREAKERS = {"misclassification": "gini", "absolute_error": "squared_error"}
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,9 @@ def best_split(rows, rules, hint=None):
         at = first_best([split.merit for split in splits], -np.inf, tolerance)
     if at is None:
         return None
-    if rules.criterion == "misclassification" and splits[at].gain <= ROUNDING * impurity:
-        by_gini = best_split(rows, replace(rules, criterion="gini"), hint)
-        return by_gini and replace(by_gini, gain=0.0)
+    if rules.criterion in TIE_BREAKERS and splits[at].gain <= ROUNDING * impurity:
+        smooth = best_split(rows, replace(rules, criterion=TIE_BREAKERS[rules.criterion]), hint)
+        return smooth and replace(smooth, gain=0.0)
     return splits[at]
 
 

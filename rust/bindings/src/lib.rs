@@ -1,11 +1,15 @@
 //! The extension module `forestrs._core`. Each function converts, detaches from Python and calls.
+//!
+//! Nothing here calls code written in Python, but for a progress bar. As the interpreter exits, it
+//! ends its daemon threads wherever they stand in such code, and unwinding through Rust aborts.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod builtins;
 mod explain;
 mod fit;
 mod model;
+mod process;
 mod run;
 mod schema;
 mod table;
@@ -20,6 +24,8 @@ mod _core {
     use super::fit::{Sampler, default_threads, entropy, fit, tree_seeds};
     #[pymodule_export]
     use super::model::Model;
+    #[pymodule_export]
+    use super::process::begin_exit;
     #[pymodule_export]
     use super::schema::Schema;
     #[pymodule_export]

@@ -1,10 +1,12 @@
 //! The fitted model: prediction, and its file.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use forestrs_core as core;
+use forestrs_core::memory::{collect, gather};
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use once_cell::race::OnceBox;
 use pyo3::exceptions::{PyIndexError, PyKeyError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -21,13 +23,14 @@ use crate::values::encode;
 pub struct Model {
     pub inner: core::Model,
     /// The column names as Python strings, whose hashes are cached.
-    keys: OnceLock<Vec<Py<PyString>>>,
-    public_ids: OnceLock<Vec<Vec<u32>>>,
+    keys: OnceBox<Vec<Py<PyString>>>,
+    /// No thread ever waits for another to fill these, which a forked child could not survive.
+    public_ids: OnceBox<Vec<Vec<u32>>>,
 }
 
 impl From<core::Model> for Model {
     fn from(inner: core::Model) -> Self {
-        Self { inner, keys: OnceLock::new(), public_ids: OnceLock::new() }
+        Self { inner, keys: OnceBox::new(), public_ids: OnceBox::new() }
     }
 }
 
@@ -87,11 +90,10 @@ impl Model {
         slots: PyReadonlyArray2<'py, f64>,
     ) -> PyResult<Bound<'py, PyArray2<isize>>> {
         let target = &self.inner.schema().target;
-        let winners = slots
-            .as_slice()?
-            .chunks_exact(target.width())
-            .flat_map(|slots| self.row_winners(slots));
-        matrix(slots.py(), winners.map(|winner| winner as isize).collect(), target.n_outputs())
+        let rows = slots.as_slice()?.chunks_exact(target.width());
+        let n_winners = rows.len() * target.n_outputs();
+        let winners = rows.flat_map(|slots| self.row_winners(slots)).map(|winner| winner as isize);
+        matrix(slots.py(), gather(winners, n_winners).map_err(to_exception)?, target.n_outputs())
     }
 
     /// The slots of one record's prediction, and its winning classes. It keeps the GIL: the work is
@@ -110,11 +112,14 @@ impl Model {
     ) -> PyResult<Bound<'py, PyArray2<isize>>> {
         let table = table.table()?;
         let nodes = run(py, threads, |runner| {
-            let ids = self
-                .public_ids
-                .get_or_init(|| self.inner.trees().iter().map(|tree| tree.public_ids()).collect());
-            let nodes = self.inner.apply(table, runner)?.into_iter().zip(ids.iter().cycle());
-            Ok(nodes.map(|(node, ids)| ids[node as usize] as isize).collect())
+            let ids = self.public_ids.get_or_try_init(|| {
+                let ids = self.inner.trees().iter().map(|tree| tree.public_ids());
+                ids.collect::<core::Result<_>>().map(Box::new)
+            })?;
+            let (nodes, mut trees) = (self.inner.apply(table, runner)?, ids.iter().cycle());
+            collect(
+                nodes.iter().map(|&node| trees.next().map_or(0, |ids| ids[node as usize] as isize)),
+            )
         })?;
         matrix(py, nodes, self.n_trees())
     }
@@ -199,9 +204,18 @@ impl Model {
         crate::tree::describe(py, self.tree_at(index)?, self.inner.schema().target.width())
     }
 
-    fn pruning_path(&self, py: Python<'_>, index: usize) -> PyResult<Vec<(f64, f64)>> {
+    /// A row for each step: its `ccp_alpha`, and the impurity from then on.
+    fn pruning_path<'py>(
+        &self,
+        py: Python<'py>,
+        index: usize,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let tree = self.tree_at(index)?;
-        run(py, None, |_| core::pruning_path(tree))
+        let steps = run(py, None, |_| {
+            let path = core::pruning_path(tree)?;
+            gather(path.iter().flat_map(|&(alpha, impurity)| [alpha, impurity]), 2 * path.len())
+        })?;
+        matrix(py, steps, 2)
     }
 
     fn with_voting(
@@ -223,7 +237,11 @@ impl Model {
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &run(py, None, |runner| self.inner.to_bytes(runner))?))
+        let bytes = run(py, None, |runner| self.inner.to_bytes(runner))?;
+        PyBytes::new_with(py, bytes.len(), |copy| {
+            copy.copy_from_slice(&bytes);
+            Ok(())
+        })
     }
 
     #[staticmethod]
@@ -233,7 +251,7 @@ impl Model {
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        run(py, None, |_| self.inner.save(path))
+        run(py, None, |runner| self.inner.save_with(&path, runner))
     }
 }
 
@@ -277,7 +295,7 @@ impl Model {
                 .collect();
         }
         let keys = self.keys.get_or_init(|| {
-            features.iter().map(|f| PyString::intern(py, &f.name).unbind()).collect()
+            Box::new(features.iter().map(|f| PyString::intern(py, &f.name).unbind()).collect())
         });
         let cell = |(feature, key): (&core::Feature, &Py<PyString>)| match record.get_item(key) {
             Ok(value) => encode(feature, &value),

@@ -1,12 +1,18 @@
 //! Runs core work without the GIL, and turns its errors into exceptions.
 
 use forestrs_core::{Error, Result, Runner};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyOSError, PyValueError};
 use pyo3::prelude::*;
+
+use crate::process::unless_exiting;
 
 pub fn to_exception(error: Error) -> PyErr {
     match error {
-        Error::Io(error) => error.into(),
+        // Given its number, OSError picks its own subclass.
+        Error::Io(error) => match error.raw_os_error().filter(|_| cfg!(unix)) {
+            Some(number) => PyOSError::new_err((number, error.to_string())),
+            None => error.into(),
+        },
         Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
         Error::Cancelled => PyKeyboardInterrupt::new_err(error.to_string()),
         _ => PyValueError::new_err(error.to_string()),
@@ -34,7 +40,8 @@ pub fn run_with_progress<R: Send>(
         let mut watcher = |finished: usize| {
             let report = |py: Python<'_>| {
                 py.check_signals()?;
-                progress.iter().try_for_each(|progress| progress.call1(py, (finished,)).map(drop))
+                let Some(progress) = &progress else { return Ok(()) };
+                unless_exiting(|| progress.call1(py, (finished,)).map(drop))
             };
             raised = Python::try_attach(report).and_then(|outcome| outcome.err());
             raised.is_none()

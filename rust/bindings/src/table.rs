@@ -1,6 +1,7 @@
 //! Borrows numpy arrays as core tables, and returns results as arrays.
 
-use forestrs_core::{Cells, Labelled, Order, Table, collect};
+use forestrs_core::memory::collect;
+use forestrs_core::{Cells, Labelled, Order, Table};
 use numpy::{
     Element, PyArray1, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn,
     PyUntypedArrayMethods,

@@ -3,31 +3,38 @@
 use std::sync::Arc;
 
 use forestrs_core as core;
+use forestrs_core::memory::{Headroom, probe};
 use forestrs_core::{BinaryNodes, Summary, Test, Tree, Unknown};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pythonize::{depythonize, pythonize};
+use serde::Serialize;
 
 use crate::model::Model;
 use crate::run::to_exception;
 use crate::schema::Schema;
-use crate::table::matrix;
+use crate::table::{matrix, vector};
+
+/// What [`describe`] first allocates for a node, beside its value.
+const FIELD_BYTES: usize = 64;
 
 /// The fields of `forestrs._nodes.Nodes`, by public node number.
 pub fn describe<'py>(py: Python<'py>, tree: &Tree, width: usize) -> PyResult<Bound<'py, PyDict>> {
-    let (ids, n_nodes) = (tree.public_ids(), tree.n_nodes());
+    let (ids, n_nodes) = (tree.public_ids().map_err(to_exception)?, tree.n_nodes());
+    let summaries = tree.summaries().map_err(to_exception)?;
+    probe(n_nodes * (FIELD_BYTES + size_of::<f64>() * width)).map_err(to_exception)?;
     let mut order = vec![0; n_nodes];
     (0..).zip(&ids).for_each(|(node, &id)| order[id as usize] = node);
-    let summaries = tree.summaries().map_err(to_exception)?;
     let summaries: Vec<&Summary> = order.iter().map(|&node| &summaries[node as usize]).collect();
-    let mut value = Vec::new();
-    value.try_reserve_exact(n_nodes * width).map_err(|error| to_exception(error.into()))?;
-    value.resize(n_nodes * width, 0.0);
+    let mut value = vec![0.0; n_nodes * width];
     value.chunks_mut(width).zip(&summaries).for_each(|(row, summary)| summary.add_to(row, 1.0));
 
     let (mut feature, mut unknown_branch) = (vec![-1isize; n_nodes], vec![-1isize; n_nodes]);
-    let (mut threshold, mut children, mut starts) = (vec![f64::NAN; n_nodes], Vec::new(), vec![0]);
+    let (mut threshold, mut headroom) = (vec![f64::NAN; n_nodes], Headroom::default());
+    let (mut children, mut starts) = (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes + 1));
+    starts.push(0);
+    headroom.spend(n_nodes).map_err(to_exception)?;
     let (tests, unknowns) = (PyDict::new(py), PyDict::new(py));
     for (id, &node) in order.iter().enumerate() {
         if let Some(split) = tree.split(node) {
@@ -35,24 +42,22 @@ pub fn describe<'py>(py: Python<'py>, tree: &Tree, width: usize) -> PyResult<Bou
             children.extend(split.children.clone().map(|child| ids[child as usize] as isize));
             match split.test {
                 Test::AtMost(at_most) => threshold[id] = at_most,
-                ref test => tests.set_item(id, pythonize(py, test)?)?,
+                ref test => tests.set_item(id, as_python(py, test, &mut headroom)?)?,
             }
             match split.unknown {
                 Unknown::Branch(branch) => unknown_branch[id] = branch as isize,
-                ref unknown => unknowns.set_item(id, pythonize(py, unknown)?)?,
+                ref unknown => unknowns.set_item(id, as_python(py, unknown, &mut headroom)?)?,
             }
         }
         starts.push(children.len() as isize);
     }
 
     let fields = PyDict::new(py);
-    let column = |field: &dyn Fn(&Summary) -> f64| {
-        PyArray1::from_iter(py, summaries.iter().map(|s| field(s)))
-    };
+    let column = |field: &dyn Fn(&Summary) -> f64| vector(py, summaries.iter().map(|s| field(s)));
     fields.set_item("criterion", pythonize(py, &tree.measure.criterion)?)?;
-    fields.set_item("weight", column(&|summary| summary.weight))?;
-    fields.set_item("rows", column(&|summary| summary.rows))?;
-    fields.set_item("impurity", column(&|summary| tree.measure.unscaled(summary.impurity)))?;
+    fields.set_item("weight", column(&|summary| summary.weight)?)?;
+    fields.set_item("rows", column(&|summary| summary.rows)?)?;
+    fields.set_item("impurity", column(&|summary| tree.measure.unscaled(summary.impurity))?)?;
     fields.set_item("value", matrix(py, value, width)?)?;
     fields.set_item("threshold", PyArray1::from_vec(py, threshold))?;
     let numbered = [
@@ -67,6 +72,16 @@ pub fn describe<'py>(py: Python<'py>, tree: &Tree, width: usize) -> PyResult<Bou
     fields.set_item("other_tests", tests)?;
     fields.set_item("other_unknowns", unknowns)?;
     Ok(fields)
+}
+
+/// PyO3 panics where Python cannot allocate a list or a number, so there must be room to spare.
+fn as_python<'py>(
+    py: Python<'py>,
+    rule: &impl Serialize,
+    headroom: &mut Headroom,
+) -> PyResult<Bound<'py, PyAny>> {
+    headroom.spend(32).map_err(to_exception)?;
+    Ok(pythonize(py, rule)?)
 }
 
 #[derive(FromPyObject)]

@@ -4,12 +4,16 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::format::check_tree;
+use crate::kernels::memory::probe;
 use crate::model::Model;
 use crate::schema::Schema;
 use crate::settings::Criterion;
 use crate::summary::{Measure, Summary};
 use crate::tree::{Node, Split, Test, Tree, Unknown};
 use crate::walk::Helpers;
+
+/// Room for a node, its box, and the vectors that double as they grow.
+const NODE_BYTES: usize = 256;
 
 /// A binary tree as arrays with one entry per node, as scikit-learn stores it.
 #[derive(Clone, Copy, Debug)]
@@ -47,8 +51,13 @@ impl Model {
         let measure =
             Measure { criterion, n_outputs: schema.target.n_outputs(), target_scale: 1.0 };
         let convert = |nodes: &BinaryNodes<'_>| {
+            probe(nodes.left.len() * NODE_BYTES + 2 * size_of_val(nodes.value))?;
             let tree = nodes.convert(schema.target.width(), measure, stores_summaries);
-            let tree = tree.ok_or_else(|| Error::Format("its arrays do not form a tree".into()))?;
+            let mut tree =
+                tree.ok_or_else(|| Error::Format("its arrays do not form a tree".into()))?;
+            let ids = tree.foreign_ids.take();
+            let own_ids = tree.public_ids()?;
+            tree.foreign_ids = ids.filter(|ids| **ids != own_ids);
             check_tree(&schema, &tree, None).map(|()| Arc::new(tree))
         };
         if trees.is_empty() {
@@ -88,8 +97,6 @@ impl BinaryNodes<'_> {
             ids.extend([left, u32::try_from(*self.right.get(id)?).ok()?]);
             pending.extend([first + 1, first]);
         }
-        let mut tree = Tree { nodes: nodes.into(), measure, foreign_ids: None };
-        tree.foreign_ids = (ids != tree.public_ids()).then(|| ids.into());
-        Some(tree)
+        Some(Tree { nodes: nodes.into(), measure, foreign_ids: Some(ids.into()) })
     }
 }

@@ -55,9 +55,9 @@ pub use forest::{Bags, Bootstrap, Fitted, ForestSettings, OutOfBag, Sampler, fit
 pub use format::FORMAT_VERSION;
 pub use import::BinaryNodes;
 #[doc(hidden)]
-pub use kernels::memory::collect;
+pub use kernels::memory;
 pub use model::{Model, Voting};
-pub use parallel::{Runner, default_threads};
+pub use parallel::{Runner, default_threads, limit_threads};
 pub use prune::{CpRow, pruning_path};
 pub use random::tree_seeds;
 pub use schema::{Classes, Feature, Kind, Label, Levels, MAX_COLUMNS, Schema, Target, Value};

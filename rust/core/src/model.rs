@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use once_cell::race::OnceBox;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
@@ -42,7 +43,7 @@ pub struct Model {
     /// Only for quantiles.
     pub(crate) leaf_targets: Option<LeafTargets>,
     /// Built by the first prediction. `None` inside if some tree needs the general walker.
-    pub(crate) packed: OnceLock<Option<Arc<Packed>>>,
+    pub(crate) packed: OnceBox<Option<Arc<Packed>>>,
 }
 
 impl Model {
@@ -52,7 +53,7 @@ impl Model {
         helpers: Helpers,
         gaps_allowed: bool,
     ) -> Self {
-        let (voting, packed) = (Voting::Soft, OnceLock::new());
+        let (voting, packed) = (Voting::Soft, OnceBox::new());
         let categorical = (0..schema.features.len())
             .filter(|&at| schema.features[at].levels().is_some())
             .collect();
@@ -130,7 +131,7 @@ impl Model {
             "needs classes",
         )?;
         let tree_weights = tree_weights.map(|weights| self.relative(weights)).transpose()?;
-        let packed = if voting == self.voting { self.packed.clone() } else { OnceLock::new() };
+        let packed = if voting == self.voting { self.packed.clone() } else { OnceBox::new() };
         Ok(Self { voting, tree_weights, packed, ..self.clone() })
     }
 
@@ -223,6 +224,7 @@ fn impurity_decreases(tree: &Tree) -> Result<Vec<(u32, f64)>> {
             let weight: f64 = children.iter().map(|child| child.weight).sum();
             let after: f64 =
                 children.iter().map(|child| child.weight / weight * child.impurity).sum();
+            decreases.try_reserve(1)?;
             decreases.push((split.feature, parent.weight, parent.impurity - after));
         }
         children.fill(Summary::default());

@@ -136,5 +136,6 @@ pub fn entropy(parts: impl Iterator<Item = f64> + Clone) -> f64 {
 }
 
 pub(crate) fn half_poisson_deviance(y: f64, mean: f64) -> f64 {
-    if y > 0.0 { y * libm::log(y / mean) - (y - mean) } else { mean }
+    // Rounding can take it below 0 where the two are nearly equal.
+    if y > 0.0 { (y * libm::log(y / mean) - (y - mean)).max(0.0) } else { mean }
 }

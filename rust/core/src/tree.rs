@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::smallvec;
 
 use crate::error::Result;
-use crate::kernels::memory::filled;
+use crate::kernels::memory::{Headroom, collect, filled};
 use crate::summary::{Measure, Summary};
 
 /// Which branch a known value takes.
@@ -267,12 +267,14 @@ impl Tree {
     /// Every node's summary, derived from the leaves where it is not stored.
     pub fn summaries(&self) -> Result<Vec<Summary>> {
         let mut summaries = filled(Summary::default(), self.nodes.len())?;
+        let mut headroom = Headroom::default();
         for (at, node) in self.nodes.iter().enumerate().rev() {
             let Range { start, end } = node.children();
             summaries[at] = match node.summary() {
                 Some(stored) => stored.into_owned(),
                 None => self.measure.merge(&summaries[start as usize..end as usize]),
             };
+            headroom.spend(summaries[at].value.spilled().into())?;
         }
         Ok(summaries)
     }
@@ -288,28 +290,31 @@ impl Tree {
     }
 
     /// The number by which users know each node: as in scikit-learn, its place in preorder.
-    pub fn public_ids(&self) -> Vec<u32> {
+    pub fn public_ids(&self) -> Result<Vec<u32>> {
         if let Some(ids) = &self.foreign_ids {
-            return ids.to_vec();
+            return collect(ids.iter().copied());
         }
-        let mut ids = vec![0; self.nodes.len()];
+        let mut ids = filled(0, self.nodes.len())?;
         self.preorder().zip(0..).for_each(|(node, id)| ids[node as usize] = id);
-        ids
+        Ok(ids)
     }
 
     /// The depth of the deepest leaf. The root has depth 0.
     pub fn depth(&self) -> usize {
-        let mut depths = vec![0u32; self.nodes.len()];
-        for (parent, node) in self.nodes.iter().enumerate() {
-            node.children().for_each(|child| depths[child as usize] = depths[parent] + 1);
+        let (mut pending, mut deepest) = (vec![(0, 0)], 0);
+        while let Some((node, depth)) = pending.pop() {
+            pending.extend(self.children(node).map(|child| (child, depth + 1)));
+            deepest = deepest.max(depth);
         }
-        depths.into_iter().max().unwrap_or(0) as usize
+        deepest
     }
 
     /// The tree with a leaf in place of every node for which `is_cut` holds.
     pub(crate) fn cut_back(mut self, is_cut: impl Fn(usize) -> bool) -> Result<Self> {
+        let mut headroom = Headroom::default();
         for (node, summary) in self.summaries()?.into_iter().enumerate() {
             if is_cut(node) {
+                headroom.spend(1)?;
                 self.nodes[node] = summary.into();
             }
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::rank::{Ranker, Survey};
 use crate::error::Result;
-use crate::kernels::memory::{collect, filled, room};
+use crate::kernels::memory::{collect, filled, gather, probe, room};
 use crate::kernels::{Codes, SHORT_ROW, with_simd};
 use crate::parallel::Job;
 use crate::schema::Feature;
@@ -14,6 +14,9 @@ use crate::table::{Order, Table};
 /// Columns are copied out of a table in groups of about this many cells, so that a row-major table
 /// is read in a few sweeps and not once per column.
 const GROUP_CELLS: usize = 3 << 20;
+
+/// Room for the small allocations of one column, and for its place in several lists.
+const COLUMN_BYTES: usize = 1024;
 
 /// More columns than the TLB has room for.
 const MANY_COLUMNS: usize = 256;
@@ -106,7 +109,7 @@ impl Column {
     pub fn binned(&self, cuts: Vec<f64>) -> Result<Self> {
         let gap = cuts.len() as u32 + 1;
         let bin_of = |value: &f64| cuts.partition_point(|cut| cut < value) as u32;
-        let bins: Vec<u32> = self.values().iter().map(bin_of).chain([gap]).collect();
+        let bins = gather(self.values().iter().map(bin_of).chain([gap]), self.values().len() + 1)?;
         let codes = (0..self.codes.len()).map(|at| bins[self.codes.get(at) as usize]);
         Ok(Self {
             codes: Codes::new(codes, gap)?,
@@ -133,6 +136,7 @@ pub(crate) fn encode_columns(
             || settings.algorithm == Algorithm::C45,
     };
     let (n_rows, n_columns) = (table.n_rows(), table.n_columns());
+    probe(n_columns * COLUMN_BYTES)?;
     // An odd number of cache lines apart, the columns of a group do not evict each other.
     let pitch = (n_rows.div_ceil(8) | 1) * 8;
     let per_group = match (table.is_sparse(), table.order()) {
@@ -156,8 +160,9 @@ pub(crate) fn encode_columns(
                     ranker,
                 );
             }
-            let (rows, mut stored): (Vec<u32>, Vec<f64>) = table.stored(column).unzip();
-            stored.push(0.0);
+            let rows = collect(table.indices(column).iter().copied())?;
+            let stored = table.stored(column).map(|(_, cell)| cell).chain([0.0]);
+            let stored = gather(stored, rows.len() + 1)?;
             encoder.encode(&features[column], &stored, Some(rows.into()), ranker)
         };
         group.enumerate().map(encode).collect::<Result<Vec<_>>>()

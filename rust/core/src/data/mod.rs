@@ -11,7 +11,7 @@ pub(crate) use targets::{Targets, Weights};
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::kernels::memory::filled;
+use crate::kernels::memory::{filled, gather, probe};
 use crate::parallel::Job;
 use crate::schema::Schema;
 use crate::settings::{Missing, Partition, TreeSettings};
@@ -129,7 +129,7 @@ pub(crate) struct Training<'a> {
     pub targets: &'a Targets,
     pub settings: &'a TreeSettings,
     pub helpers: &'a Helpers,
-    pub job: &'a Job,
+    pub job: &'a Job<'a>,
     /// What a sample's weight of 1 stands for.
     pub weight_unit: f64,
     /// The column that a helper tree predicts, and so must not test.
@@ -216,15 +216,16 @@ impl<'a> Training<'a> {
     }
 
     /// The weighted mean or mode of the samples that know a column; NaN if none does.
-    pub fn fill_value(&self, samples: &[Sample], feature: u32) -> f64 {
+    pub fn fill_value(&self, samples: &[Sample], feature: u32) -> Result<f64> {
         let cells = samples.iter().map(|sample| (self.cell(sample.row, feature), sample.weight));
         let known = cells.filter(|(cell, _)| !cell.is_nan());
         if let Scale::Levels = self.columns[feature as usize].scale {
-            let mut known: Vec<_> = known.collect();
+            let mut known = gather(known, samples.len())?;
+            probe(size_of_val(&known[..]))?; // for the sort
             known.sort_by(|a, b| a.0.total_cmp(&b.0));
             let levels = known.chunk_by(|a, b| a.0 == b.0);
             let weighed = levels.map(|rows| (rows[0].0, rows.iter().map(|row| row.1).sum::<f64>()));
-            return heaviest(weighed).unwrap_or(f64::NAN);
+            return Ok(heaviest(weighed).unwrap_or(f64::NAN));
         }
         let (mut sum, mut weight, mut low, mut high) = (0.0, 0.0, f64::NAN, f64::NAN);
         for (cell, cell_weight) in known {
@@ -232,6 +233,6 @@ impl<'a> Training<'a> {
             (low, high) = (low.min(cell), high.max(cell));
         }
         // Rounding or overflow must not carry the mean outside the values.
-        (sum / weight).max(low).min(high)
+        Ok((sum / weight).max(low).min(high))
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::kernels::Codes;
-use crate::kernels::memory::room;
+use crate::kernels::memory::{filled, room};
 
 /// Whole numbers over a range up to this long are ranked by table, with no sort.
 const SHORT_RANGE: f64 = 65_536.0;
@@ -85,7 +85,7 @@ impl Ranker {
 
     /// Like [`Ranker::rank`], for a node's few rows: the ranks, and the distinct values.
     pub fn rank_known(&mut self, cells: &[f64]) -> Result<(&[u32], Vec<f64>)> {
-        let mut values = vec![0.0; self.rank_by_sorting(cells, &Survey::of(cells))? as usize];
+        let mut values = filled(0.0, self.rank_by_sorting(cells, &Survey::of(cells))? as usize)?;
         let ranks = &self.ranks[..cells.len()];
         ranks.iter().zip(cells).for_each(|(&rank, &cell)| values[rank as usize] = cell);
         Ok((ranks, values))

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use super::Sample;
 use crate::error::{Error, Result};
-use crate::kernels::memory::collect;
+use crate::kernels::memory::{collect, gather};
 use crate::schema::Target;
 use crate::settings::Criterion;
 use crate::summary::{Measure, Slots, Summary, half_poisson_deviance};
 
+#[derive(Clone)]
 pub(crate) struct Targets {
     /// Row by row: numbers divided by the target scale, or class positions.
-    values: Vec<f64>,
+    values: Arc<Vec<f64>>,
     pub target: Arc<Target>,
     /// The first slot of each output's classes. Empty for numbers.
     pub first_slots: Vec<u32>,
@@ -33,7 +34,7 @@ impl Targets {
         }
         let target_scale = safe_scale(values);
         Ok(Self {
-            values: collect(values.iter().map(|y| y / target_scale))?,
+            values: Arc::new(collect(values.iter().map(|y| y / target_scale))?),
             first_slots: target.classes().map(|(first, _)| first as u32).collect(),
             width: target.width(),
             measure: Measure { criterion, n_outputs: target.n_outputs(), target_scale },
@@ -41,22 +42,17 @@ impl Targets {
         })
     }
 
-    /// The same single column of classes under another criterion. Samples carry their class, so
-    /// this needs no copy of the values.
+    /// The same targets under another criterion.
     pub fn measured_by(&self, criterion: Criterion) -> Self {
-        let (target, first_slots) = (Arc::clone(&self.target), self.first_slots.clone());
-        let measure = Measure { criterion, ..self.measure };
-        Self { values: Vec::new(), target, first_slots, width: self.width, measure }
+        Self { measure: Measure { criterion, ..self.measure }, ..self.clone() }
     }
 
-    /// The targets of some rows, numbered from 0.
+    /// The targets of some rows, numbered from 0. Samples carry a single class themselves.
     pub fn select(&self, rows: &[u32]) -> Result<Self> {
-        let mut selected = self.measured_by(self.measure.criterion);
-        if self.first_slots.len() != 1 {
-            selected.values.try_reserve_exact(rows.len() * self.measure.n_outputs)?;
-            selected.values.extend(rows.iter().flat_map(|&row| self.of_row(row)));
-        }
-        Ok(selected)
+        let rows = if self.first_slots.len() == 1 { &[] } else { rows };
+        let values = rows.iter().flat_map(|&row| self.of_row(row)).copied();
+        let values = Arc::new(gather(values, rows.len() * self.measure.n_outputs)?);
+        Ok(Self { values, ..self.clone() })
     }
 
     /// Row by row, each output.

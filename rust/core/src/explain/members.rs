@@ -6,7 +6,7 @@ use crate::tree::Tree;
 
 /// Rows in the preorder of their nodes, so that those of any subtree are adjacent.
 #[derive(Debug)]
-pub(crate) struct Members {
+pub struct Members {
     rows: Vec<u32>,
     spans: Vec<Span>,
 }

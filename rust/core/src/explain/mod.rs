@@ -8,9 +8,9 @@ mod proximity;
 mod quantiles;
 mod shap;
 
-pub(crate) use members::Members;
+use members::Members;
 pub use proximity::Proximity;
-pub(crate) use quantiles::{LeafTargets, TargetSet};
+pub(crate) use quantiles::{LeafTargets, Leaves, TargetSet};
 
 use serde::Deserialize;
 
@@ -99,17 +99,16 @@ impl Explainer {
             Prepared::Shap(plans) => {
                 let pace = Pace { row_cost: 3.0 * model.n_nodes() as f64, block_rows: shap::ROWS };
                 model.map_rows(table, width, pace, runner, |scratch, block, out, job| {
-                    self.check_votes(block)?;
+                    self.check_votes(block, job)?;
                     plans.explain(model, scratch, block, out, job)
                 })
             }
             Prepared::Path(trees) => {
                 let pace = Pace::of_walks(model, table, 300.0);
                 model.map_rows(table, width, pace, runner, |(): &mut (), block, out, job| {
-                    self.check_votes(block)?;
+                    self.check_votes(block, job)?;
                     for (steps, share) in trees.iter().zip(model.tree_shares()) {
-                        job.check()?;
-                        steps.credit(model, share, block, out);
+                        steps.credit(model, share, block, out, job)?;
                     }
                     Ok(())
                 })
@@ -118,10 +117,11 @@ impl Explainer {
     }
 
     /// The winner of a blend of leaves is no sum over those leaves, so no credits add up to it.
-    fn check_votes(&self, block: &Block) -> Result<()> {
+    fn check_votes(&self, block: &Block, job: &Job) -> Result<()> {
         let mut is_whole = true;
         for tree in self.nonlinear_trees.iter().map(|&tree| &self.model.trees[tree]) {
             for cells in (0..block.n_rows()).map(|row| block.row(row)) {
+                job.check()?;
                 let check = |visit: Visit| is_whole &= visit.share == 1.0;
                 tree.walk(&|at| cells[at as usize], &self.model.helpers, |_| false, check);
             }

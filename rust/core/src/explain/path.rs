@@ -1,10 +1,12 @@
 //! Path contributions (Saabas): each split is credited with the change in value that it makes.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::error::Result;
 use crate::kernels::memory::collect;
 use crate::model::Model;
+use crate::parallel::Job;
 use crate::predict::Block;
 use crate::summary::Slots;
 use crate::tree::Tree;
@@ -26,7 +28,10 @@ struct Step {
 impl Steps {
     pub fn new(model: &Model, tree: &Arc<Tree>) -> Result<Self> {
         let values =
-            tree.summaries()?.into_iter().map(|summary| model.vote(&summary.value).into_owned());
+            tree.summaries()?.into_iter().map(|summary| match model.vote(&summary.value) {
+                Cow::Owned(vote) => vote,
+                Cow::Borrowed(_) => summary.value,
+            });
         let mut nodes = collect(values.map(|value| Step { value, parent: 0, feature: 0 }))?;
         for parent in 0..tree.n_nodes() as u32 {
             let Some(split) = tree.split(parent) else { continue };
@@ -43,9 +48,17 @@ impl Steps {
     }
 
     /// Adds `weight` times the tree's credits to `out`, which holds rows by columns by slots.
-    pub fn credit(&self, model: &Model, weight: f64, block: &Block, out: &mut [f64]) {
+    pub fn credit(
+        &self,
+        model: &Model,
+        weight: f64,
+        block: &Block,
+        out: &mut [f64],
+        job: &Job,
+    ) -> Result<()> {
         let width = model.schema.target.width();
         for (row, out) in out.chunks_exact_mut(model.schema.features.len() * width).enumerate() {
+            job.check()?;
             let credit = |Visit { node, share, .. }| {
                 if node == 0 {
                     return;
@@ -60,5 +73,6 @@ impl Steps {
             let cells = block.row(row);
             self.tree.walk(&|at| cells[at as usize], &model.helpers, |_| false, credit);
         }
+        Ok(())
     }
 }

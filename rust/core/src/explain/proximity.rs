@@ -3,7 +3,7 @@
 use super::Members;
 use crate::error::Result;
 use crate::forest::Bags;
-use crate::kernels::memory::{collect, room};
+use crate::kernels::memory::{Headroom, collect, reserved, room};
 use crate::model::Model;
 use crate::parallel::Runner;
 use crate::table::Table;
@@ -73,9 +73,12 @@ impl Model {
                 let judged = (0..n_others).filter(|&row| judges(at, row));
                 Members::new(tree, judged.map(|row| (row as u32, other_nodes[row * n_trees + at])))
             })?;
-            job.map((0..n_rows).step_by(BLOCK_ROWS), |scratch: &mut (Vec<u32>, Vec<u32>), first| {
-                let (counts, met) = (room(&mut scratch.0, n_others)?, &mut scratch.1);
-                let mut block = Vec::new();
+            job.map((0..n_rows).step_by(BLOCK_ROWS), |scratch, first| {
+                let (counts, met, headroom): &mut (Vec<u32>, Vec<u32>, Headroom) = scratch;
+                let counts = room(counts, n_others)?;
+                met.try_reserve(n_others)?;
+                let mut block = reserved(BLOCK_ROWS)?;
+                headroom.spend(BLOCK_ROWS)?;
                 for row in (first..n_rows).take(BLOCK_ROWS) {
                     job.check()?;
                     for tree in (0..n_trees).filter(|&tree| judges(tree, row)) {
@@ -93,6 +96,7 @@ impl Model {
         })?;
         let mut matrix = Proximity { starts: vec![0], ..Proximity::default() };
         let n_values = blocks.iter().flatten().map(Vec::len).sum();
+        matrix.starts.try_reserve_exact(n_rows)?;
         matrix.values.try_reserve_exact(n_values)?;
         matrix.indices.try_reserve_exact(n_values)?;
         for (row, meetings) in blocks.into_iter().flatten().enumerate() {

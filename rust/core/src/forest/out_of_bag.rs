@@ -117,13 +117,13 @@ impl Scorer<'_> {
         // For each row, the sum and count of the trees' errors when it is left out of them.
         let mut means = Vec::new();
         if let Some(errors) = errors {
-            means = vec![error_sum(errors); n_rows];
+            means = filled(error_sum(errors), n_rows)?;
             self.for_each(scratch, first, job, |tree, row, own| {
                 add(&mut means[row], error_sum(without(tree, row, own).as_slice()));
                 add(&mut means[row], error_sum(&errors[tree..=tree]).map(|x| -x));
             })?;
         }
-        let (mut weights, mut losses) = (vec![0.0; n_rows], vec![[0.0; 2]; n_rows]);
+        let (mut weights, mut losses) = (filled(0.0, n_rows)?, filled([0.0; 2], n_rows)?);
         let mut changes = vec![[0.0; 2]; self.model.trees.len()];
         self.for_each(scratch, first, job, |tree, row, own| {
             let weight = match without(tree, row, own) {
@@ -163,7 +163,7 @@ impl Scorer<'_> {
             }
             let (rows, own) = (&rows[..n_left_out], room(own, n_left_out * width)?);
             own.fill(0.0);
-            block.add_trees(self.model, tree..tree + 1, rows, |_| 1.0, own)?;
+            block.add_trees(self.model, tree..tree + 1, rows, |_| 1.0, own, job)?;
             rows.iter()
                 .zip(own.chunks(width))
                 .for_each(|(&row, own)| visit(tree, row as usize, own));

@@ -3,33 +3,36 @@
 use std::sync::Arc;
 
 use super::check::ensure;
-use super::damaged;
+use super::{append, damaged};
 use crate::data::MAX_ROWS;
 use crate::error::Result;
-use crate::explain::{LeafTargets, Members, TargetSet};
+use crate::explain::{LeafTargets, Leaves, TargetSet};
+use crate::kernels::memory::probe;
 use crate::model::Model;
 
 /// A tree's set of targets, and the node of each of the set's rows.
 type StoredMembers = (usize, Vec<u32>);
 
-pub(super) fn write(leaf_targets: &LeafTargets, bytes: Vec<u8>) -> Result<Vec<u8>> {
+pub(super) fn write(leaf_targets: &LeafTargets, bytes: &mut Vec<u8>) -> Result<()> {
     let sets: Vec<&TargetSet> = leaf_targets.sets.iter().map(Arc::as_ref).collect();
-    let mut bytes = postcard::to_extend(&sets, bytes)?;
-    for (set, members) in &leaf_targets.trees {
-        let stored: StoredMembers = (*set, members.homes()?);
-        bytes.try_reserve(5 * stored.1.len())?;
-        bytes = postcard::to_extend(&stored, bytes)?;
+    append(bytes, &sets)?;
+    for (set, leaves) in &leaf_targets.trees {
+        append::<StoredMembers>(bytes, &(*set, leaves.members.homes()?))?;
     }
-    Ok(bytes)
+    Ok(())
 }
 
 pub(super) fn read(model: &Model, bytes: &[u8]) -> Result<LeafTargets> {
     let target = &model.schema.target;
     ensure(!target.classifies(), "it has bytes after its trees")?;
+    // serde's vectors double as they grow, and abort if they cannot.
+    probe(2 * bytes.len())?;
     let (sets, mut rest): (Vec<TargetSet>, _) = postcard::take_from_bytes(bytes)?;
     ensure(sets.iter().all(is_sound), "a target or weight for quantiles is out of range")?;
     let mut trees = Vec::new();
+    let longest = sets.iter().map(|set| set.values.len()).max().unwrap_or(0);
     for tree in &model.trees {
+        probe(3 * size_of::<u32>() * longest)?;
         let ((at, homes), after): (StoredMembers, _) = postcard::take_from_bytes(rest)?;
         let set = sets.get(at).ok_or_else(|| damaged("a tree has no targets for quantiles"))?;
         let fits = (1..=MAX_ROWS).contains(&homes.len())
@@ -37,7 +40,7 @@ pub(super) fn read(model: &Model, bytes: &[u8]) -> Result<LeafTargets> {
             && [0, homes.len()].contains(&set.weights.len())
             && homes.iter().all(|&node| (node as usize) < tree.n_nodes());
         ensure(fits, "the targets for quantiles do not fit a tree")?;
-        trees.push((at, Arc::new(Members::new(tree, (0..).zip(homes.iter().copied()))?)));
+        trees.push((at, Arc::new(Leaves::new(tree, set, &homes)?)));
         rest = after;
     }
     ensure(rest.is_empty(), "it has bytes after its targets for quantiles")?;

@@ -1,19 +1,19 @@
 //! The model file. `docs/model-file.md` describes the bytes.
 
 mod check;
+mod file;
 mod leaf_targets;
 mod nodes;
 
 pub(crate) use check::check_tree;
 
 use std::borrow::Cow;
-use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::kernels::memory::probe;
 use crate::model::{Model, Voting};
 use crate::parallel::Runner;
 use crate::schema::{Feature, Kind, Schema, Target};
@@ -21,6 +21,9 @@ use crate::walk::Helpers;
 
 const MAGIC: &[u8; 8] = b"FORESTRS";
 const HEADER_LENGTH: usize = 24;
+/// A schema in memory takes up to this many times its bytes in a file, and seldom more than these.
+const SCHEMA_GROWTH: usize = 16;
+const SCHEMA_BYTES: usize = 32 << 20;
 
 /// The version of the files that this release writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -55,12 +58,48 @@ impl From<postcard::Error> for Error {
     }
 }
 
+/// Adds the encoding of `value` to `bytes`. Unlike postcard's own, this survives a lack of memory.
+fn append<T: Serialize>(bytes: &mut Vec<u8>, value: &T) -> Result<()> {
+    struct Sink<'a>(&'a mut Vec<u8>);
+    impl postcard::ser_flavors::Flavor for Sink<'_> {
+        type Output = ();
+
+        #[inline]
+        fn try_extend(&mut self, more: &[u8]) -> postcard::Result<()> {
+            self.0.try_reserve(more.len()).map_err(|_| postcard::Error::SerializeBufferFull)?;
+            self.0.extend_from_slice(more);
+            Ok(())
+        }
+
+        #[inline]
+        fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+            self.try_extend(&[byte])
+        }
+
+        fn finalize(self) -> postcard::Result<()> {
+            Ok(())
+        }
+    }
+    postcard::serialize_with_flavor(value, Sink(bytes)).map_err(|_| Error::OutOfMemory)
+}
+
 impl Model {
     /// The bytes of the model file.
     pub fn to_bytes(&self, runner: &mut Runner<'_>) -> Result<Vec<u8>> {
+        self.encode(false, runner)
+    }
+
+    /// With `reads_back`, each tree must pass the loader.
+    fn encode(&self, reads_back: bool, runner: &mut Runner<'_>) -> Result<Vec<u8>> {
+        let helpers = self.helpers.0.iter().map(|(&feature, tree)| (tree, Some(feature)));
+        let trees = self.trees.iter().map(|tree| (tree, None)).chain(helpers);
         let trees = runner.run(20.0 * self.n_nodes() as f64, |job| {
-            job.map(self.trees.iter().chain(self.helpers.0.values()), |(): &mut (), tree| {
-                nodes::write(tree)
+            job.map(trees, |(): &mut (), (tree, helped)| {
+                let bytes = nodes::write(tree)?;
+                if reads_back {
+                    check_tree(&self.schema, &nodes::read(&bytes)?, helped)?;
+                }
+                Ok(bytes)
             })
         })?;
         let contents = Contents {
@@ -71,11 +110,12 @@ impl Model {
             helper_features: self.helpers.0.keys().copied().collect(),
             tree_lengths: trees.iter().map(|tree| tree.len() as u64).collect(),
         };
-        let mut bytes = postcard::to_extend(&contents, vec![0; HEADER_LENGTH])?;
+        let mut bytes = vec![0; HEADER_LENGTH];
+        append(&mut bytes, &contents)?;
         bytes.try_reserve_exact(trees.iter().map(Vec::len).sum())?;
         trees.iter().for_each(|tree| bytes.extend_from_slice(tree));
         if let Some(leaf_targets) = &self.leaf_targets {
-            bytes = leaf_targets::write(leaf_targets, bytes)?;
+            leaf_targets::write(leaf_targets, &mut bytes)?;
         }
         let (header, body) = bytes.split_at_mut(HEADER_LENGTH);
         let (checksum, length) =
@@ -88,6 +128,7 @@ impl Model {
 
     /// Reads the bytes of a model file. They are checked throughout, and need not be trusted.
     pub fn from_bytes(bytes: &[u8], runner: &mut Runner<'_>) -> Result<Self> {
+        probe(bytes.len().saturating_mul(SCHEMA_GROWTH).min(SCHEMA_BYTES))?;
         let (contents, mut rest): (Contents<'_>, _) = postcard::take_from_bytes(body(bytes)?)?;
         let mut parts = Vec::new();
         for length in contents.tree_lengths {
@@ -113,30 +154,6 @@ impl Model {
             model.leaf_targets = Some(leaf_targets::read(&model, rest)?);
         }
         model.with_voting(contents.voting, contents.tree_weights.as_deref()).map_err(damaged)
-    }
-
-    /// Writes the model file. A failed save leaves an older file of that name whole.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let bytes = self.to_bytes(&mut Runner::default())?;
-        // Replace the file that a link points to, not the link.
-        let path = path.as_ref().canonicalize().or_else(|_| std::path::absolute(path))?;
-        let create = |name: &Path| std::fs::File::create_new(name);
-        let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
-        if let Ok(old) = path.metadata() {
-            if !old.is_file() {
-                return Err(Error::Input(format!("{} is not a regular file", path.display())));
-            }
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        file.write_all(&bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(path).map_err(|failure| failure.error)?;
-        Ok(())
-    }
-
-    /// Reads a model file.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_bytes(&std::fs::read(path)?, &mut Runner::default())
     }
 }
 

@@ -8,9 +8,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-use super::damaged;
+use super::{append, damaged};
 use crate::error::Result;
-use crate::kernels::memory::collect;
+use crate::kernels::memory::{Headroom, collect};
 use crate::settings::Criterion;
 use crate::summary::{Measure, Slots, Summary};
 use crate::tree::{Node, Split, Test, Tree, Unknown};
@@ -62,8 +62,7 @@ struct Writer {
 
 impl Writer {
     fn put(&mut self, value: &impl Serialize) -> Result<()> {
-        self.bytes = postcard::to_extend(value, std::mem::take(&mut self.bytes))?;
-        Ok(())
+        append(&mut self.bytes, value)
     }
 
     fn node(&mut self, form: u64, first: impl Into<u64>, rest: impl Serialize) -> Result<()> {
@@ -75,6 +74,7 @@ impl Writer {
         match (test, unknown, summary, children.len()) {
             (&Test::AtMost(threshold), &Unknown::Branch(side), None, 2) => {
                 let next = self.seen.len() as u64;
+                self.seen.try_reserve(1)?;
                 match *self.seen.entry((*feature, threshold.to_bits())).or_insert(next) {
                     new if new == next => {
                         self.node(NEW_THRESHOLD + u64::from(side), *feature, threshold)
@@ -127,7 +127,12 @@ fn store(summary: &Summary) -> StoredSummary {
 }
 
 fn restore((weight, rows, impurity, value): StoredSummary) -> Summary {
-    Summary { weight, rows, impurity, value }
+    Summary { weight, rows, impurity: mended(impurity), value }
+}
+
+/// Format 1 files can hold a Poisson deviance that rounding took below 0.
+fn mended(impurity: f64) -> f64 {
+    if impurity < 0.0 { 0.0 } else { impurity }
 }
 
 #[inline]
@@ -154,10 +159,11 @@ pub(super) fn read(bytes: &[u8]) -> Result<Tree> {
     let measure = Measure { criterion, n_outputs: n_outputs as usize, target_scale };
     let mut reader = Reader { bytes, measure, seen: Vec::new() };
     let mut nodes = collect((0..n_nodes).map(|_| Node::default()))?;
-    let (mut pending, mut n_used) = (vec![0], 1);
+    let (mut pending, mut n_used, mut headroom) = (vec![0], 1, Headroom::default());
     while let Some(at) = pending.pop() {
         let node = &mut nodes[at as usize];
         *node = reader.node()?;
+        headroom.spend(matches!(node, Node::Leaf(_) | Node::Split(_)).into())?;
         let n_children = node.children().len() as u32;
         if n_children > n_nodes - n_used {
             return Err(damaged("a tree has more nodes than it says"));
@@ -209,6 +215,7 @@ impl Reader<'_> {
         Ok(match form {
             NEW_THRESHOLD..SUBSET => {
                 let test = (first, self.take()?);
+                self.seen.try_reserve(1)?;
                 self.seen.push(test);
                 threshold(test, side)
             }
@@ -251,7 +258,7 @@ impl Reader<'_> {
                 first >> 1,
                 self.take()?,
                 self.take()?,
-                if first & 1 == 1 { self.take()? } else { 0.0 },
+                if first & 1 == 1 { mended(self.take()?) } else { 0.0 },
             ),
             _ if first == 0 => restore(self.take()?).into(),
             _ => {

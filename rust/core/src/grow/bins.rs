@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::data::{Column, Sample, Scale, Training, midpoint};
 use crate::error::Result;
-use crate::kernels::memory::filled;
+use crate::kernels::memory::{filled, gather, probe};
 use crate::settings::{Algorithm, Binning, Criterion, TreeSettings};
 use crate::split::{Candidate, Cut, Finder};
 
@@ -53,7 +53,8 @@ pub(crate) fn bin_columns(
 fn weigh_values(column: &Column, samples: &[Sample]) -> Result<Vec<(f64, f64)>> {
     let mut weights = filled(0.0, column.gap as usize + 1)?;
     samples.iter().for_each(|sample| weights[column.code(sample.row) as usize] += sample.weight);
-    Ok(column.values().iter().copied().zip(weights).filter(|&(_, weight)| weight > 0.0).collect())
+    let weighed = column.values().iter().copied().zip(weights);
+    gather(weighed.filter(|&(_, weight)| weight > 0.0), column.values().len())
 }
 
 /// Cuts after each value at which the weight so far reaches another `1 / n_bins` of the whole.
@@ -95,8 +96,9 @@ fn mdl_cuts(
     let targets = training.targets.measured_by(settings.criterion);
     let training = &Training { targets: &targets, settings: &settings, ..*training };
     let column = &training.columns[feature as usize];
-    let mut known: Vec<Sample> =
-        samples.iter().copied().filter(|s| column.code(s.row) != column.gap).collect();
+    let known = samples.iter().copied().filter(|s| column.code(s.row) != column.gap);
+    let mut known = gather(known, samples.len())?;
+    probe(size_of_val(&known[..]))?; // for the sort
     known.sort_by_cached_key(|sample| column.code(sample.row));
 
     let (mut cuts, mut accepted) = (Vec::new(), BinaryHeap::new());

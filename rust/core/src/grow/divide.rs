@@ -107,10 +107,9 @@ impl Routing<'_> {
         let shares: Box<[f64]> = self.known.iter().map(share).collect();
         let fills = matches!(partition, Partition::Fill | Partition::Infer)
             || matches!(predict, Predict::Fill | Predict::Infer);
-        let fill =
-            fills.then(|| split.test.branch(training.fill_value(self.samples, split.feature)));
-        let fill =
-            fill.flatten().or_else(|| heaviest((0..).zip(shares.iter().copied()))).unwrap_or(0);
+        let fill = if fills { training.fill_value(self.samples, split.feature)? } else { f64::NAN };
+        let fill = split.test.branch(fill).or_else(|| heaviest((0..).zip(shares.iter().copied())));
+        let fill = fill.unwrap_or(0);
         let has_gaps = self.branches.contains(&UNKNOWN);
         let has_own_branch = match is_new {
             true => partition == Partition::Branch && has_gaps,

@@ -132,6 +132,8 @@ impl Grower {
                 // Examining makes the node a leaf, until its turn to split comes.
                 if let Some(candidate) = self.examine(simd, training, &mut open)? {
                     self.make_leaf(training, &open);
+                    queue.try_reserve(1)?;
+                    ready.try_reserve(1)?;
                     queue.push((candidate.gain.max(0.0).to_bits(), Reverse(ready.len())));
                     ready.push(Some((open, candidate, self.finder.summary().clone())));
                 }
@@ -158,7 +160,10 @@ impl Grower {
         let mut best = None;
         if !is_pure && stop::may_split(training, self.finder.summary(), open.place.depth) {
             best = self.finder.best(simd, training, samples, &mut open.place)?;
-            if training.settings.criterion == Criterion::Misclassification {
+            if matches!(
+                training.settings.criterion,
+                Criterion::Misclassification | Criterion::AbsoluteError
+            ) {
                 best = self.finder.break_stalemate(training, samples, open.place, best)?;
             }
         }

@@ -4,7 +4,8 @@ use std::arch::asm;
 use std::arch::x86_64::*;
 use std::mem::transmute;
 use std::ops::{Add, Div, Mul, Sub};
-use std::sync::LazyLock;
+
+use once_cell::race::OnceBool;
 
 use super::{Lanes, Quad, SHORT_ROW, Scalar, Simd};
 
@@ -19,14 +20,15 @@ impl Avx2 {
     /// `None` if the CPU lacks the instructions, or `FORESTRS_SIMD` is `off`.
     #[inline]
     pub fn detect() -> Option<Self> {
-        static USABLE: LazyLock<bool> = LazyLock::new(|| {
+        static USABLE: OnceBool = OnceBool::new();
+        let is_usable = USABLE.get_or_init(|| {
             is_x86_feature_detected!("avx2")
                 && is_x86_feature_detected!("bmi1")
                 && is_x86_feature_detected!("bmi2")
                 && is_x86_feature_detected!("lzcnt")
                 && std::env::var_os("FORESTRS_SIMD").is_none_or(|value| value != "off")
         });
-        USABLE.then_some(Self(()))
+        is_usable.then_some(Self(()))
     }
 }
 

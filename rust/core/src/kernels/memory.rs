@@ -34,35 +34,50 @@ pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     Ok(collected)
 }
 
+/// [`collect`], for an iterator of at most `most` items.
+pub fn gather<T>(items: impl Iterator<Item = T>, most: usize) -> Result<Vec<T>> {
+    let mut gathered = Vec::new();
+    gathered.try_reserve_exact(most)?;
+    gathered.extend(items);
+    Ok(gathered)
+}
+
 /// Like `vec![value; len]`, but out of memory is an error and not an abort.
-pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
+pub fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     collect(std::iter::repeat_n(value, len))
 }
 
 /// Zeros whose pages are mapped by the threads that first write to them.
-pub(super) fn untouched(len: usize) -> Result<Vec<u8>> {
+pub(crate) fn untouched<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
     let mut bytes = bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory)?;
     prepare_pages(&mut bytes, 0);
     Ok(bytes)
 }
 
+/// Checks that there is room for `bytes`, ahead of code whose allocations abort when they fail.
+pub fn probe(bytes: usize) -> Result<()> {
+    // Never touched, so it costs address space only.
+    let mut probe = Vec::<u8>::new();
+    probe.try_reserve_exact(bytes)?;
+    std::hint::black_box(&mut probe);
+    Ok(())
+}
+
 /// Small allocations abort when they fail. So code that makes many counts them here, and every so
 /// often this checks that there is room for far more.
 #[derive(Default)]
-pub(crate) struct Headroom {
+pub struct Headroom {
     n_allocations: usize,
 }
 
 impl Headroom {
+    /// Counts allocations that are about to be made.
     #[inline(always)]
     pub fn spend(&mut self, n_allocations: usize) -> Result<()> {
         self.n_allocations += n_allocations;
         if self.n_allocations >= 1024 {
             self.n_allocations = 0;
-            // Never touched, so it costs address space only.
-            let mut probe = Vec::<u8>::new();
-            probe.try_reserve_exact(40 << 20)?;
-            std::hint::black_box(&mut probe);
+            probe(40 << 20)?;
         }
         Ok(())
     }

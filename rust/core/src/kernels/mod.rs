@@ -6,7 +6,7 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod codes;
-pub(crate) mod memory;
+pub mod memory;
 mod pages;
 mod scalar;
 

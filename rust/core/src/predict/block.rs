@@ -128,6 +128,7 @@ impl Block {
         for (at, row) in rows.enumerate() {
             for (column, cell) in table.stored(row) {
                 let place = at * pitch + column as usize;
+                stored.try_reserve(1)?;
                 stored.push(place);
                 (cells[place], self.keys[place]) = (cell, keys::of_number(cell));
             }
@@ -138,7 +139,7 @@ impl Block {
     /// Fills `out` with the model's prediction of each row.
     pub fn predict(&mut self, model: &Model, out: &mut [f64], job: &Job) -> Result<()> {
         self.for_each_group(model, job, |block, trees, rows| {
-            block.add_trees(model, trees, rows, |tree| model.tree_weight(tree), out)
+            block.add_trees(model, trees, rows, |tree| model.tree_weight(tree), out, job)
         })?;
         let total = model.total_weight();
         out.iter_mut().for_each(|sum| *sum /= total);
@@ -173,6 +174,7 @@ impl Block {
         mut work: impl FnMut(&mut Self, Range<usize>, &[u32]) -> Result<()>,
     ) -> Result<()> {
         let mut rows = std::mem::take(&mut self.every_row);
+        rows.try_reserve(self.n_rows.saturating_sub(rows.len()))?;
         rows.extend(rows.len() as u32..self.n_rows as u32);
         let (n_rows, n_trees, per_group) =
             (self.n_rows, model.trees.len(), WALKS.div_ceil(self.n_rows));
@@ -193,6 +195,7 @@ impl Block {
         rows: &[u32],
         weight: impl Fn(usize) -> f64,
         out: &mut [f64],
+        job: &Job,
     ) -> Result<()> {
         let (target, width) = (&model.schema.target, model.schema.target.width());
         if let Some(packed) = packed(model).filter(|_| !rows.is_empty()) {
@@ -205,6 +208,8 @@ impl Block {
         let own = room(&mut self.own, width)?;
         for (index, tree) in trees.clone().zip(&model.trees[trees]) {
             for (&row, out) in rows.iter().zip(out.chunks_exact_mut(width)) {
+                // A row that gaps divide may visit the whole tree.
+                job.check()?;
                 let cells = &self.cells[row as usize * self.pitch..];
                 own.fill(0.0);
                 tree.predict_into(&|feature| cells[feature as usize], &model.helpers, 1.0, own);

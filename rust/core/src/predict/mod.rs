@@ -9,11 +9,11 @@ mod walks;
 pub(crate) use block::Block;
 pub(crate) use packed::Packed;
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::kernels::memory::filled;
+use crate::kernels::memory::{Headroom, filled, reserved};
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
 use crate::schema::Value;
@@ -28,7 +28,7 @@ const SHORT_ROW: usize = 64;
 
 thread_local! {
     /// Spares single rows the allocations, which would cost as much as the trees.
-    static ROW_BLOCK: RefCell<Block> = RefCell::default();
+    static ROW_BLOCK: Cell<Option<Box<Block>>> = Cell::default();
 }
 
 impl Model {
@@ -69,23 +69,27 @@ impl Model {
         table: Table<'_>,
         runner: &mut Runner<'_>,
     ) -> Result<(Vec<i64>, Vec<i64>)> {
-        let ids: Vec<_> = self.trees.iter().map(|tree| tree.public_ids()).collect();
+        let ids = self.trees.iter().map(|tree| tree.public_ids()).collect::<Result<Vec<_>>>()?;
         let paths = self.map_blocks(table, 1, runner, |block, paths: &mut [Vec<i64>], job| {
-            let mut first = 0;
+            let (mut first, mut visited, mut headroom) = (0, Vec::new(), Headroom::default());
             for (tree, ids) in self.trees.iter().zip(&ids) {
-                job.check()?;
                 for (row, path) in paths.iter_mut().enumerate() {
+                    job.check()?;
                     let record =
-                        |visit: Visit| path.push(first + i64::from(ids[visit.node as usize]));
+                        |visit: Visit| visited.push(first + i64::from(ids[visit.node as usize]));
                     tree.walk(&|at| block.row(row)[at as usize], &self.helpers, |_| false, record);
+                    headroom.spend((path.capacity() - path.len() < visited.len()).into())?;
+                    path.try_reserve(visited.len())?;
+                    path.append(&mut visited);
                 }
                 first += ids.len() as i64;
             }
             paths.iter_mut().for_each(|path| path.sort_unstable());
             Ok(())
         })?;
-        let (mut starts, mut nodes) = (vec![0], Vec::new());
-        nodes.try_reserve_exact(paths.iter().map(Vec::len).sum())?;
+        let mut nodes = reserved(paths.iter().map(Vec::len).sum())?;
+        let mut starts = reserved(paths.len() + 1)?;
+        starts.push(0);
         for path in paths {
             nodes.extend(path);
             starts.push(nodes.len() as i64);
@@ -111,7 +115,11 @@ impl Model {
                 work(block, out, job)
             };
             if table.n_rows() == 1 {
-                return ROW_BLOCK.with_borrow_mut(|block| run(block, (&mut out, 0)));
+                // Taken and not borrowed, since a watcher may itself predict.
+                let mut block = ROW_BLOCK.take().unwrap_or_default();
+                let result = run(&mut block, (&mut out, 0));
+                ROW_BLOCK.set(Some(block));
+                return result;
             }
             let block_rows = self.block_rows(table.n_rows(), job.threads);
             job.map(out.chunks_mut(block_rows * width).zip((0..).step_by(block_rows)), run)
@@ -143,7 +151,7 @@ impl Model {
     pub(crate) fn pack(&self, job: &Job) -> Result<()> {
         if self.packed.get().is_none() {
             let packed = Packed::new(self, job)?.map(Arc::new);
-            self.packed.get_or_init(|| packed);
+            self.packed.get_or_init(|| Box::new(packed));
         }
         Ok(())
     }

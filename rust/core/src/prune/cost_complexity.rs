@@ -5,7 +5,7 @@ use super::{copy, grow, risks};
 use crate::data::{Sample, Training, total_weight};
 use crate::error::{Result, require};
 use crate::grow::Grower;
-use crate::kernels::memory::filled;
+use crate::kernels::memory::{collect, filled, gather};
 use crate::settings::Folds;
 use crate::summary::Summary;
 use crate::ties::exceeds;
@@ -176,8 +176,10 @@ fn select_fold(
             }
         }
     }
-    Ok([in_train, in_test]
-        .map(|flags| samples.iter().copied().filter(|s| flags[s.row as usize]).collect()))
+    let select = |flags: Vec<bool>| {
+        gather(samples.iter().copied().filter(|s| flags[s.row as usize]), samples.len())
+    };
+    Ok([select(in_train)?, select(in_test)?])
 }
 
 /// Held-out losses and their squares, as the change from each subtree to the next.
@@ -199,7 +201,7 @@ impl Losses {
     ) -> Result<()> {
         let (summaries, targets) = (tree.summaries()?, training.targets);
         let opens_at = |alpha: &f64| levels.partition_point(|level| *alpha <= level + TOLERANCE);
-        let opens_at: Vec<usize> = links.alphas.iter().map(opens_at).collect();
+        let opens_at = collect(links.alphas.iter().map(opens_at))?;
         let (mut prediction, mut starts) = (vec![0.0; targets.width], Vec::new());
         for sample in test {
             training.job.check()?;

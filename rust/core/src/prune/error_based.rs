@@ -7,13 +7,15 @@ use crate::data::{Sample, Training, total_weight};
 use crate::error::Result;
 use crate::grow::divide::divide;
 use crate::grow::publish;
-use crate::kernels::memory::{collect, filled};
+use crate::kernels::memory::{collect, filled, probe};
 use crate::split::{C45_EPSILON, Finder};
 use crate::summary::{Measure, Summary};
 use crate::tree::{Node, Split, Tree};
 
 /// A simpler tree wins unless it is expected to make this many more errors.
 const SLACK: f64 = 0.1;
+/// Room for the copies of a node that pruning makes.
+const NODE_BYTES: usize = 512;
 
 /// Removes the subtrees that make no fewer training errors than a leaf would.
 pub(super) fn collapse(tree: Tree) -> Result<Tree> {
@@ -35,6 +37,7 @@ pub(super) fn prune(
     raising: bool,
 ) -> Result<Tree> {
     let whole_weights = &training.whole_weights_of(&samples)?;
+    probe(tree.n_nodes() * NODE_BYTES)?;
     let mut pruner = Pruner {
         training: &Training { root_rows: samples.len(), whole_weights, ..*training },
         finder,

@@ -4,7 +4,7 @@ use super::grow;
 use crate::data::{Labelled, Sample, Training};
 use crate::error::Result;
 use crate::grow::Grower;
-use crate::kernels::memory::filled;
+use crate::kernels::memory::{filled, probe};
 use crate::random::{Purpose, Random};
 use crate::table::Table;
 use crate::tree::Tree;
@@ -18,6 +18,7 @@ pub(super) fn grow_and_prune(
 ) -> Result<Tree> {
     let targets = training.targets;
     let Some(Labelled { table, targets: truths }) = validation else {
+        probe(2 * size_of_val(&grower.samples[..]))?; // for its sort, and the held-out rows
         let held_out = hold_out(&mut grower.samples, fraction, seed);
         let rows =
             held_out.iter().map(|s| (s.row as usize, s.weight, targets.of_row(s.row).to_vec()));

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use super::risks;
 use crate::error::Result;
-use crate::kernels::memory::filled;
+use crate::kernels::memory::{filled, probe, reserved};
 use crate::tree::Tree;
 
 /// One step of the pruning sequence: a subtree that collapses to a leaf.
@@ -32,6 +32,7 @@ impl Links {
     pub fn new(tree: &Tree, risks: &[f64]) -> Result<Self> {
         let mut alphas = filled(f64::NEG_INFINITY, tree.n_nodes())?;
         let mut heaps = filled(BinaryHeap::<Link>::new(), tree.n_nodes())?;
+        probe(tree.n_nodes() * 2 * size_of::<Link>())?; // for the heaps
         let mut leaf_risk = 0.0;
         for node in (0..tree.n_nodes()).rev() {
             let children = tree.children(node as u32);
@@ -83,7 +84,8 @@ pub(super) fn prune_by_impurity(tree: Tree, ccp_alpha: f64) -> Result<Tree> {
 /// the total impurity of its leaves from then on.
 pub fn pruning_path(tree: &Tree) -> Result<Vec<(f64, f64)>> {
     let Links { sequence, leaf_risk: mut risk, .. } = Links::by_impurity(tree)?;
-    let mut path = vec![(0.0, tree.measure.unscaled(risk))];
+    let mut path = reserved(1 + sequence.len())?;
+    path.push((0.0, tree.measure.unscaled(risk)));
     for link in sequence {
         risk += link.added_risk;
         path.push((tree.measure.unscaled(link.alpha.max(0.0)), tree.measure.unscaled(risk)));

@@ -1,9 +1,9 @@
 //! Raw values, and the lists of them that are a column's levels.
 
 use std::fmt;
-use std::sync::OnceLock;
 
 use foldhash::HashMap;
+use once_cell::race::OnceBox;
 use serde::{Deserialize, Serialize};
 
 /// One raw value of a record.
@@ -154,7 +154,7 @@ impl From<&str> for Label {
 pub struct Levels {
     labels: Vec<Label>,
     #[serde(skip)]
-    index: OnceLock<Box<LevelIndex>>,
+    index: OnceBox<LevelIndex>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -166,7 +166,7 @@ struct LevelIndex {
 impl Levels {
     /// The labels must be of one sort: all text, say, or all numbers.
     pub fn new(labels: impl IntoIterator<Item = impl Into<Label>>) -> Self {
-        Self { labels: labels.into_iter().map(Into::into).collect(), index: OnceLock::new() }
+        Self { labels: labels.into_iter().map(Into::into).collect(), index: OnceBox::new() }
     }
 
     /// The levels, in order.

@@ -10,6 +10,7 @@ use super::{Candidate, Scratch};
 use crate::data::{Column, Scale};
 use crate::error::Result;
 use crate::kernels::Simd;
+use crate::kernels::memory::{collect, gather};
 use crate::settings::{Branching, Criterion, Evaluate};
 
 pub(super) enum Outcome {
@@ -145,7 +146,7 @@ impl<'a, S: Simd> Search<'a, S> {
     #[inline(always)]
     fn gather(&mut self, feature: u32, column: &Column, needs_every_sample: bool) -> Result<()> {
         let Scratch { gatherer, lump, .. } = &mut *self.scratch;
-        let is_additive = self.training.settings.criterion != Criterion::AbsoluteError;
+        let is_additive = self.training.targets.measure.criterion != Criterion::AbsoluteError;
         if is_additive
             && !needs_every_sample
             && gatherer.gather_stored(column, self.training.table.indices(feature as usize))?
@@ -174,12 +175,11 @@ impl<'a, S: Simd> Search<'a, S> {
     ) -> Result<Option<Vec<f64>>> {
         let (training, samples) = (self.training, self.scorer.samples);
         let column = &training.columns[feature as usize];
-        let mut cells: Vec<f64> =
-            samples.iter().map(|sample| training.cell(sample.row, feature)).collect();
-        let mut known: Vec<f64> = cells.iter().copied().filter(|cell| !cell.is_nan()).collect();
+        let mut cells = collect(samples.iter().map(|sample| training.cell(sample.row, feature)))?;
+        let mut known = gather(cells.iter().copied().filter(|cell| !cell.is_nan()), cells.len())?;
         known.sort_unstable_by(f64::total_cmp);
         let (Some(&low), Some(&high)) = (known.first(), known.last()) else { return Ok(None) };
-        let fill = training.fill_value(samples, feature);
+        let fill = training.fill_value(samples, feature)?;
         for (cell, sample) in cells.iter_mut().zip(samples).filter(|(cell, _)| cell.is_nan()) {
             let guess = if infers { training.infer(sample.row, feature) } else { fill };
             *cell = match column.scale {

@@ -165,8 +165,8 @@ impl Finder {
         self.enter(training, samples)
     }
 
-    /// Misclassification often ties all cuts at no gain, and the first would peel off one row. Gini
-    /// then chooses among them.
+    /// Misclassification and absolute error often tie all cuts at no gain. The first would peel off
+    /// one row, again and again, so Gini or squared error chooses among them.
     pub fn break_stalemate(
         &mut self,
         training: &Training<'_>,
@@ -181,10 +181,16 @@ impl Finder {
         {
             return Ok(best);
         }
-        let targets = training.targets.measured_by(Criterion::Gini);
-        let by_gini = &Training { targets: &targets, ..*training };
-        self.summarise(by_gini, samples)?;
-        let best = with_simd!(simd => self.best(simd, by_gini, samples, &mut place))?;
+        let classifies = training.targets.target.classifies();
+        let smooth = if classifies { Criterion::Gini } else { Criterion::SquaredError };
+        if !classifies {
+            // The bounds are on medians, and say nothing of means.
+            place.bounds = Place::UNBOUNDED;
+        }
+        let targets = training.targets.measured_by(smooth);
+        let smooth = &Training { targets: &targets, ..*training };
+        self.summarise(smooth, samples)?;
+        let best = with_simd!(simd => self.best(simd, smooth, samples, &mut place))?;
         self.tally.summary = summary;
         Ok(best.map(|best| Candidate { gain: 0.0, ..best }))
     }
@@ -246,7 +252,7 @@ impl Finder {
         if training.table.is_sparse() {
             let is_bounded = settings.missing.evaluate().is_none()
                 && settings.branching == Branching::Binary
-                && settings.criterion != Criterion::AbsoluteError;
+                && training.targets.measure.criterion != Criterion::AbsoluteError;
             let members = &mut search.scratch.gatherer.members;
             members.enter(
                 samples,

@@ -111,7 +111,7 @@ impl<S: Simd> Trial<'_, S> {
         let mut best = None;
         // Gaps that learn are tried on the right, and then on the left.
         for gaps_go_left in [false, true] {
-            if self.training.settings.criterion == Criterion::AbsoluteError {
+            if self.training.targets.measure.criterion == Criterion::AbsoluteError {
                 let gaps = self.learners.map_or(&[][..], |_| tools.gatherer.gaps().codes);
                 let sides = if gaps_go_left { [gaps, &[]] } else { [&[], gaps] };
                 tools.medians.search(&self.scorer, items, sides, &mut self.leader)?;
@@ -177,7 +177,7 @@ impl<S: Simd> Trial<'_, S> {
         let n_classes =
             if is_cart { targets.n_declared() as usize } else { self.scorer.tally.n_values };
         let has_one_axis = targets.measure.n_outputs == 1 && n_classes <= 2;
-        let is_additive = settings.criterion != Criterion::AbsoluteError;
+        let is_additive = targets.measure.criterion != Criterion::AbsoluteError;
         let most_levels = if is_cart { CART_SUBSET_LEVELS } else { SUBSET_LEVELS };
         let tries_subsets =
             !has_one_axis && !is_random && is_additive && groups.len() <= most_levels;

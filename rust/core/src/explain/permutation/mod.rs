@@ -102,7 +102,7 @@ impl Scratch {
             let block = Block { model, tree, hops: &self.hops, targets: &self.targets };
             if table.is_sparse() || n_columns > CELLS_READ {
                 let cell = |place: usize, column| table.get(ring[place] as usize, column);
-                block.add_rises(&mut self.walkers, cell, rises)?;
+                block.add_rises(&mut self.walkers, cell, rises, job)?;
                 continue;
             }
             let cells = room(&mut self.cells, ring.len() * n_columns)?;
@@ -112,7 +112,7 @@ impl Scratch {
             }
             let cells = &*cells;
             let cell = move |place: usize, column: usize| cells[place * n_columns + column];
-            block.add_rises(&mut self.walkers, cell, rises)?;
+            block.add_rises(&mut self.walkers, cell, rises, job)?;
         }
         rises.iter_mut().for_each(|rise| *rise /= n_rows as f64);
         Ok(())
@@ -135,6 +135,7 @@ impl Block<'_> {
         Walkers { walks, has_stray, losses }: &mut Walkers,
         cell: impl Fn(usize, usize) -> f64 + Copy,
         rises: &mut [f64],
+        job: &Job,
     ) -> Result<()> {
         let n_rows = self.targets.len() / self.model.schema.target.n_outputs() - 1;
         let n_columns = rises.len();
@@ -174,6 +175,7 @@ impl Block<'_> {
                 if let Some((_, node)) = self.step(walk, cell) {
                     walks.moving.push(Walk { node, ..walk });
                 } else {
+                    job.check()?;
                     let rise = self.loss(walk, cell) - losses[walk.place as usize];
                     rises[walk.borrowed as usize] += rise;
                 }

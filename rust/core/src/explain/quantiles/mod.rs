@@ -3,8 +3,12 @@
 //! Every training row goes down every tree, whether the tree drew it or not. A new row then weighs
 //! the training rows by how often it shares their leaf, and how few others do.
 
+mod neighbours;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use neighbours::{Neighbours, Sorted};
 use serde::{Deserialize, Serialize};
 
 use super::{Members, Pace};
@@ -14,10 +18,11 @@ use crate::kernels::memory::{collect, room};
 use crate::model::Model;
 use crate::parallel::Runner;
 use crate::table::Table;
+use crate::tree::Tree;
 use crate::walk::Visit;
 
-/// A sum of weights that falls short of a level by this share, or less, has only been rounded.
-const ROUNDING: f64 = 1e-12;
+/// A leaf with more rows than this keeps them sorted, so that a prediction need not read them all.
+const LARGE_LEAF: usize = 256;
 
 /// The training targets in each leaf of a forest.
 #[derive(Clone, Debug, Default)]
@@ -25,7 +30,31 @@ pub(crate) struct LeafTargets {
     /// There are several if the trees grew on different tables.
     pub sets: Vec<Arc<TargetSet>>,
     /// Each tree's set, and where the set's rows are in it.
-    pub trees: Vec<(usize, Arc<Members>)>,
+    pub trees: Vec<(usize, Arc<Leaves>)>,
+}
+
+/// Where a set's rows are in one tree.
+#[derive(Debug)]
+pub(crate) struct Leaves {
+    pub members: Members,
+    /// Each large leaf's rows, in the order of each output.
+    large: BTreeMap<u32, Vec<Sorted>>,
+}
+
+impl Leaves {
+    /// `homes` has the node of each of the set's rows.
+    pub fn new(tree: &Tree, set: &TargetSet, homes: &[u32]) -> Result<Self> {
+        let members = Members::new(tree, (0..).zip(homes.iter().copied()))?;
+        let n_outputs = set.values.len() / homes.len();
+        let is_large =
+            |&node: &u32| members.at(node).len() > LARGE_LEAF && tree.children(node).is_empty();
+        let sort = |node: u32| {
+            let by = |output| Sorted::new(set.output(output, n_outputs), members.at(node));
+            Ok((node, (0..n_outputs).map(by).collect::<Result<_>>()?))
+        };
+        let large = (0..tree.n_nodes() as u32).filter(is_large).map(sort).collect::<Result<_>>()?;
+        Ok(Self { members, large })
+    }
 }
 
 /// The rows of positive weight in one training table.
@@ -40,6 +69,24 @@ pub(crate) struct TargetSet {
 impl TargetSet {
     fn weight(&self, row: u32) -> f64 {
         self.weights.get(row as usize).copied().unwrap_or(1.0)
+    }
+
+    fn output(&self, output: usize, n_outputs: usize) -> Output<'_> {
+        Output { set: self, output, n_outputs }
+    }
+}
+
+/// One of a set's target columns.
+#[derive(Clone, Copy)]
+struct Output<'a> {
+    set: &'a TargetSet,
+    output: usize,
+    n_outputs: usize,
+}
+
+impl Output<'_> {
+    fn of(self, row: u32) -> f64 {
+        self.set.values[row as usize * self.n_outputs + self.output]
     }
 }
 
@@ -87,7 +134,7 @@ impl Model {
         let trees = runner.run(20.0 * nodes.len() as f64, |job| {
             job.map(self.trees.iter().enumerate(), |(): &mut (), (at, tree)| {
                 let homes = collect(kept.iter().map(|row| nodes[row * n_trees + at]))?;
-                Ok((0, Arc::new(Members::new(tree, (0..).zip(homes.iter().copied()))?)))
+                Ok((0, Arc::new(Leaves::new(tree, &set, &homes)?)))
             })
         })?;
         let leaf_targets = Some(LeafTargets { sets: vec![Arc::new(set)], trees });
@@ -119,13 +166,19 @@ impl Model {
         require(are_levels, "q", "must be one or more numbers from 0 to 1")?;
         let (n_trees, shares) = (self.trees.len(), self.tree_shares());
         let width = self.schema.target.n_outputs() * levels.len();
-        let n_members: usize = leaf_targets.trees.iter().map(|tree| tree.1.around(0).len()).sum();
-        let pace = Pace::of_walks(self, table, 100.0 + 20.0 * (n_members / self.n_nodes()) as f64);
+        let n_members: usize =
+            leaf_targets.trees.iter().map(|tree| tree.1.members.around(0).len()).sum();
+        let pace = Pace::of_walks(
+            self,
+            table,
+            100.0 + 20.0 * (n_members / self.n_nodes()).min(LARGE_LEAF) as f64,
+        );
         runner.run(self.packing_cost(), |job| self.pack(job))?;
         self.map_rows(table, width, pace, runner, |scratch, block, out, job| {
             let (nodes, neighbours): &mut (Vec<u32>, Neighbours) = scratch;
             let nodes = room(nodes, block.n_rows() * n_trees)?;
             block.apply(self, nodes, job)?;
+            neighbours.prepare(leaf_targets, self.schema.target.n_outputs())?;
             for (row, (out, nodes)) in out.chunks_mut(width).zip(nodes.chunks(n_trees)).enumerate()
             {
                 job.check()?;
@@ -155,65 +208,5 @@ impl Model {
 
     fn packing_cost(&self) -> f64 {
         if self.packed.get().is_some() { 0.0 } else { 10.0 * self.n_nodes() as f64 }
-    }
-}
-
-/// The training rows that share a leaf with one row.
-#[derive(Default)]
-struct Neighbours {
-    /// Set by set, each row's weight.
-    weights: Vec<Vec<f64>>,
-    /// The set and row of each positive weight.
-    found: Vec<(usize, usize)>,
-    /// One output's targets in order, each with the weight up to and including it.
-    sorted: Vec<(f64, f64)>,
-}
-
-impl Neighbours {
-    /// Divides `share` among the training rows at a node.
-    fn add(&mut self, leaf_targets: &LeafTargets, tree: usize, node: u32, share: f64) {
-        let (set, ref members) = leaf_targets.trees[tree];
-        self.weights.resize(leaf_targets.sets.len(), Vec::new());
-        if self.weights[set].is_empty() {
-            self.weights[set] = vec![0.0; members.around(0).len()];
-        }
-        let (targets, rows) = (&leaf_targets.sets[set], members.around(node));
-        let total: f64 = rows.iter().map(|&row| targets.weight(row)).sum();
-        for &row in rows {
-            let sum = &mut self.weights[set][row as usize];
-            let weight = share * (targets.weight(row) / total);
-            if *sum == 0.0 && weight > 0.0 {
-                self.found.push((set, row as usize));
-            }
-            *sum += weight;
-        }
-    }
-
-    /// Fills `out`, which holds outputs by levels, and forgets the rows.
-    fn take_quantiles(
-        &mut self,
-        leaf_targets: &LeafTargets,
-        levels: &[f64],
-        out: &mut [f64],
-    ) -> Result<()> {
-        let (n_outputs, sorted) =
-            (out.len() / levels.len(), room(&mut self.sorted, self.found.len())?);
-        for (output, out) in out.chunks_exact_mut(levels.len()).enumerate() {
-            for (entry, &(set, row)) in sorted.iter_mut().zip(&self.found) {
-                let target = leaf_targets.sets[set].values[row * n_outputs + output];
-                *entry = (target, self.weights[set][row]);
-            }
-            sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-            let total = sorted.iter_mut().fold(0.0, |sum, entry| {
-                entry.1 += sum;
-                entry.1
-            });
-            for (quantile, &level) in out.iter_mut().zip(levels) {
-                let needed = level * total * (1.0 - ROUNDING);
-                *quantile = sorted[sorted.partition_point(|entry| entry.1 < needed)].0;
-            }
-        }
-        self.found.drain(..).for_each(|(set, row)| self.weights[set][row] = 0.0);
-        Ok(())
     }
 }
