@@ -26,6 +26,8 @@ TYPES: dict[str, Any] = {
 model = forestrs.load(os.environ["FORESTRS_MODEL"])
 types = {name: TYPES.get(kind, str) for name, kind in model.feature_kinds.items()}
 types |= {name: type(levels[0]) for name, levels in model.levels.items() if levels}
+for name in model.left_out_features:
+    del types[name]
 # Every column must be given, though it may be null. An alias lets it have any name.
 fields: dict[str, Any] = {
     f"column_{at}": (own | None, Field(alias=name)) for at, (name, own) in enumerate(types.items())

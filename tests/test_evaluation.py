@@ -88,7 +88,8 @@ def test_a_report_of_numbers():
 
 
 def test_classes_that_only_the_rows_or_only_the_model_has(stump):
-    report = evaluate(stump, [[0], [1], [1]], ["0", "b", "b"])
+    with pytest.warns(forestrs.DataWarning, match=r"model lacks \('0'\).*'a', 'b'"):
+        report = evaluate(stump, [[0], [1], [1]], ["0", "b", "b"])
     assert report.classes == ["0", "a", "b"]
     assert report.confusion_matrix.tolist() == [[0, 1, 0], [0, 0, 0], [0, 0, 2]]
     np.testing.assert_equal([report.precision, report.recall], [[np.nan, 0, 1], [0, np.nan, 1]])

@@ -83,7 +83,8 @@ def test_numbers_take_one_matrix_and_are_not_rounded():
 def test_a_split_into_thousands_of_levels():
     frame = pd.DataFrame({"shop": [f"shop {number}" for number in range(3000)]})
     y = np.arange(3000.0)
-    tree = forestrs.DecisionTreeRegressor(branching="multiway", level_penalty=False).fit(frame, y)
+    tree = forestrs.DecisionTreeRegressor(branching="multiway", level_penalty=False)
+    tree.set_params(categorical_features=["shop"]).fit(frame, y)
     assert tree.get_depth() == 1
     as_codes = pd.Index(tree.model_.levels["shop"]).get_indexer(frame["shop"])[:, None] * 1.0
     predicted = run_onnx(to_onnx(tree), {"shop": frame["shop"].to_numpy(object)})["prediction"]

@@ -245,11 +245,9 @@ def test_meaningless_levels_do_not_win_by_chance(credit, criterion):
     noisy = X.assign(
         label=[f"L{label}" for label in labels], id=[f"c{row}" for row in range(len(y))]
     )
-    assert auc(noisy, y, criterion=criterion) > auc(X, y, criterion=criterion) - 0.01
-    assert (
-        auc(noisy, y, criterion=criterion, level_penalty=False)
-        < auc(noisy, y, criterion=criterion) - 0.01
-    )
+    listed = {"criterion": criterion, "categorical_features": ["id"]}
+    assert auc(noisy, y, **listed) > auc(X, y, criterion=criterion) - 0.01
+    assert auc(noisy, y, level_penalty=False, **listed) < auc(noisy, y, **listed) - 0.01
 
 
 def test_meaningful_levels_keep_their_signal(credit):

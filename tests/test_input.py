@@ -212,7 +212,8 @@ def test_levels_are_sorted_unless_declared_and_matched_by_value():
         assert fit({"x": column}).model_.levels == {"x": ["a", "b", "c"]}
     for column in (pd.Categorical(words, order), pl.Series(words, dtype=pl.Enum(order))):
         fitted = fit({"x": column})
-        assert fitted.model_.levels == {"x": order}
+        assert fitted.model_.levels == {"x": ["c", "a", "b"]}
+        assert fit({"x": column}, branching="multiway").model_.levels == {"x": order}
         assert_array_equal(
             fitted.predict({"x": pd.Categorical(words)}), fitted.predict({"x": column})
         )

@@ -66,7 +66,7 @@ def test_the_layout_of_an_array_does_not_matter():
 def test_every_one_of_many_levels_finds_its_own_leaf(n_levels):
     frame = pd.DataFrame({"shop": [f"shop {level}" for level in range(n_levels)]})
     y = np.random.default_rng(0).permutation(n_levels).astype(float)
-    model = forestrs.DecisionTreeRegressor().fit(frame, y).model_
+    model = forestrs.DecisionTreeRegressor(categorical_features=["shop"]).fit(frame, y).model_
     assert_array_equal(model.predict(frame), y)
     assert model.predict_one({"shop": "unseen"}) == model.predict_one({"shop": None})
 

@@ -234,8 +234,8 @@ def pack(*fields):
     return b"".join(map(one, fields))
 
 
-def seal(body):
-    return b"FORESTRS" + struct.pack("<IIQ", 1, zlib.crc32(body), len(body)) + body
+def seal(body, version=1):
+    return b"FORESTRS" + struct.pack("<IIQ", version, zlib.crc32(body), len(body)) + body
 
 
 NONE, SOME = 0, 1
@@ -260,12 +260,14 @@ def two_classes(dtype="O"):
     return 1, [([(3, "no"), (3, "yes")], [0, 1], 2, dtype)]
 
 
-def craft(nodes, *, n_nodes=None, target=(0, 1), ids=NONE, weights=NONE, helpers=()):
+def craft(nodes, *, n_nodes=None, target=(0, 1), ids=NONE, weights=NONE, helpers=(), extras=()):
     criterion = GINI if target[0] else SQUARED_ERROR
     tree = pack(criterion, 1, 1.0, len(nodes) if n_nodes is None else n_nodes, ids, *nodes)
     lengths = [len(tree)] * (1 + len(helpers))
     contents = pack(KINDS, NONE, target, NONE, True, 0, weights, list(helpers), lengths)
-    return seal(contents + tree * len(lengths))
+    return seal(
+        contents + (pack(extras) if extras else b"") + tree * len(lengths), 1 + bool(extras)
+    )
 
 
 STUMP = [threshold(), leaf(-1.0), leaf(2.5)]
@@ -280,6 +282,15 @@ def test_a_file_written_from_the_description_predicts():
     assert model.predict_proba_one([0, "a"]) == {"no": 0.25, "yes": 0.75}
 
 
+def test_format_2_orders_levels_and_expects_new_ones():
+    data = craft([threshold(column=1), leaf(-1.0), leaf(2.5)], extras=[(0, 1), (1, 1, 0.25)])
+    model = _from_bytes(data)
+    assert [model.predict_one([0, level]) for level in "ab"] == [-1, 2.5]
+    assert model.to_bytes() == data
+    with pytest.warns(forestrs.DataWarning, match="in 100% of its values.*suggests 25%"):
+        model.predict({"x0": [0] * 50, "x1": ["c"] * 50})
+
+
 LEAVES, AT_MOST, MISFIT = STUMP[1:], (0, 0.5), "does not fit the schema"
 CRAFTED = {
     "billions of nodes": (craft(STUMP, n_nodes=2**32 - 1), "impossible number"),
@@ -291,6 +302,12 @@ CRAFTED = {
     "a billion outputs": (craft(STUMP, target=(0, 2**30)), "does not fit the target"),
     "no such column": (craft([threshold(column=2), *LEAVES]), MISFIT),
     "a threshold on levels": (craft([threshold(column=1), *LEAVES]), MISFIT),
+    "an order of numbers": (craft(STUMP, extras=[(0, 0)]), "without levels"),
+    "a novelty over one": (craft(STUMP, extras=[(1, 1, 2.0)]), "share of unseen"),
+    "a set of ordered levels": (
+        craft([pack(1 << 3 | 2, [0, 3]), *LEAVES], extras=[(0, 1)]),
+        MISFIT,
+    ),
     "a NaN threshold": (craft([threshold(at=np.nan), *LEAVES]), MISFIT),
     "an infinite leaf": (craft([leaf(np.inf)]), MISFIT),
     "no such threshold": (craft([pack(5 << 3 | 4), *LEAVES]), "unknown threshold"),
@@ -332,7 +349,7 @@ def test_any_changed_byte_gives_an_error_or_a_model_that_works(name):
     for at in range(len(body)):
         for byte in {0, 255, body[at] ^ 1, body[at] ^ 8}:
             try:
-                model = _from_bytes(seal(body[:at] + bytes([byte]) + body[at + 1 :]))
+                model = _from_bytes(seal(body[:at] + bytes([byte]) + body[at + 1 :], version=2))
             except ValueError:
                 continue
             n_loaded += 1

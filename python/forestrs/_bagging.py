@@ -1,7 +1,7 @@
 """What every forest does: draws samples, grows trees from seeds, votes, and scores out of bag."""
 
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from . import _core
 from ._checks import choice, flag, invalid, is_share, is_whole, threads, whole
+from ._constructor import with_constructor
 from ._draws import Draws, UnknownDrawsError
 from ._encoding import by_rows
 from ._estimator import Estimator
@@ -30,7 +31,7 @@ def _is_constrained(monotonic_cst: Any) -> bool:
     return bool(np.any(list(monotonic_cst.values()) if is_named else monotonic_cst))
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class Forest(Estimator):
     n_estimators: int = field(default=100, kw_only=False)
     bootstrap: bool = True
@@ -90,7 +91,7 @@ class Forest(Estimator):
             parts = [self._with_quantiles(part, data) for part in parts]
         else:
             parts = [part.without_quantiles() for part in parts]
-        core = _core.Model.merge(parts).with_voting(*self._voting())
+        core = _core.Model.merge(parts, are_batches=True).with_voting(*self._voting())
         if data and draws and self._needs_out_of_bag():
             fitted = self._score_out_of_bag(core, data, draws)
         else:
@@ -255,7 +256,7 @@ class Forest(Estimator):
     def estimators_(self, trees: list[Tree]) -> None:
         if not len(trees) or not all(isinstance(tree, Tree) for tree in trees):
             raise ValueError("estimators_ must hold one or more fitted forestrs trees.")
-        core = _core.Model.merge([tree._model()._core for tree in trees])
+        core = _core.Model.merge([tree._model()._core for tree in trees], are_batches=False)
         model = Model(core.with_voting(getattr(self, "voting", "soft"), None))
         self._adopt({"model_": model, "estimator_": clone(trees[0])})
         self._views_["trees"] = list(trees)
@@ -263,8 +264,10 @@ class Forest(Estimator):
     def _build_trees(self, model: Model) -> list[Tree]:
         seeds = self._draws_.seeds if hasattr(self, "_draws_") else [None] * model.n_trees
         trees = [clone(self.estimator_).set_params(random_state=seed) for seed in seeds]
+        # A wide table's names would outweigh its trees, if each had a copy.
+        shared = {"feature_names_in_": self.feature_names_in_} if model._schema.named else {}
         return [
-            tree._adopt(tree._fitted(Model(model._core.tree(at)), []))
+            tree._adopt(tree._fitted(Model(model._core.tree(at)), []) | shared)
             for at, tree in enumerate(trees)
         ]
 

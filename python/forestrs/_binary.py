@@ -33,6 +33,8 @@ class BinaryTree:
     left: Indices
     right: Indices
     members: dict[int, list[int]]  # in node order
+    weight: Floats  # of the training rows
+    rows: Floats
     votes: Floats  # leaves, in node order, by slots
 
 
@@ -64,11 +66,13 @@ def describe(model: Model) -> dict[str, Any]:
 
 def binary_trees(model: Model, format_name: str) -> Iterator[BinaryTree]:
     """Each tree, predicting just as it did. `format_name` is for the error if one cannot."""
+    levels = model.levels
+    n_levels = np.array([len(levels.get(name, ())) for name in model.feature_names])
     for index in range(model.n_trees):
         nodes = Nodes.of(model, index)
         is_plain = ~np.isnan(nodes.threshold) & (nodes.unknown_branch >= 0)
-        is_plain &= np.diff(nodes.child_starts) == 2
-        rewriter = _Rewriter(nodes, format_name)
+        is_plain &= (np.diff(nodes.child_starts) == 2) & (n_levels[nodes.feature] == 0)
+        rewriter = _Rewriter(nodes, n_levels, format_name)
         for node in np.flatnonzero(~is_plain & (nodes.feature >= 0)).tolist():
             rewriter.rewrite(node)
         yield rewriter.finish(is_plain, model)
@@ -77,8 +81,8 @@ def binary_trees(model: Model, format_name: str) -> Iterator[BinaryTree]:
 class _Rewriter:
     """Replaces splits by binary tests. Nodes keep their numbers, and new ones go at the end."""
 
-    def __init__(self, nodes: Nodes, format_name: str) -> None:
-        self._nodes, self._format_name = nodes, format_name
+    def __init__(self, nodes: Nodes, n_levels: Indices, format_name: str) -> None:
+        self._nodes, self._n_levels, self._format_name = nodes, n_levels, format_name
         self._n_nodes = len(nodes.feature)
         self._tests: dict[int, _Test] = {}
         self._members: dict[int, list[int]] = {}
@@ -92,8 +96,11 @@ class _Rewriter:
             children.append(self._new_node())
         feature = int(self._nodes.feature[node])
         test = self._nodes.other_tests.get(node) or {"Intervals": [self._nodes.threshold[node]]}
-        groups = None if "Intervals" in test else _levels_by_branch(test, len(children))
-        if groups is not None:
+        groups: list[list[int]] | None = None
+        if n_levels := int(self._n_levels[feature]):
+            groups = [[] for _ in children]
+            for level, branch in self._nodes.level_branches(node, n_levels):
+                groups[branch].append(level)
             # The branch of gaps goes last, where it takes whatever no test lists.
             del groups[gap_branch]
             children.append(children.pop(gap_branch))
@@ -131,7 +138,16 @@ class _Rewriter:
         values = np.concatenate([nodes.value[nodes.feature < 0], nodes.value[self._halts]])
         votes = _harden(values, model) if model._core.voting == "hard" else values
         members = dict(sorted(self._members.items()))
-        return BinaryTree(feature, threshold, gap_left, left, right, members, votes)
+        weight, rows = self._with_new_nodes(nodes.weight), self._with_new_nodes(nodes.rows)
+        return BinaryTree(feature, threshold, gap_left, left, right, members, weight, rows, votes)
+
+    def _with_new_nodes(self, amounts: Floats) -> Floats:
+        """A new test has its children's amount, and a new leaf has none."""
+        every = np.pad(amounts, (0, self._n_nodes - len(amounts)))
+        for node, test in reversed(self._tests.items()):
+            if node >= len(amounts):
+                every[node] = every[test.left] + every[test.right]
+        return every
 
     def _new_node(self) -> int:
         self._n_nodes += 1
@@ -151,14 +167,6 @@ class _Rewriter:
                     f"{self._format_name} cannot express {_INEXPRESSIBLE[next(iter(rule))]}: it "
                     "sends a gap to one fixed side. Fit with missing='learn', 'fill' or 'error'."
                 )
-
-
-def _levels_by_branch(test: dict[str, Any], n_branches: int) -> list[list[int]]:
-    groups: list[list[int]] = [[] for _ in range(n_branches)]
-    pairs = test["Subset"] if "Subset" in test else enumerate(range(test["EachLevel"]))
-    for level, branch in pairs:
-        groups[branch].append(level)
-    return groups
 
 
 def _harden(values: Floats, model: Model) -> Floats:

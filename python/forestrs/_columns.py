@@ -3,15 +3,17 @@
 import datetime as dt
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import count
 from types import NoneType
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from ._labels import edges, label_type
 from ._types import Array, Floats, Indices
-from ._values import plain, time_value, unusable
+from ._values import MAX_WHOLE, plain, raw, time_value, unusable
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,12 @@ class Coded:
     codes: Indices
     is_categorical: bool = False  # by its type, and not merely text
     is_declared: bool = False  # the values are in the user's order, unused ones included
+    is_ordered: bool = False  # and that order runs from low to high
+    label_type: str = ""  # what the values were, if `plain` made them something else
+
+    def counts(self) -> Indices:
+        """The number of rows of each value."""
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
     def take(self, per_value: Any) -> Floats:
         """For each row, the number that its value has in `per_value`; NaN if it is missing."""
@@ -30,27 +38,40 @@ class Coded:
     def coded(self) -> "Coded":
         return self
 
+    def used(self) -> "Coded":
+        """The same column, with only the values that occur."""
+        return self._keeping(np.flatnonzero(self.counts()).tolist())
+
     def sorted(self) -> "Coded":
         """The same column, with only the values that occur, in ascending order."""
-        used = np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
-        order = sorted(np.flatnonzero(used).tolist(), key=self.values.__getitem__)
+        keys = list(map(edges, self.values)) if self.label_type == "interval" else self.values
+        order = sorted(np.flatnonzero(self.counts()).tolist(), key=keys.__getitem__)
+        return replace(self._keeping(order), is_declared=False, is_ordered=False)
+
+    def _keeping(self, order: list[int]) -> "Coded":
         if order == list(range(len(self.values))):
-            return Coded(self.values, self.codes, self.is_categorical)
+            return self
         places = np.full(len(self.values) + 1, -1)
         places[order] = np.arange(len(order))
-        return Coded([self.values[at] for at in order], places[self.codes], self.is_categorical)
+        return replace(self, values=[self.values[at] for at in order], codes=places[self.codes])
 
 
 @dataclass(frozen=True)
 class Numbers:
-    """Numbers in their own type, which may be wider than float64. Times are microseconds."""
+    """Numbers in their own type, which may be wider than float64. Times are microseconds.
+
+    Python's own numbers stay objects where no numpy type holds them all.
+    """
 
     kind: str
     values: Array
     missing: Array | None = None  # NaN marks a gap too
+    label_type: str = ""  # as in Coded
+    has_merged: bool = False  # some distinct values are too long to stay so as levels
 
     def cells(self) -> Array:
-        return self.values if self.missing is None else np.where(self.missing, np.nan, self.values)
+        values = self.values.astype(np.float64) if self.values.dtype == object else self.values
+        return values if self.missing is None else np.where(self.missing, np.nan, values)
 
     def known(self) -> Array:
         missing = np.isnan(self.values) if self.missing is None else self.missing
@@ -67,7 +88,7 @@ class Numbers:
         if self.kind not in ("number", "boolean"):
             kind = "datetime" if self.kind == "date" else self.kind
             values = [time_value(kind, micros) for micros in values]
-        return Coded(values, codes)
+        return Coded(values, codes, label_type="date" if self.kind == "date" else self.label_type)
 
 
 Column: TypeAlias = Coded | Numbers
@@ -99,13 +120,23 @@ def from_array(array: Array, name: str) -> Column:
 def from_values(cells: list[Any], name: str) -> Column:
     if numbers := _from_numbers(cells):
         return numbers
+    coded = _distinct(cells, name)
+    are_times = any(issubclass(kind, dt.datetime) for kind in set(map(type, coded.values)))
+    if are_times and any(getattr(value, "tzinfo", None) for value in coded.values):
+        # Python takes the two passes through autumn's repeated hour to be equal.
+        coded = _distinct([(cell, getattr(cell, "fold", 0)) for cell in cells], name)
+        coded = replace(coded, values=[cell for cell, _ in coded.values])
+    return settle(coded, name)
+
+
+def _distinct(cells: list[Any], name: str) -> Coded:
     index: defaultdict[Any, int] = defaultdict(count().__next__)
     try:
         codes = np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
     except TypeError:
         culprit = next((cell for cell in cells if not isinstance(cell, Hashable)), cells[0])
         raise unusable(culprit, name) from None
-    return settle(Coded(list(index), codes), name)
+    return Coded(list(index), codes)
 
 
 def _from_numbers(cells: list[Any]) -> Numbers | None:
@@ -155,18 +186,27 @@ def settle(column: Coded, name: str) -> Column:
         mixture = " and ".join(sorted(kinds))
         raise TypeError(f"Column {name!r} mixes {mixture} values. Convert it to one kind.")
     kind = kinds.pop() if kinds else "text"
+    given = [value for value, known in zip(column.values, plains, strict=True) if known is not None]
+    origin = label_type(given)
     if kind == "text" or column.is_categorical:
-        values = [time_value(*value) if isinstance(value, tuple) else value for value in index]
-        return Coded(values, codes, column.is_categorical, column.is_declared)
+        return replace(column, values=raw(list(index)), codes=codes, label_type=origin)
+    if kind == "number":
+        return _numbers(list(index), codes, given, name)
     numbers = np.array([value[1] if isinstance(value, tuple) else value for value in index])
-    if numbers.dtype == object:
-        raise ValueError(
-            f"Column {name!r} has integers beyond 64 bits. Convert it to float or text."
-        )
-    given = {type(value) for value, known in zip(column.values, plains, strict=True) if known}
-    if kind == "datetime" and given <= {dt.date}:
-        kind = "date"
-    return Numbers(kind, numbers[codes], codes < 0)
+    return Numbers("date" if origin == "date" else kind, numbers[codes], codes < 0, origin)
+
+
+def _numbers(distinct: list[Any], codes: Indices, given: list[Any], name: str) -> Numbers:
+    longest = max((abs(value) for value in distinct if isinstance(value, int)), default=0)
+    if longest >= 2**1023:
+        raise ValueError(f"Column {name!r} has integers beyond float64. Convert it to text.")
+    numbers = np.array(distinct)
+    if longest > 2**53 and numbers.dtype.kind == "f":
+        numbers = np.array(distinct, dtype=object)
+    has_merged = longest >= MAX_WHOLE or (
+        isinstance(given[0], Decimal) and len(distinct) < len(set(given))
+    )
+    return Numbers("number", numbers[codes], codes < 0, has_merged=has_merged)
 
 
 def _kind_of(value: object) -> str:

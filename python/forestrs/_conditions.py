@@ -47,9 +47,10 @@ class Splits:
         self._shows_gaps = shows_gaps and model._core.allows_gaps
         self._names = [printable(name) for name in model.feature_names]
         self._kinds = list(model.feature_kinds.values())
+        levels, self._ordered = model.levels, set(model._schema.ordered)
         self._levels: list[list[Any] | None] = [
-            [False, True] if kind == "boolean" else model._schema.levels(feature)
-            for feature, kind in enumerate(self._kinds)
+            [False, True] if kind == "boolean" else levels.get(name)
+            for name, kind in model.feature_kinds.items()
         ]
         self.anything = [
             Condition(feature, levels=None if levels is None else frozenset(range(len(levels))))
@@ -78,16 +79,12 @@ class Splits:
 
     def _known_branches(self, node: int, feature: int) -> list[Condition]:
         test = self._nodes.other_tests.get(node, {})
-        if "Subset" in test:
-            groups = [[level for level, to in test["Subset"] if to == side] for side in (0, 1)]
-        elif "EachLevel" in test:
-            groups = [[level] for level in range(test["EachLevel"])]
-        else:
-            cuts = test.get("Intervals", [float(self._nodes.threshold[node])])
-            ranges = list(pairwise([-math.inf, *cuts, math.inf]))
-            if (levels := self._levels[feature]) is None:
-                return [Condition(feature, low, high) for low, high in ranges]
-            groups = [[at for at in range(len(levels)) if low < at <= high] for low, high in ranges]
+        cuts = test.get("Intervals", [float(self._nodes.threshold[node])])
+        if (levels := self._levels[feature]) is None:
+            return [Condition(feature, *ends) for ends in pairwise([-math.inf, *cuts, math.inf])]
+        groups: list[list[int]] = [[] for _ in range(test.get("EachLevel", len(cuts) + 1))]
+        for level, branch in self._nodes.level_branches(node, len(levels)):
+            groups[branch].append(level)
         return [Condition(feature, levels=frozenset(group)) for group in groups]
 
     def say(self, condition: Condition, *, among: Condition, in_brackets: bool = False) -> str:
@@ -108,6 +105,13 @@ class Splits:
         others = (among.levels or own) - own
         if not others and len(own) > 1 and condition.takes_gaps is False:
             return f"{name} is known"
+        if condition.feature in self._ordered and len(own) > 1 and others:
+            low, high = min(own), max(own)
+            if low < min(others):
+                return f"{name} <= {label(levels[high])}"
+            if high > max(others):
+                return f"{name} >= {label(levels[low])}"
+            return f"{label(levels[low])} <= {name} <= {label(levels[high])}"
         is_negated = len(own) > _FEW_LEVELS and 0 < len(others) < len(own)
         listed = [label(levels[at]) for at in sorted(others if is_negated else own)]
         if len(listed) == 1:

@@ -1,6 +1,8 @@
 """Encodes tables as the core's cells."""
 
 import sys
+from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,13 @@ import numpy as np
 from ._columns import Column, Numbers
 from ._core import Schema
 from ._lazy import lazy
-from ._series import is_instance, open_column, python_values
-from ._sources import is_sparse, not_sparse, open_table
-from ._types import Array, Cells
+from ._names import Wanted
+from ._records import values_of
+from ._series import is_instance, open_column, python_values, without_spare_levels
+from ._sources import Source, is_sparse, not_sparse, open_table
+from ._types import Array, Cells, Floats, Indices
+from ._values import Plain, plains
+from ._warnings import warn
 
 _CORE_DTYPES = (np.dtype(np.float32), np.dtype(np.float64))
 _NUMERIC_KINDS = ("number", "boolean")
@@ -63,12 +69,16 @@ class Encoder:
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
-        self._is_numeric = schema.is_numeric
+        self._is_numeric, self._is_named = schema.is_numeric, schema.named
 
     # A model that only meets arrays, which may be very wide, needs none of these.
     @lazy
     def _names(self) -> list[str]:
         return list(map(sys.intern, self._schema.names))
+
+    @lazy
+    def _wanted(self) -> Wanted:
+        return Wanted(self._names, {self._names[at] for at in self._schema.left_out})
 
     @lazy
     def _kinds(self) -> list[str]:
@@ -80,7 +90,7 @@ class Encoder:
 
     @lazy
     def _is_by_value(self) -> bool:
-        return self._schema.named and -1 not in self._few_rows
+        return self._is_named and -1 not in self._few_rows
 
     def __call__(self, X: Any, *, by_rows: bool = True) -> Cells:
         # The usual input of a service skips every further check. The core counts the columns.
@@ -91,28 +101,64 @@ class Encoder:
             and X.dtype in _CORE_DTYPES
             and X.flags.carray
             and X.size
+            and not self._is_named
         ):
             return X
         if self._is_by_value:
-            cells = self._schema.encode_builtin(self._as_builtin(X), self._names)
-            if cells is not None:
-                return cells
-        source = open_table(X, self._names if self._schema.named else None)
-        self._schema.check_columns(source.n_columns)
+            encoded = self._schema.encode_builtin(self._as_builtin(X), self._names)
+            if encoded is not None:
+                return _heeded(*encoded)
+        source, places = self.open(X)
+        self._warn_unless_both_are_named(source)
         if self._is_numeric and source.matrix is not None:
             return matrix_cells(source.matrix, by_rows=by_rows)
         if is_sparse(X):
             others = (at for at, kind in enumerate(self._kinds) if kind not in _NUMERIC_KINDS)
             raise not_sparse(self._names[next(others)])
-        columns, encode = np.empty((source.n_columns, source.n_rows)), self._schema.encode
-        for at, few_rows in enumerate(self._few_rows):
-            column = source.column(at)
+        columns, left_out = np.empty((len(places), source.n_rows)), self._wanted.optional
+        for at, (name, few_rows) in enumerate(zip(self._names, self._few_rows, strict=True)):
+            if name in left_out:
+                columns[at] = np.nan
+                continue
+            column = source.column(places[at])
             values = python_values(column) if source.n_rows <= few_rows else None
             if values is not None:
-                columns[at] = encode(at, values)
+                columns[at] = self._encode_values(at, values)
             else:
-                columns[at] = self._encode_column(at, open_column(column, self._names[at]))
+                columns[at] = self._encode_column(
+                    at, open_column(without_spare_levels(column), name)
+                )
         return columns.T
+
+    def open(self, X: Any) -> tuple[Source, Sequence[int]]:
+        """The table, and where it has each of the model's columns; -1 for a lacking, unread one."""
+        source = open_table(X, self._wanted if self._is_named else None)
+        if self._is_named and source.names and source.n_columns < len(self._names):
+            places = {name: at for at, name in enumerate(source.names)}
+            return source, [places.get(name, -1) for name in self._names]
+        self._schema.check_columns(source.n_columns)
+        return source, range(source.n_columns)
+
+    def record(self, record: Any) -> list[Plain]:
+        """Any record as a list of the values that the core reads."""
+        values = values_of(record, self._wanted, is_named=self._is_named)
+        self._schema.check_columns(len(values))
+        for at in self._schema.left_out if self._wanted.optional else ():
+            values[at] = None
+        return plains(values, self._names)
+
+    def _warn_unless_both_are_named(self, source: Source) -> None:
+        """The words are scikit-learn's, so that a filter for its warning serves for ours."""
+        if self._is_named and source.names is None:
+            warn(
+                "X does not have valid feature names, but the model was fitted with feature names. "
+                "Its columns are matched by position. Give it names to match them by name."
+            )
+        elif not self._is_named and source.names and source.names != self._names:
+            warn(
+                "X has feature names, but the model was fitted without feature names. Its columns "
+                "are matched by position. Fit on a table with names to match them by name."
+            )
 
     def _as_builtin(self, X: Any) -> Any:
         """Polars gives all the values of a short frame sooner than it gives each column."""
@@ -132,6 +178,17 @@ class Encoder:
                     raise
             return column.cells()
         coded = column.coded()
-        if len(coded.values) > len(coded.codes):  # a few rows of a column that declares many levels
-            coded = coded.sorted()
-        return coded.take(self._schema.encode(at, coded.values))
+        return coded.take(self._encode_values(at, coded.values, coded.counts()))
+
+    def _encode_values(self, at: int, values: list[Any], counts: Indices | None = None) -> Floats:
+        encoded = self._schema.encode(at, values, counts, False)
+        if encoded is None:
+            encoded = self._schema.encode(at, plains(values, repeat(self._names[at])), counts, True)
+        assert encoded is not None
+        return _heeded(*encoded)
+
+
+def _heeded(cells: Floats, warnings: list[str]) -> Floats:
+    for message in warnings:
+        warn(message)
+    return cells

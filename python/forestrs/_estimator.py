@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, BinaryIO, ClassVar, Self
 
 import numpy as np
@@ -15,17 +15,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _core
 from ._checks import invalid, is_whole, one_per_row, threads
+from ._constructor import with_constructor
 from ._encoding import Encoder, count_rows
-from ._features import learn_features
+from ._features import learn_features, with_new_levels
+from ._index import warn_of_other_order
 from ._model import Model, Record, class_arrays
 from ._settings import TreeParameters, tree_settings
+from ._sources import is_sparse
 from ._targets import encode_targets, learn_targets
 from ._training import Data, Training, progress_bar
 from ._types import Array, Cells, Floats
 from ._weights import class_weights, read_weights
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class Estimator(BaseEstimator):
     random_state: Any = None
     n_jobs: int | None = None
@@ -78,12 +81,25 @@ class Estimator(BaseEstimator):
         return self._template()[0]._needs_one_output()
 
     def _read(
-        self, X: Any, y: Any, sample_weight: Any, X_val: Any = None, y_val: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        X_val: Any = None,
+        y_val: Any = None,
+        n_known: Mapping[int, int] | None = None,
     ) -> Data:
+        """Encodes a fit's input. `n_known` is as in `learn_features`."""
+        tree = self._template()[0]
+        is_multiway = isinstance(tree.branching, str) and tree.branching == "multiway"
+        warn_of_other_order(X, y=y, sample_weight=sample_weight)
         if (schema := self._fixed_schema()) is not None:
+            schema = schema if is_multiway else with_new_levels(schema, X)
             cells, targets = Encoder(schema)(X, by_rows=False), encode_targets(y, schema)
         else:
-            features = learn_features(X, self._template()[0].categorical_features)
+            features = learn_features(
+                X, tree.categorical_features, is_multiway=is_multiway, n_known=n_known or {}
+            )
             learnt = learn_targets(y, classifies=isinstance(self, Classifier))
             schema = _core.Schema(features.names, features.kinds, learnt.described, learnt.name)
             cells, targets = features.cells, learnt.values
@@ -133,7 +149,7 @@ class Estimator(BaseEstimator):
             "n_outputs_": model.n_outputs_,
             "_views_": {},
         }
-        if model._schema.named:
+        if model._schema.named and "feature_names_in_" not in fitted:
             fitted["feature_names_in_"] = np.array(model.feature_names, dtype=object)
         if model.is_classifier:
             counts = [len(labels) for labels in model._labels]
@@ -209,7 +225,7 @@ def _read_validation(X_val: Any, y_val: Any, schema: _core.Schema) -> tuple[Cell
     return cells, targets.ravel()
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class Classifier(ClassifierMixin, Estimator):
     class_weight: Any = None
 
@@ -226,6 +242,18 @@ class Classifier(ClassifierMixin, Estimator):
             if isinstance(probabilities, list):
                 return [np.log(output) for output in probabilities]
             return np.log(probabilities)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The weighted share of the rows that are predicted rightly, in every output."""
+        schema = self._model()._schema
+        truths = encode_targets(y.toarray() if is_sparse(y) else y, schema, allows_new=True)
+        guesses = encode_targets(self.predict(X), schema, allows_new=True)
+        one_per_row("y", len(truths), len(guesses))
+        warn_of_other_order(X, y=y, sample_weight=sample_weight)
+        if not len(truths):
+            raise ValueError("There are no rows to score.")
+        weights = read_weights(sample_weight, len(truths))
+        return float(np.average((truths == guesses).all(axis=1), weights=weights))
 
     def predict_proba_one(self, record: Record) -> dict[Any, float] | list[dict[Any, float]]:
         """A dict from class to probability, for a dict by column name or a sequence."""

@@ -13,13 +13,15 @@ from tqdm import tqdm
 
 from ._checks import invalid, is_whole, one_per_row, whole
 from ._estimator import Classifier
+from ._index import warn_of_other_order
 from ._metrics import class_report, number_report
 from ._model import Model, as_model
 from ._report import Report
-from ._sources import open_table
-from ._targets import learn_targets
+from ._series import as_narwhals
+from ._sources import is_sparse, open_table
+from ._targets import learn_targets, point_out_new_classes, refuse_other_type
 from ._types import Array, Floats, Indices
-from ._values import plain
+from ._values import plain, raw
 from ._wording import count
 
 
@@ -30,7 +32,10 @@ def evaluate(model: Any, X: Any, y: Any, *, output: int | None = None) -> Report
     """
     truth = _Truth(y, model, output)
     truth.check_length(X)
-    return truth.report([truth.predict(model, X, np.arange(truth.n_rows))], "Evaluation")
+    warn_of_other_order(X, y=y)
+    part = truth.predict(model, X, np.arange(truth.n_rows))
+    truth.point_out_new_classes(part)
+    return truth.report([part], "Evaluation")
 
 
 def cross_validate(
@@ -104,9 +109,14 @@ def evaluate_out_of_bag(forest: Any, y: Any) -> Report:
 
 
 def _take(table: Any, rows: Indices) -> Any:
+    if is_sparse(table):  # before mappings, since one sparse format is a dict
+        return table.tocsr()[rows]
     if isinstance(table, Mapping):
-        return {name: _safe_indexing(column, rows) for name, column in table.items()}
-    return _safe_indexing(table.tocsr() if hasattr(table, "tocsr") else table, rows)
+        return {name: _take(column, rows) for name, column in table.items()}
+    is_pandas = type(table).__module__.startswith("pandas")
+    if not is_pandas and (wrapped := as_narwhals(table)) is not None:
+        return wrapped[np.arange(len(wrapped))[rows]].to_native()
+    return _safe_indexing(table, rows)
 
 
 def _predict(model: Any, X: Any, classifies: bool) -> tuple[Any, Any]:
@@ -147,7 +157,7 @@ class _Truth:
         self._name, self.values = targets.name, targets.values[:, self._output]
         self._classes: list[Any] = []
         if not isinstance(targets.described, int):
-            self._classes = list(targets.described[self._output][0])
+            self._classes = list(raw(targets.described[self._output][0]))
             self.values = self.values.astype(np.intp)
         elif len(gaps := np.flatnonzero(~np.isfinite(self.values))):
             raise ValueError(f"y is missing or infinite at row {gaps[0]}. Drop such rows.")
@@ -160,15 +170,19 @@ class _Truth:
     def positions(self, classes: Array) -> Indices:
         """Where each of a model's classes is among these."""
         known = {plain(label, "y"): at for at, label in enumerate(self._classes)}
-        if isinstance(self._classes[0], str) != isinstance(plain(classes[0], "y"), str):
-            raise ValueError(
-                f"y holds classes such as {self._classes[0]!r}, but the model's are such as "
-                f"{classes.tolist()[0]!r}. Convert y to their type."
-            )
+        refuse_other_type(self._classes[0], classes.tolist()[0])
         for label in classes:
             if known.setdefault(plain(label, "y"), len(known)) == len(self._classes):
                 self._classes.append(label)
         return np.array([known[plain(label, "y")] for label in classes])
+
+    def point_out_new_classes(self, part: _Predictions) -> None:
+        if part.classes is not None:
+            new = np.setdiff1d(np.arange(len(self._classes)), part.classes)
+            if len(new):
+                point_out_new_classes(
+                    *([self._classes[at] for at in own] for own in (new, part.classes))
+                )
 
     def predict(self, model: Any, X: Any, rows: Indices) -> _Predictions:
         guesses, probabilities = _predict(model, X, self.classifies)

@@ -1,6 +1,7 @@
 """Divides each prediction among the columns."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from ._checks import choice, threads
 from ._columns import Numbers
 from ._model import Model, as_model
 from ._series import as_narwhals
-from ._sources import Source, is_sparse, open_table
+from ._sources import Source, is_sparse
 from ._types import Array, Floats
+from ._wording import spell
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +56,7 @@ class Explanation:
         return shap.Explanation(
             self.values,
             base_values=self.base_values,
-            data=self.data,
+            data=_as_shap_holds(self.data),
             feature_names=self.feature_names,
             output_names=self.output_names if self.values.ndim == 3 else None,
         )
@@ -62,6 +64,20 @@ class Explanation:
     def __repr__(self) -> str:
         n_rows, n_columns = self.data.shape
         return f"<Explanation: {n_rows} rows, {n_columns} columns, of {self.output_names}>"
+
+
+def _as_shap_holds(data: Array) -> Array:
+    """shap's plots take NaN for a gap among numbers, and cannot sort anything beside text."""
+    if data.dtype != object:
+        return data
+    data = data.copy()
+    for column in data.T:
+        is_gap = np.equal(column, None)  # type: ignore[call-overload]
+        if all(isinstance(value, Real) for value in column[~is_gap]):
+            column[is_gap] = np.nan
+        else:
+            column[:] = ["missing" if value is None else spell(value) for value in column]
+    return data
 
 
 def explain(model: Any, X: Any, method: str = "shap", *, n_jobs: int | None = None) -> Explanation:
@@ -105,23 +121,23 @@ def _output_names(model: Model) -> list[str]:
 
 def _raw_values(model: Model, X: Any) -> Array:
     names = model.feature_names
-    source = open_table(X.toarray() if is_sparse(X) else X, names if model._schema.named else None)
+    source, places = model._encode.open(X.toarray() if is_sparse(X) else X)
     are_numbers = set(model._schema.kinds) == {"number"}
     if are_numbers and (matrix := source.matrix) is not None:
         return np.array(matrix, dtype=np.float64)
     data = np.empty((source.n_rows, len(names)), np.float64 if are_numbers else object)
     for at, name in enumerate(names):
-        data[:, at] = _raw_column(X, source, at, name)
+        data[:, at] = _raw_column(source, places[at], name) if places[at] >= 0 else None
     return data
 
 
-def _raw_column(X: Any, source: Source, at: int, name: str) -> Array:
+def _raw_column(source: Source, at: int, name: str) -> Array:
     column = source.read(at, name)
     kind, coded = column.kind if isinstance(column, Numbers) else None, column.coded()
     values = [value.date() for value in coded.values] if kind == "date" else coded.values
     raw = np.array([*values, None], dtype=object)[coded.codes]
-    # A column is read in UTC, so only the frame still knows its time zone.
-    if kind == "zoned_datetime" and source.names and (frame := as_narwhals(X)) is not None:
-        given = np.array(frame.get_column(source.names[at]).to_list(), dtype=object)
+    # A column is read in UTC, so only its own library still knows its time zone.
+    if kind == "zoned_datetime" and (series := as_narwhals(source.column(at))) is not None:
+        given = np.array(series.to_list(), dtype=object)
         np.copyto(raw, given, where=coded.codes >= 0)
     return raw

@@ -1,36 +1,48 @@
 """Decides what each column of a training table is."""
 
-import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import repeat
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ._columns import Column, Numbers
-from ._encoding import matrix_cells
+from ._columns import Coded, Column, Numbers
+from ._core import Schema
+from ._encoding import Encoder, matrix_cells
 from ._sources import Source, is_sparse, not_sparse, open_table
+from ._text import is_identifier, refuse_ambiguous_text, warn_of_identifier, warn_of_quantities
 from ._types import Array, Cells
+from ._values import Plain, plains
 
-# Text with no more distinct values than this does no harm as categories, whatever it looks like.
-_FEW_VALUES = 15
-_MEASUREMENT = re.compile(
-    r"""\s*( [-+\u2212]?[$\u20ac\u00a3]?\s?[.,]?\d+([.,'\s]\d+)*([eE][-+]?\d+)?\s?[%\u20ac]?
-           | (\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4} | \d{1,2}[-\s][A-Za-z]{3,9}[-\s]\d{2,4}
-              | [A-Za-z]{3,9}\.?\s\d{1,2},?\s\d{4}) ([T\s]+\d{1,2}:\d\d.*)?
-           )\s*""",
-    re.VERBOSE,
-)
+
+# However settled a column's levels looked, a few new ones are no cause for alarm.
+_LEAST_NOVELTY = 0.01
+
+
+class Levels(NamedTuple):
+    """A categorical column. With no labels, the model never reads it."""
+
+    labels: list[Plain]
+    is_ordered: bool = False
+    novelty: float = 1.0  # the share of new rows that should have a level that is not here
+
+
+Kind: TypeAlias = str | Levels
 
 
 @dataclass(frozen=True)
 class Features:
     names: list[str] | None
-    kinds: list[str | list[Any]]  # the name of a kind, or a categorical column's levels
+    kinds: list[Kind]
     cells: Cells
 
 
-def learn_features(X: Any, categorical_features: Any = None) -> Features:
+def learn_features(
+    X: Any, categorical_features: Any, *, is_multiway: bool, n_known: Mapping[int, int]
+) -> Features:
+    """If `X` is only examples from a table, `n_known` counts that table's values by column."""
     source = open_table(X)
     n_rows, n_columns = source.n_rows, source.n_columns
     if not n_rows or not n_columns:
@@ -44,23 +56,65 @@ def learn_features(X: Any, categorical_features: Any = None) -> Features:
         cells = matrix_cells(source.matrix, by_rows=False)
         return Features(source.names, ["number"] * n_columns, cells)
     table = np.empty((n_rows, n_columns), order="F")
-    kinds: list[str | list[Any]] = []
+    kinds: list[Kind] = []
     for at in range(n_columns):
         name = source.name(at)
-        kind, table[:, at] = _learn_column(source.read(at, name), name, at in listed)
-        kinds.append(kind)
+        column = source.read(at, name)
+        if isinstance(column, Numbers) and at not in listed:
+            refuse_merged_integers(column, name)
+            kinds.append(column.kind)
+            table[:, at] = column.cells()
+            continue
+        levels, table[:, at] = _learn_levels(
+            column, name, at in listed, is_multiway, n_known.get(at)
+        )
+        kinds.append(levels)
     return Features(source.names, kinds, table)
 
 
-def _learn_column(column: Column, name: str, is_listed: bool) -> tuple[str | list[Any], Array]:
-    if isinstance(column, Numbers) and not is_listed:
-        refuse_merged_integers(column, name)
-        return column.kind, column.cells()
+def _learn_levels(
+    column: Column, name: str, is_listed: bool, is_multiway: bool, n_known: int | None
+) -> tuple[Levels, Array | float]:
+    if isinstance(column, Numbers) and column.has_merged:
+        raise ValueError(f"Column {name!r} has labels too long to tell apart. Convert it to text.")
     coded = column.coded()
-    if not (is_listed or coded.is_categorical):
+    counts = coded.counts()
+    n_levels, n_known = int(np.count_nonzero(counts)), n_known or int(counts.sum())
+    is_mere_text = not (is_listed or coded.is_categorical)
+    if is_mere_text:
         refuse_ambiguous_text(coded.values, name)
-    coded = coded if coded.is_declared else coded.sorted()
-    return coded.values, coded.take(np.arange(len(coded.values)))
+    if not (is_listed or coded.is_ordered) and is_identifier(n_levels, n_known):
+        warn_of_identifier(name, n_levels, n_known)
+        return Levels([]), np.nan
+    if is_mere_text:
+        warn_of_quantities(coded.values, name)
+    # Levels are users' data, so the model keeps an unused one only if it has a place or a branch.
+    if not coded.is_declared:
+        coded = coded.sorted()
+    elif not (coded.is_ordered or is_multiway):
+        coded = coded.used()
+    # Good and Turing's estimate: new levels turn up about as often as training saw one just once.
+    novelty = (np.count_nonzero(counts == 1) + 1) / (n_known + 1)
+    levels = Levels(_labels(coded, name), coded.is_ordered, max(float(novelty), _LEAST_NOVELTY))
+    return levels, coded.take(np.arange(len(coded.values)))
+
+
+def _labels(column: Coded, name: str) -> list[Plain]:
+    return plains(column.values, repeat(name))
+
+
+def with_new_levels(schema: Schema, X: Any) -> Schema:
+    """For a warm start: adds the declared levels that `X` uses, and that no earlier fit saw."""
+    fixed, names = {*schema.ordered, *schema.left_out}, schema.names
+    growing = [
+        at for at, kind in enumerate(schema.kinds) if kind == "categorical" and at not in fixed
+    ]
+    source, places = Encoder(schema).open(X)
+    for at in growing:
+        column = source.read(places[at], names[at])
+        if isinstance(column, Coded) and column.is_declared:
+            schema = schema.including(at, _labels(column.used(), names[at]))
+    return schema
 
 
 def listed_columns(categorical_features: Any, source: Source) -> set[int]:
@@ -93,8 +147,8 @@ def _positions(categorical_features: Any, source: Source) -> set[int]:
     for entry in entries:
         if isinstance(entry, Integral) and 0 <= int(entry) < n_columns:
             positions.add(int(entry))
-        elif isinstance(entry, str) and entry in by_name:
-            positions.add(by_name[entry])
+        elif str(entry) in by_name:
+            positions.add(by_name[str(entry)])
         else:
             raise ValueError(
                 f"Parameter 'categorical_features' lists {entry!r}, which is not a column of X."
@@ -102,31 +156,8 @@ def _positions(categorical_features: Any, source: Source) -> set[int]:
     return positions
 
 
-def refuse_ambiguous_text(values: list[str], name: str) -> None:
-    """As categories, numbers and dates would lose their order, and new ones would be unknown."""
-    if len(values) > _FEW_VALUES and (examples := ambiguous_examples(values)):
-        raise ValueError(
-            f"Column {name!r} is text, but looks like numbers or dates "
-            f"({', '.join(map(repr, examples))}). Convert it to numbers or dates, or list it in "
-            "categorical_features if its values are labels."
-        )
-
-
-def ambiguous_examples(values: list[str]) -> list[str]:
-    """If nearly all these distinct texts are measurements or dates: two, and one that is not."""
-    if all(value.isdigit() for value in values):
-        return []
-    sample = values[:: len(values) // 1000 + 1]
-    alike = [value for value in sample if _MEASUREMENT.fullmatch(value)]
-    # Leading zeros mark codes.
-    n_codes = sum(value.isdigit() and value[0] == "0" and value != "0" for value in alike)
-    if len(alike) < 0.85 * len(sample) or n_codes > 0.05 * len(sample):
-        return []
-    return alike[:2] + [value for value in values if not _MEASUREMENT.fullmatch(value)][:1]
-
-
 def _has_long_integers(values: Any) -> bool:
-    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8 or not values.size:
+    if values.dtype.kind not in "iuO" or values.dtype.itemsize < 8 or not values.size:
         return False
     return bool(values.max() > 2**53 or values.min() < -(2**53))
 

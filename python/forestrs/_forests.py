@@ -1,9 +1,11 @@
 """The forests. Each class says which tree it bags."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import field
+from inspect import signature
 from typing import Any, ClassVar
 
 from ._checks import invalid
+from ._constructor import with_constructor
 from ._estimator import Classifier, Regressor
 from ._insights import InsightfulForest, RegressionForest
 from ._settings import TreeParameters
@@ -16,19 +18,17 @@ from ._trees import (
 )
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class _Voting(Classifier, InsightfulForest):
     voting: str = "soft"
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class _Preset(TreeParameters, InsightfulForest):
     """A forest that takes its trees' parameters itself, as scikit-learn's do."""
 
     _tree_class: ClassVar[type[Tree]]
-    estimator_params: ClassVar[tuple[str, ...]] = tuple(
-        item.name for item in fields(TreeParameters)
-    )
+    estimator_params: ClassVar[tuple[str, ...]] = tuple(signature(TreeParameters).parameters)
 
     def _tree(self) -> Tree:
         return self._tree_class(**{name: getattr(self, name) for name in self.estimator_params})
@@ -42,7 +42,7 @@ class _Preset(TreeParameters, InsightfulForest):
         return self._tree_class()
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class RandomForestClassifier(_Voting, _Preset):
     """A random forest for classes, with scikit-learn's parameters and defaults, on raw tables."""
 
@@ -51,7 +51,7 @@ class RandomForestClassifier(_Voting, _Preset):
     _tree_class: ClassVar[type[Tree]] = DecisionTreeClassifier
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class RandomForestRegressor(RegressionForest, _Preset):
     """A random forest for numbers, with scikit-learn's parameters and defaults, on raw tables."""
 
@@ -61,7 +61,7 @@ class RandomForestRegressor(RegressionForest, _Preset):
     _tree_class: ClassVar[type[Tree]] = DecisionTreeRegressor
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class ExtraTreesClassifier(_Voting, _Preset):
     """A forest for classes whose trees try one random cut of each drawn column."""
 
@@ -71,7 +71,7 @@ class ExtraTreesClassifier(_Voting, _Preset):
     _tree_class: ClassVar[type[Tree]] = ExtraTreeClassifier
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class ExtraTreesRegressor(RegressionForest, _Preset):
     """A forest for numbers whose trees try one random cut of each drawn column."""
 
@@ -82,7 +82,7 @@ class ExtraTreesRegressor(RegressionForest, _Preset):
     _tree_class: ClassVar[type[Tree]] = ExtraTreeRegressor
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class _HasTree:
     """Its own base, so that `tree` comes first among the positional parameters."""
 
@@ -97,7 +97,7 @@ def _given_tree(tree: Any, default: type[Tree], task: type, example: str) -> Tre
     return tree
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class ForestClassifier(_Voting, _HasTree):
     """Bags any classification tree: `ForestClassifier(C45Classifier(max_features="sqrt"))`.
 
@@ -109,7 +109,7 @@ class ForestClassifier(_Voting, _HasTree):
         return _given_tree(self.tree, DecisionTreeClassifier, Classifier, "C45Classifier")
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class ForestRegressor(RegressionForest, _HasTree):
     """Bags any regression tree: `ForestRegressor(CARTRegressor(pruning=None))`.
 

@@ -14,7 +14,7 @@ from ._model import Model
 from ._settings import CRITERION_SYNONYMS
 from ._targets import learn_targets
 from ._trees import Tree
-from ._types import Array, Floats
+from ._types import Array
 
 _TWINS: dict[type, type[Tree] | type[Forest]] = {
     tree.DecisionTreeClassifier: _trees.DecisionTreeClassifier,
@@ -104,20 +104,10 @@ def _node_arrays(nodes: Any) -> dict[str, Array]:
         "left": nodes.children_left.astype(np.int64),
         "right": nodes.children_right.astype(np.int64),
         "feature": nodes.feature.astype(np.int64),
-        "threshold": _before_rounding(nodes.threshold),
+        "threshold": _core.before_rounding(nodes.threshold.astype(np.float64)),
         "unknown_left": nodes.missing_go_to_left.astype(bool),
         "weight": nodes.weighted_n_node_samples.astype(np.float64),
         "rows": nodes.n_node_samples.astype(np.float64),
         "impurity": nodes.impurity.astype(np.float64),
         "value": nodes.value[:, is_slot].ravel(),
     }
-
-
-def _before_rounding(thresholds: Floats) -> Floats:
-    """For each threshold, the largest float64 that is at most that once rounded to float32."""
-    nearest = thresholds.astype(np.float32)
-    with np.errstate(over="ignore"):
-        below = np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest)
-        halfway = (below.astype(np.float64) + np.nextafter(below, np.inf)) / 2
-    # A value that is exactly halfway rounds to the even neighbour, which may be either.
-    return np.where(halfway.astype(np.float32) == below, halfway, np.nextafter(halfway, -np.inf))

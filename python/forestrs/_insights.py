@@ -1,6 +1,5 @@
 """What a forest can say beyond its predictions: importances, proximities and quantiles."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from sklearn.utils import Bunch
 
 from ._bagging import Forest
 from ._checks import flag, threads, whole
+from ._constructor import with_constructor
 from ._estimator import Regressor
 from ._model import proximity_matrix
 from ._targets import encode_targets
@@ -73,7 +73,7 @@ class InsightfulForest(Forest):
         return proximity_matrix(parts, draws.n_rows)
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class RegressionForest(Regressor, InsightfulForest):
     quantiles: bool = False
 

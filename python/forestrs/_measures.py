@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._features import Levels
 from ._model import Model
 from ._nodes import Nodes
 from ._series import open_column
@@ -59,7 +60,7 @@ def _stump(x: Any, y: Any, criterion: str) -> Nodes:
     if x is not None:
         column = open_column(x, "x").coded()
         levels, cells = len(column.values), column.take(np.arange(len(column.values)))
-    schema = _core.Schema(["x"], [list(range(levels))], targets.described, None)
+    schema = _core.Schema(["x"], [Levels(list(range(levels)))], targets.described, None)
     missing = {"staged": ("discount", "ignore", "halt")}
     settings = {"criterion": criterion, "branching": "multiway", "max_depth": 1, "missing": missing}
     training = Training(Data(schema, cells.reshape(-1, 1), targets.values), settings)

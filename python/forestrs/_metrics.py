@@ -1,7 +1,6 @@
 """The figures of a report, for the predictions and for a baseline that ignores the columns."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from ._report import ClassReport, NumberReport
-from ._types import Floats, Indices
+from ._types import Array, Floats, Indices
 
 
 def class_report(
@@ -20,20 +19,28 @@ def class_report(
     guesses: Indices,
     probabilities: Floats,
 ) -> ClassReport:
-    every = np.arange(len(classes))
-    shares = np.bincount(truths, minlength=len(classes)) / len(truths)
-    commonest = np.full(len(truths), shares.argmax())
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "A single label was found")  # despite `labels`
-        confusion = metrics.confusion_matrix(truths, guesses, labels=every)
-    precision, recall, _, _ = metrics.precision_recall_fscore_support(
-        truths, guesses, labels=every, zero_division=np.nan
+    n_classes = len(classes)
+    confusion = np.bincount(truths * n_classes + guesses, minlength=n_classes**2)
+    confusion = confusion.reshape(n_classes, n_classes)
+    counts, hits = confusion.sum(axis=1), confusion.diagonal()
+    with np.errstate(invalid="ignore"):
+        precision, recall = hits / confusion.sum(axis=0), hits / counts
+    present, shares = np.flatnonzero(counts), counts / len(truths)
+    areas = [_area(probabilities[:, at], truths == at) for at in present if len(present) > 1]
+    own = _class_metrics(
+        truths != guesses,
+        probabilities[np.arange(len(truths)), truths],
+        sum(areas) / len(areas) if areas else math.nan,
+        n_rows,
+    )
+    baseline = _class_metrics(
+        truths != shares.argmax(), shares[truths], 0.5 if areas else math.nan, n_rows
     )
     return ClassReport(
         title,
         n_rows,
-        _class_metrics(truths, guesses, probabilities, n_rows),
-        _class_metrics(truths, commonest, np.tile(shares, (len(truths), 1)), n_rows),
+        own,
+        baseline,
         classes,
         confusion,
         precision,
@@ -43,26 +50,24 @@ def class_report(
     )
 
 
-def _class_metrics(
-    truths: Indices, guesses: Indices, probabilities: Floats, n_rows: int
-) -> dict[str, float]:
-    error_rate = float(metrics.zero_one_loss(truths, guesses))
+def _area(scores: Floats, is_own: Array) -> float:
+    """The area under the ROC curve: the share of pairs in which the class's row is higher."""
+    own, others = scores[is_own], np.sort(scores[~is_own])
+    beaten = others.searchsorted(own, "left").sum() + others.searchsorted(own, "right").sum()
+    return float(beaten / 2 / len(own) / len(others))
+
+
+def _class_metrics(is_wrong: Array, chances: Floats, auc: float, n_rows: int) -> dict[str, float]:
+    """`chances` has the probability that each row's true class was given."""
+    error_rate = float(is_wrong.mean())
     low, high = binomtest(round(error_rate * n_rows), n_rows).proportion_ci(method="wilson")
-    present, n_classes = np.unique(truths), probabilities.shape[1]
-    areas = (metrics.roc_auc_score(truths == at, probabilities[:, at]) for at in present)
-    # Sums of shares can pass 1 by a rounding error, which scikit-learn refuses.
-    clipped = probabilities.clip(0, 1)
     return {
         "error_rate": error_rate,
         "error_rate_low": float(low),
         "error_rate_high": float(high),
         "accuracy": 1 - error_rate,
-        "auc": float(sum(areas) / len(present)) if len(present) > 1 else math.nan,
-        "log_loss": (
-            float(metrics.log_loss(truths, clipped, labels=range(n_classes)))
-            if n_classes > 1
-            else 0.0
-        ),
+        "auc": auc,
+        "log_loss": 0.0 - float(np.log(chances.clip(np.finfo(float).eps, 1)).mean()),
     }
 
 

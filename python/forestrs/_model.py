@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, BinaryIO, TypeAlias
 
@@ -11,7 +10,10 @@ import numpy as np
 from . import _core
 from ._checks import invalid, threads
 from ._encoding import Encoder, count_rows
+from ._labels import class_array
 from ._types import Array, Floats, Indices
+from ._values import raw
+from ._warnings import warn
 
 Record: TypeAlias = Mapping[str, Any] | Sequence[Any]
 
@@ -33,7 +35,7 @@ class Model:
         self._is_single = self._schema.n_outputs == 1
         self._classes = class_arrays(self._schema)
         self._labels: list[list[Any]] = [
-            labels if array.dtype.kind in "mM" else array.tolist()
+            raw(labels) if array.dtype.kind in "mM" else array.tolist()
             for (labels, *_), array in zip(self._schema.classes, self._classes, strict=True)
         ]
 
@@ -49,9 +51,21 @@ class Model:
 
     @property
     def levels(self) -> dict[str, list[Any]]:
-        """The levels of each categorical column, in order."""
+        """The levels of each categorical column, in order. One that is left out has none."""
         every = ((name, self._schema.levels(at)) for at, name in enumerate(self._schema.names))
-        return {name: levels for name, levels in every if levels is not None}
+        return {name: raw(levels) for name, levels in every if levels is not None}
+
+    @property
+    def ordered_features(self) -> list[str]:
+        """The categorical columns whose levels run from low to high, and split in that order."""
+        names = self._schema.names
+        return [names[at] for at in self._schema.ordered]
+
+    @property
+    def left_out_features(self) -> list[str]:
+        """The columns that the model never reads, such as identifiers. A table may lack them."""
+        names = self._schema.names
+        return [names[at] for at in self._schema.left_out]
 
     @property
     def target_name(self) -> str | None:
@@ -139,9 +153,9 @@ class Model:
     def predict_one(self, record: Record) -> Any:
         """The class or number of one record, as a plain value; a list for several outputs.
 
-        A record is a dict by column name, or a sequence in column order. `None` is missing.
+        A record is a dict or named tuple, or a sequence in column order. `None` is missing.
         """
-        slots, winners = self._core.predict_record(record)
+        slots, winners = self._answer(record)
         if self._is_single:
             return self._labels[0][winners[0]] if winners else slots[0]
         return [own[at] for own, at in zip(self._labels, winners, strict=True)] or slots
@@ -150,7 +164,7 @@ class Model:
         """A dict from class to probability for one record; a list of them for several outputs."""
         if not self._classes:
             raise TypeError("A regression model has no probabilities. Use predict_one.")
-        slots = iter(self._core.predict_record(record)[0])
+        slots = iter(self._answer(record)[0])
         outputs = [dict(zip(labels, slots, strict=False)) for labels in self._labels]
         return outputs[0] if self._is_single else outputs
 
@@ -173,6 +187,16 @@ class Model:
     def to_bytes(self) -> bytes:
         """The bytes of the model file, which `forestrs.load` also reads."""
         return self._core.to_bytes()
+
+    def _answer(self, record: Record) -> tuple[list[float], list[int]]:
+        """A record's slots, and its winning classes."""
+        predict = self._core.predict_record
+        answer = predict(record, False) or predict(self._encode.record(record), True)
+        assert answer is not None
+        slots, winners, warnings = answer
+        for message in warnings:
+            warn(message)
+        return slots, winners
 
     def _slots(self, X: Any, n_jobs: int | None) -> Floats:
         """Each row's numbers, or its probabilities, for one output after another."""
@@ -242,7 +266,7 @@ def _from_bytes(data: Any) -> Model:
     core = _core.Model.from_bytes(np.frombuffer(data, np.uint8))
     try:
         return Model(core)
-    except (TypeError, ValueError, OverflowError) as error:
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         raise ValueError(f"Cannot read the model: its classes are corrupt ({error}).") from None
 
 
@@ -254,14 +278,4 @@ def proximity_matrix(parts: tuple[Floats, Array, Array], n_columns: int) -> Any:
 
 def class_arrays(schema: _core.Schema) -> list[Array]:
     """Each output's classes, in the type that they were given in."""
-    return [_class_array(labels, dtype) for labels, _, _, dtype in schema.classes]
-
-
-def _class_array(labels: list[Any], dtype: str) -> Array:
-    # The type comes from a file, so it may not size an allocation: text types carry no length.
-    if not re.fullmatch(r"[OUST]?|[<>|][biuf]\d\d?|[<>][mM]8\[\w+\]", dtype):
-        raise ValueError(f"{dtype!r} is not a type of labels")
-    if dtype == "S":
-        return np.array([str(label).encode() for label in labels])
-    is_text = not labels or isinstance(labels[0], str)
-    return np.array(labels, dtype=dtype or (object if is_text else None))
+    return [class_array(raw(labels), dtype) for labels, _, _, dtype in schema.classes]

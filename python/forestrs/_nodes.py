@@ -37,6 +37,16 @@ class Nodes:
     def of(cls, model: Model, tree: int = 0) -> "Nodes":
         return cls(**model._core.tree_nodes(tree))
 
+    def level_branches(self, node: int, n_levels: int) -> list[tuple[int, int]]:
+        """Each level that a split on a categorical column places, with its branch."""
+        test = self.other_tests.get(node) or {"Intervals": [self.threshold[node]]}
+        if "Subset" in test:
+            return [(level, int(branch)) for level, branch in test["Subset"]]
+        places = np.arange(n_levels)
+        # Ordered levels are cut as their positions are.
+        branches = np.searchsorted(test["Intervals"], places) if "Intervals" in test else places
+        return list(enumerate(branches.tolist()))
+
     def children(self, node: int) -> Indices:
         """One node per branch. One beyond the test's branches belongs to gaps."""
         return self.child_ids[self.child_starts[node] : self.child_starts[node + 1]]
@@ -44,9 +54,9 @@ class Nodes:
 
 def decision_path(model: Model, X: Any, threads: int | None) -> Any:
     """A sparse matrix that marks the nodes that each row visits, tree after tree."""
-    from scipy.sparse import csr_matrix
+    from scipy.sparse import csr_array, csr_matrix
+    from sklearn import get_config
 
+    sparse = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
     starts, nodes = model._core.decision_path(model._encode(X), threads)
-    return csr_matrix(
-        (np.ones(len(nodes), np.intp), nodes, starts), (len(starts) - 1, model.n_nodes)
-    )
+    return sparse((np.ones(len(nodes), np.intp), nodes, starts), (len(starts) - 1, model.n_nodes))

@@ -20,6 +20,8 @@ from ._types import Array
 
 _AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's modes
 _SUM = 1
+# onnxruntime before 1.24 answers set tests wrongly. It refuses a model of this version.
+_IR_VERSION_OF_SETS = 12
 
 
 def to_onnx(model: Any, *, inputs: Literal["auto", "matrix", "columns"] = "auto") -> Any:
@@ -97,9 +99,12 @@ def _vote(graph: Graph, model: Model, cells: str) -> str:
         parts.append(_tree_attributes(tree, index, n_tests, n_leaves))
         votes.append(weights[index] * tree.votes)
         n_tests, n_leaves = n_tests + len(parts[-1]["nodes_modes"]), n_leaves + len(tree.votes)
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    _put_leaves_above_tests(joined)
+    if len(joined["membership_values"]):
+        graph.require_version(_IR_VERSION_OF_SETS)
     attributes: dict[str, Any] = {}
-    for name in parts[0]:
-        values = np.concatenate([part[name] for part in parts])
+    for name, values in joined.items():
         is_tensor = values.dtype in (np.float64, np.uint8)
         if len(values):
             attributes[name] = values if is_tensor else values.astype(np.int64).tolist()
@@ -116,6 +121,16 @@ def _vote(graph: Graph, model: Model, cells: str) -> str:
     running = graph.add("CumSum", by_tree, graph.constant(np.array(0)))
     total = graph.add("Gather", running, graph.constant(np.array(-1)))
     return graph.add("Div", total, graph.constant(np.array(np.cumsum(weights)[-1])))
+
+
+def _put_leaves_above_tests(ensemble: dict[str, Array]) -> None:
+    """onnxruntime 1.21 to 1.23 takes a root for a leaf if its children have the same number, even
+    where one is a test and the other a leaf. So unused leaves fill the numbers of the tests."""
+    n_tests = len(ensemble["nodes_modes"])
+    for side in ("true", "false"):
+        ensemble[f"nodes_{side}nodeids"] += n_tests * ensemble[f"nodes_{side}leafs"]
+    for name in ("leaf_targetids", "leaf_weights"):
+        ensemble[name] = np.pad(ensemble[name], (n_tests, 0))
 
 
 def _tree_attributes(

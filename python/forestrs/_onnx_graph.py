@@ -61,6 +61,9 @@ class Graph:
                 node.attribute.append(self._onnx.helper.make_attribute(key, stored))
         return name
 
+    def require_version(self, ir_version: int) -> None:
+        self._model.ir_version = max(self._model.ir_version, ir_version)
+
     def finish(self, metadata: dict[str, str]) -> Any:
         self._onnx.helper.set_model_props(self._model, metadata)
         return self._model

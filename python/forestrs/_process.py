@@ -12,7 +12,7 @@ _LIBRARY = "threadpoolctl"
 
 
 def _register(threadpoolctl: Any) -> None:
-    class Controller(threadpoolctl.LibController):  # type: ignore[misc]
+    class Controller(threadpoolctl.LibController):
         # The engine obeys OMP_NUM_THREADS, so it obeys a limit on OpenMP too.
         user_api, internal_api = "openmp", "forestrs"
         filename_prefixes = ("_core",)

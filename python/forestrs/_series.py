@@ -51,6 +51,8 @@ def python_values(values: Any) -> list[Any] | None:
 
 
 def _from_library(values: Any, name: str) -> Column | None:
+    if is_instance(values, "narwhals", "Series"):
+        values = values.to_native()
     if is_instance(values, "pandas", "Series"):
         column = _from_pandas(values.array, values.dtype, name)
     elif is_instance(values, "pandas.api.extensions", "ExtensionArray"):
@@ -67,7 +69,10 @@ def _from_pandas(array: Any, dtype: Any, name: str) -> Column | None:
         return from_array(np.asarray(array), name)
     if dtype.name == "category":
         levels, codes = array.categories.tolist(), array.codes.astype(np.intp)
-        return settle(Coded(levels, codes, is_categorical=True, is_declared=True), name)
+        coded = Coded(
+            levels, codes, is_categorical=True, is_declared=True, is_ordered=bool(dtype.ordered)
+        )
+        return settle(coded, name)
     return _factorize(array, name) if dtype.name in ("str", "string") else None
 
 
@@ -93,15 +98,49 @@ def _from_polars(series: Any, name: str) -> Column | None:
         series = text.cast(pl.Enum(text.unique().drop_nulls()))
     physical = series.to_physical()
     codes = (physical.cast(pl.Int64).fill_null(-1) if series.null_count() else physical).to_numpy()
+    # Polars makes any fixed set of labels an Enum, so its order settles ties and nothing more.
     return Coded(series.dtype.categories.to_list(), codes.astype(np.intp), not is_text, is_declared)
 
 
-def _from_arrow(array: Any, name: str, *, is_categorical: bool) -> Column:
+def _from_arrow(array: Any, name: str) -> Column:
+    """A chunked array of text, or of dictionaries."""
+    pa = sys.modules["pyarrow"]
+    if not pa.types.is_dictionary(array.type):
+        return settle(_arrow_codes(array), name)
+    # Each chunk has its own dictionary, whose entries may repeat or be null.
+    dictionaries = [chunk.dictionary for chunk in array.chunks]
+    entries = _arrow_codes(pa.chunked_array(dictionaries, array.type.value_type))
+    first, codes = 0, [np.empty(0, np.intp)]
+    for chunk in array.chunks:
+        own = np.append(entries.codes[first : first + len(chunk.dictionary)], -1)
+        codes.append(own[chunk.indices.cast("int64").fill_null(-1).to_numpy()])
+        first += len(chunk.dictionary)
+    is_ordered = array.type.ordered
+    return settle(Coded(entries.values, np.concatenate(codes), True, is_ordered, is_ordered), name)
+
+
+def _arrow_codes(array: Any) -> Coded:
     # Arrow cannot build one dictionary from string views.
-    encoded = (array if is_categorical else array.cast("large_string")).dictionary_encode()
-    encoded = encoded.combine_chunks()
-    codes = encoded.indices.cast("int64").fill_null(-1).to_numpy()
-    return settle(Coded(encoded.dictionary.to_pylist(), codes, is_categorical), name)
+    is_view = str(array.type) == "string_view"
+    encoded = (array.cast("large_string") if is_view else array).dictionary_encode()
+    if not encoded.num_chunks:
+        return Coded([], np.empty(0, np.intp))
+    indices = sys.modules["pyarrow"].chunked_array([chunk.indices for chunk in encoded.chunks])
+    codes = indices.cast("int64").fill_null(-1).to_numpy()
+    return Coded(encoded.chunks[-1].dictionary.to_pylist(), codes)
+
+
+def without_spare_levels(values: Any) -> Any:
+    """A column that costs no more to read than its rows do, however many levels it declares."""
+    array = values.array if is_instance(values, "pandas", "Series") else values
+    if is_instance(array, "pandas", "Categorical") and len(array.categories) > len(array):
+        return array.remove_unused_categories()
+    if is_instance(values, "polars", "Series") and is_instance(values.dtype, "polars", "Enum"):
+        return values.cast(str) if len(values.dtype.categories) > len(values) else values
+    if is_instance(values, "pyarrow", "ChunkedArray") and hasattr(values.type, "index_type"):
+        n_entries = sum(len(chunk.dictionary) for chunk in values.chunks)
+        return values.cast(values.type.value_type) if n_entries > len(values) else values
+    return values
 
 
 def _from_narwhals(series: Any, name: str) -> Column:
@@ -125,11 +164,13 @@ def _from_narwhals(series: Any, name: str) -> Column:
     if dtype not in (nw.String, nw.Categorical, nw.Enum):
         return from_values(series.to_list(), name)
     # The column's own library codes it many times quicker.
-    native, is_categorical = series.to_native(), dtype != nw.String
+    native = series.to_native()
     if series.implementation.is_pyarrow():
-        return _from_arrow(native, name, is_categorical=is_categorical)
+        return _from_arrow(native, name)
+    if is_instance(native.dtype, "pandas", "ArrowDtype"):
+        return _from_arrow(native.array.__arrow_array__(), name)
     return _from_pandas(native.array, native.dtype, name) or _factorize(
-        native.array, name, is_categorical=is_categorical
+        native.array, name, is_categorical=dtype != nw.String
     )
 
 
@@ -160,14 +201,21 @@ def _familiar(values: Any) -> Any:
 
 
 def as_array(values: Any) -> Array:
-    if type(values).__name__ == "MaskedArray":
-        gap: Any = np.nan if values.dtype.kind == "f" else None
-        return np.asarray(np.where(values.mask, gap, values.data))
+    is_listed = isinstance(values, list | tuple)
+    if is_listed and values and is_instance(values[0], "numpy.ma", "MaskedArray"):
+        values = np.ma.array(values)
+    if is_instance(values, "numpy.ma", "MaskedArray"):
+        data, kind = np.asarray(values), values.dtype.kind
+        gap: Any = np.array("NaT", data.dtype) if kind in "mM" else np.nan if kind == "f" else None
+        return np.where(np.ma.getmaskarray(values), gap, data)
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"The rows must all have the same length ({error})") from None
-    # numpy turns every number into text if a list holds any.
-    if array.dtype.kind in "US" and isinstance(values, list | tuple):
-        return np.array(values, dtype=object)
-    return array
+    return np.array(values, dtype=object) if is_listed and _may_have_changed(array) else array
+
+
+def _may_have_changed(array: Array) -> bool:
+    """numpy makes a list's numbers text if it holds any, and rounds long integers to floats."""
+    kind = array.dtype.kind
+    return kind in "US" or (kind == "f" and bool((np.abs(array) >= 2**53).any()))

@@ -1,12 +1,12 @@
 """The parameters that shape a tree, and their translation into the core's settings."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ._checks import choice, flag, invalid, is_share, is_whole, optional_whole, real, whole
+from ._constructor import with_constructor
 from ._core import Schema
 from ._policies import CostComplexity, ErrorBased, MissingPolicy, ReducedError
 from ._types import Array, Floats
@@ -25,8 +25,7 @@ _ID3_BINS = 10
 _MOST_GROUPS = 20
 
 
-# Dataclasses write the constructors, from whose signatures scikit-learn clones and prints.
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class TreeParameters:
     """What trees and the scikit-learn forests share. `docs/parameters.md` describes each."""
 

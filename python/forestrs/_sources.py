@@ -2,16 +2,15 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from itertools import chain
-from operator import itemgetter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ._columns import Column
 from ._lazy import lazy
+from ._names import Wanted, pick, refuse_repeats
+from ._records import columns_of, labels_of
 from ._series import as_array, as_narwhals, is_instance, open_column
 
 
@@ -56,8 +55,8 @@ class _Matrix(Source):
 
 
 class _Mapping(Source):
-    def __init__(self, table: Mapping[Any, Any], wanted: list[str] | None) -> None:
-        keys, names = _pick(list(table), wanted)
+    def __init__(self, table: Mapping[Any, Any], wanted: Wanted | None) -> None:
+        keys, names = pick(list(table), wanted)
         self._columns = [table[key] for key in keys]
         lengths = [
             len(column) if hasattr(column, "__len__") and not isinstance(column, str) else -1
@@ -77,9 +76,9 @@ class _Mapping(Source):
 
 
 class _Polars(Source):
-    def __init__(self, frame: Any, wanted: list[str] | None) -> None:
+    def __init__(self, frame: Any, wanted: Wanted | None) -> None:
         self._frame, present = frame, frame.columns
-        self._keys, names = _pick(present, wanted)
+        self._keys, names = pick(present, wanted)
         self._is_whole = self._keys == present
         super().__init__(len(frame), len(self._keys), names)
 
@@ -104,13 +103,11 @@ class _Wrapped(_Polars):
 
 
 class _Pandas(Source):
-    def __init__(self, frame: Any, wanted: list[str] | None) -> None:
+    def __init__(self, frame: Any, wanted: Wanted | None) -> None:
         self._frame, present = frame, frame.columns.tolist()
         position = {key: at for at, key in enumerate(present)}
-        if len(position) < len(present):
-            key = Counter(present).most_common(1)[0][0]
-            raise ValueError(f"Several columns are named {key!r}. Give each its own name.")
-        keys, names = _pick(present, wanted)
+        refuse_repeats(present)
+        keys, names = pick(present, wanted)
         self._positions, self._is_whole = [position[key] for key in keys], keys == present
         super().__init__(len(frame), len(keys), names)
 
@@ -139,10 +136,10 @@ def not_sparse(name: str) -> ValueError:
     )
 
 
-def open_table(X: Any, wanted: list[str] | None = None) -> Source:
-    """If `X` has names, and `wanted` is given, the source has exactly those columns."""
-    if isinstance(X, list | tuple) and X and _is_record(X[0]):
-        X = _columns_of(X, wanted)
+def open_table(X: Any, wanted: Wanted | None = None) -> Source:
+    """If `X` has names, and `wanted` is given, the source has just those columns, in that order."""
+    if isinstance(X, list | tuple) and X and labels_of(X[0]) is not None:
+        X = columns_of(X, wanted)
     elif isinstance(X, np.ndarray) and X.dtype.names:
         X = {name: X[name] for name in X.dtype.names}
     if type(X) is dict:
@@ -157,50 +154,3 @@ def open_table(X: Any, wanted: list[str] | None = None) -> Source:
         return _Mapping(X, wanted)
     frame = as_narwhals(X)
     return _Wrapped(frame, wanted) if hasattr(frame, "columns") else _Matrix(as_array(X))
-
-
-def _is_record(row: Any) -> bool:
-    """Whether a row's values have names, as those of a dict or of a pandas frame's row do."""
-    return isinstance(row, Mapping) or any(isinstance(key, str) for key in _keys(row))
-
-
-def _columns_of(records: Sequence[Any], wanted: list[str] | None) -> dict[Any, list[Any]]:
-    names = wanted or list(records[0].keys())
-    are_dicts = set(map(type, records)) == {dict}
-    if are_dicts and len(names) > 1 and (wanted or set(map(len, records)) == {len(names)}):
-        with suppress(KeyError):  # Visiting each record once is twice as quick as what follows.
-            cells = list(chain.from_iterable(map(itemgetter(*names), records)))
-            return {name: cells[at :: len(names)] for at, name in enumerate(names)}
-    names = _pick(list(dict.fromkeys(chain.from_iterable(map(_keys, records)))), wanted)[0]
-    columns = {name: [record[name] for record in records if name in record] for name in names}
-    if partial := [name for name in names if len(columns[name]) < len(records)]:
-        raise ValueError(f"Some records lack {partial[0]!r}. Give it, as None if it is unknown.")
-    return columns
-
-
-def _keys(row: Any) -> Iterable[Any]:
-    return row.keys() if hasattr(row, "keys") else ()
-
-
-def _pick(keys: list[Any], wanted: list[str] | None) -> tuple[list[Any], list[str] | None]:
-    """The keys of the columns to read, and their names if they have any."""
-    if keys == wanted:
-        return keys, wanted
-    if wanted is None or not any(isinstance(key, str) for key in keys):
-        return keys, _user_names(keys)
-    present = set(keys)
-    if lacking := [name for name in wanted if name not in present]:
-        listed = ", ".join(map(repr, lacking[:10])) + (", ..." if len(lacking) > 10 else "")
-        raise ValueError(
-            f"The table lacks columns that the model was fitted on: {listed}. Add them."
-        )
-    return wanted, wanted
-
-
-def _user_names(names: list[Any]) -> list[str] | None:
-    are_text = {isinstance(name, str) for name in names}
-    if len(are_text) > 1:
-        raise TypeError(
-            "Column names must be all text, or none. Use X.columns = X.columns.astype(str)."
-        )
-    return [str(name) for name in names] if are_text == {True} else None

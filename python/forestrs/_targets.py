@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import repeat
 from numbers import Real
 from typing import Any
 
@@ -13,7 +14,8 @@ from ._core import Schema
 from ._series import as_array, as_narwhals, is_instance, open_column
 from ._sources import is_sparse, open_table
 from ._types import Floats
-from ._values import plain
+from ._values import plain, plains, raw
+from ._warnings import warn
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,14 @@ def learn_targets(y: Any, *, classifies: bool) -> Targets:
         declared = column.values if column.is_declared else classes.values
         rank_of = {label: rank for rank, label in enumerate(declared)}
         ranks = [rank_of[label] for label in classes.values]
-        described.append(
-            (classes.values, ranks, len(declared), _label_dtype(classes.values, dtype))
-        )
+        labels = plains(classes.values, repeat("y"))
+        described.append((labels, ranks, len(declared), _label_dtype(classes, dtype)))
     values = np.stack([classes.codes for classes in observed], axis=1, dtype=np.float64)
     return Targets(values, described, name)
 
 
-def encode_targets(y: Any, schema: Schema) -> Floats:
-    """Encodes more targets as the schema's were."""
+def encode_targets(y: Any, schema: Schema, *, allows_new: bool = False) -> Floats:
+    """Encodes more targets as the schema's were. With `allows_new`, a new class is NaN."""
     columns, _, _ = open_targets(y)
     if len(columns) != schema.n_outputs:
         raise ValueError(f"y has {len(columns)} outputs, but the model has {schema.n_outputs}.")
@@ -54,11 +55,38 @@ def encode_targets(y: Any, schema: Schema) -> Floats:
     encoded = []
     for column, (labels, *_) in zip(columns, schema.classes, strict=True):
         given = read_labels(column).sorted()
-        position = {plain(label, "y"): at for at, label in enumerate(labels)}
-        if new := [label for label in given.values if plain(label, "y") not in position]:
-            raise ValueError(f"y holds the class {new[0]!r}, which the training rows do not.")
-        encoded.append(given.take([position[plain(label, "y")] for label in given.values]))
+        position = {label: at for at, label in enumerate(labels)}
+        keys = plains(given.values, repeat("y"))
+        if new := [
+            label for label, key in zip(given.values, keys, strict=True) if key not in position
+        ]:
+            if not allows_new:
+                raise ValueError(f"y holds the class {new[0]!r}, which the training rows do not.")
+            point_out_new_classes(new, raw(labels))
+        encoded.append(given.take([position.get(key, np.nan) for key in keys]))
     return np.column_stack(encoded)
+
+
+def refuse_other_type(given: Any, known: Any) -> None:
+    """Refuses a test target of text for a model whose classes are not, and the reverse."""
+    if isinstance(plain(given, "y"), str) != isinstance(plain(known, "y"), str):
+        raise ValueError(
+            f"y holds classes such as {given!r}, but the model's are such as {known!r}. "
+            "Convert y to their type."
+        )
+
+
+def point_out_new_classes(new: list[Any], known: list[Any]) -> None:
+    """Warns of a test target's classes that a model lacks."""
+    refuse_other_type(new[0], known[0])
+    warn(
+        f"y holds classes that the model lacks ({_some(new)}), so their rows count as errors. "
+        f"The model's are {_some(known)}."
+    )
+
+
+def _some(labels: list[Any]) -> str:
+    return ", ".join(map(repr, labels[:5])) + (", ..." if len(labels) > 5 else "")
 
 
 def open_targets(y: Any) -> tuple[list[Column], np.dtype[Any] | None, str | None]:
@@ -123,9 +151,11 @@ def _warn_of_identifiers(classes: Coded) -> None:
         )
 
 
-def _label_dtype(labels: list[Any], given: np.dtype[Any] | None) -> str:
+def _label_dtype(classes: Coded, given: np.dtype[Any] | None) -> str:
     """The type of `classes_`. Text gets its length from the labels."""
     if given is not None and given.kind != "O":
         return given.kind if given.kind in "UST" else given.str
-    inferred = np.array(labels[:1] + labels[-1:]).dtype
-    return inferred.str if inferred.kind in "biuf" else "O"
+    ends = classes.values[:1] + classes.values[-1:]
+    inferred = np.array(classes.values if ends and isinstance(ends[0], Real) else ends)
+    is_exact = inferred.dtype.kind in "biuf" and inferred.tolist() == classes.values
+    return classes.label_type or (inferred.dtype.str if is_exact else "O")

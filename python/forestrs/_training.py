@@ -58,10 +58,8 @@ class Training:
 @contextmanager
 def progress_bar(n_trees: int, verbose: int) -> Iterator[Callable[[int], object] | None]:
     """Yields a function that takes the number of finished trees, or None if not `verbose`."""
-    if (
-        not (verbose if isinstance(verbose, bool) else whole("verbose", verbose, 0))
-        or not sys.stderr
-    ):
+    wanted = verbose if isinstance(verbose, bool) else whole("verbose", verbose, 0)
+    if not wanted or sys.stderr is None:  # A windowed program has no stderr.
         yield None
         return
     from tqdm import tqdm

@@ -39,6 +39,7 @@ class TreeView:
         self.threshold = np.where(is_leaf, _UNDEFINED, nodes.threshold)
         for node, test in nodes.other_tests.items():
             self.threshold[node] = test.get("Intervals", [np.nan])[0]
+        self.threshold[np.isin(nodes.feature, model._schema.ordered)] = np.nan
         self.missing_go_to_left = (nodes.unknown_branch == 0).astype(np.uint8)
         self.impurity = nodes.impurity
         self.n_node_samples = np.rint(nodes.rows).astype(np.intp)
@@ -53,19 +54,12 @@ class TreeView:
     def left_levels(self) -> dict[int, list[Any]]:
         """For each categorical split, the levels that go left."""
         names, levels = self._model.feature_names, self._model.levels
-        sides = {
-            node: test.get("Subset", [(0, False)])
-            for node, test in self._nodes.other_tests.items()
-            if "Intervals" not in test
-        }
-        return {
-            node: [
-                levels[names[self.feature[node]]][level]
-                for level, is_right in pairs
-                if not is_right
-            ]
-            for node, pairs in sides.items()
-        }
+        left = {}
+        for node in np.flatnonzero(np.isnan(self.threshold)).tolist():
+            own = levels[names[self.feature[node]]]
+            pairs = self._nodes.level_branches(node, len(own))
+            left[node] = [own[level] for level, branch in pairs if not branch]
+        return left
 
     def apply(self, X: Any) -> Indices:
         return self._model.apply(X)

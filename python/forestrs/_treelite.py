@@ -32,7 +32,8 @@ def to_treelite(model: Any) -> Any:
         leaves = np.zeros((len(tree.votes), len(is_slot)))
         leaves[:, is_slot] = factors[index] * tree.votes
         accessor = exported.get_tree_accessor(index)
-        for name, values in (_split_fields(tree) | _leaf_fields(tree, leaves)).items():
+        fields = _split_fields(tree) | _leaf_fields(tree, leaves) | _weight_fields(tree)
+        for name, values in fields.items():
             accessor.set_field(name, values)
     return exported
 
@@ -100,6 +101,17 @@ def _leaf_fields(tree: BinaryTree, leaves: Floats) -> dict[str, Array]:
         numbers[is_leaf], leaves = leaves[:, 0], leaves[:, :0]
     lengths = (is_leaf * leaves.shape[1]).astype(np.uint64)
     return {"leaf_value": numbers, **_ragged("leaf_vector", leaves.ravel(), lengths)}
+
+
+def _weight_fields(tree: BinaryTree) -> dict[str, Array]:
+    """What SHAP values and compilers' branch hints need."""
+    everywhere = np.ones(len(tree.feature), np.int8)
+    return {
+        "sum_hess": tree.weight,
+        "sum_hess_present": everywhere,
+        "data_count": np.rint(tree.rows).astype(np.uint64),
+        "data_count_present": everywhere,
+    }
 
 
 def _ragged(name: str, values: Array, lengths: Array) -> dict[str, Array]:

@@ -1,12 +1,12 @@
 """Single trees. Each class is a set of defaults for the one engine."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from ._checks import threads
+from ._constructor import with_constructor
 from ._estimator import Classifier, Estimator, Regressor
 from ._export import notebook_picture
 from ._model import Model
@@ -18,7 +18,7 @@ from ._tree_view import TreeView
 from ._types import Array, Indices
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class Tree(TreeParameters, Estimator):
     splitter: str = "best"
 
@@ -42,7 +42,8 @@ class Tree(TreeParameters, Estimator):
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """In a notebook, a fitted tree draws itself."""
         bundle: dict[str, str] = super()._repr_mimebundle_(**options)
-        return bundle | notebook_picture(self) if hasattr(self, "model_") else bundle
+        is_drawn = "text/html" in bundle and hasattr(self, "model_")
+        return bundle | notebook_picture(self) if is_drawn else bundle
 
     @property
     def tree_(self) -> TreeView:
@@ -77,19 +78,19 @@ class Tree(TreeParameters, Estimator):
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class DecisionTreeClassifier(Classifier, Tree):
     """A classification tree, with scikit-learn's parameters and defaults, that reads raw tables."""
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class DecisionTreeRegressor(Regressor, Tree):
     """A regression tree, with scikit-learn's parameters and defaults, that reads raw tables."""
 
     criterion: str = "squared_error"
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class ExtraTreeClassifier(DecisionTreeClassifier):
     """A classification tree that tries one random cut of each drawn column."""
 
@@ -97,7 +98,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
     max_features: int | float | str | None = "sqrt"
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class ExtraTreeRegressor(DecisionTreeRegressor):
     """A regression tree that tries one random cut of each drawn column."""
 
@@ -105,7 +106,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
     max_features: int | float | str | None = 1.0
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class ID3Classifier(Classifier, Tree):
     """Quinlan's ID3: information gain, one branch per level, and no pruning.
 
@@ -121,7 +122,7 @@ class ID3Classifier(Classifier, Tree):
     _algorithm: ClassVar[str] = "id3"
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class C45Classifier(Classifier, Tree):
     """C4.5 release 8, as Weka's J48 has it: gain ratio, fractional gaps, error-based pruning."""
 
@@ -135,7 +136,7 @@ class C45Classifier(Classifier, Tree):
     _algorithm: ClassVar[str] = "c45"
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class _CART(Tree):
     max_depth: int | None = 30
     min_samples_split: int | float = 20
@@ -147,12 +148,12 @@ class _CART(Tree):
     _algorithm: ClassVar[str] = "cart"
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class CARTClassifier(Classifier, _CART):
     """CART, as rpart has it: Gini, surrogate splits, and cost-complexity pruning at `cp=0.01`."""
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@with_constructor
 class CARTRegressor(Regressor, _CART):
     """CART, as rpart has it: squared error, surrogate splits, and pruning at `cp=0.01`."""
 

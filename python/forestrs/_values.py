@@ -1,6 +1,7 @@
-"""Single raw values. The core calls these for every type but float, int, bool, str and None."""
+"""Single raw values. The core reads only float, int, bool, str and None, and times as tuples."""
 
 import datetime as dt
+from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -13,13 +14,17 @@ Plain: TypeAlias = bool | int | float | str | tuple[str, int] | None
 _EPOCH = dt.datetime(1970, 1, 1)
 _ZONED_EPOCH = _EPOCH.replace(tzinfo=dt.UTC)
 _MICROSECOND = dt.timedelta(microseconds=1)
+_GAP_TYPES = ("NAType", "NaTType", "MaskedConstant")  # pandas' own, and numpy's
+_BUILTINS = frozenset({bool, int, float, str, type(None)})
+# The core holds whole numbers below this exactly.
+MAX_WHOLE = 2**127
 
 
 def plain(value: Any, column: str) -> Plain:
     """The built-in value that the core reads for `value`: None if it is missing."""
     if isinstance(value, str):
         return value
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas' own gaps
+    if value is None or type(value).__name__ in _GAP_TYPES:
         return None
     if isinstance(value, dt.datetime):
         if value.utcoffset() is None:
@@ -37,6 +42,9 @@ def plain(value: Any, column: str) -> Plain:
         return bool(value)
     if isinstance(value, Integral):
         return int(value)
+    # Databases hand over their long integers as decimals.
+    if isinstance(value, Decimal) and value.is_finite() and abs(value) < MAX_WHOLE:
+        return int(value) if value == int(value) else float(value)
     if isinstance(value, Real | Decimal):
         return None if value != value else float(value)
     if isinstance(value, bytes):
@@ -46,6 +54,18 @@ def plain(value: Any, column: str) -> Plain:
     if type(value).__name__ == "Period":
         return plain(value.start_time, column)
     raise unusable(value, column)
+
+
+def plains(values: Iterable[Any], columns: Iterable[str]) -> list[Plain]:
+    """`plain` for each value, with the name of its column."""
+    pairs = zip(values, columns, strict=False)
+    return [value if type(value) in _BUILTINS else plain(value, name) for value, name in pairs]
+
+
+def raw(values: list[Any]) -> list[Any]:
+    """The reverse of `plains`, for values of one kind."""
+    are_times = values and isinstance(values[0], tuple)
+    return [time_value(*value) for value in values] if are_times else values
 
 
 def unusable(value: object, column: str) -> TypeError:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ._series import as_array
 from ._types import Array, Floats
 from ._values import plain
 
@@ -13,7 +14,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if sample_weight is None:
         return None
     try:
-        weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+        weights = np.array(as_array(sample_weight), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise TypeError(f"Parameter 'sample_weight' must hold numbers ({error}).") from None
     if weights.ndim == 0:

@@ -13,7 +13,7 @@ _DAY = 86_400_000_000
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_NEEDS_QUOTES = re.compile(r"^$|^\s|\s$|[,{}]| (or|and) ")
+_NEEDS_QUOTES = re.compile(r"^$|^\s|\s$|[,{}]| (or|and) |^(missing|known|anything)$")
 
 
 def printable(text: str) -> str:

@@ -75,7 +75,10 @@ class Pair:
         return frame if len(outputs) > 1 else frame["y0"]
 
     def estimator(self, **more):
-        parameters = {"pruning": None, "random_state": 0} | self.parameters | more
+        # Listing the columns of levels keeps those that look like identifiers.
+        listed = [n_levels > 0 for n_levels in self.rules.n_levels]
+        parameters = {"pruning": None, "random_state": 0, "categorical_features": listed}
+        parameters |= self.parameters | more
         if isinstance(parameters.get("missing"), tuple):
             parameters["missing"] = forestrs.MissingPolicy(*parameters["missing"])
         for name in set(IMPURITY_LIMITS) & set(parameters):
@@ -120,15 +123,21 @@ class Pair:
         nodes = Nodes.of(fitted.model_)
         values = self.as_declared(fitted, nodes.value)
         weights = nodes.weight / nodes.weight[0] * root_weight
+        # The model keeps only the levels that it saw, so its positions are not the table's codes.
+        levels = fitted.model_.levels
+        codes = [
+            [n_levels - int(level[-6:]) for level in levels.get(f"x{at}", ())]
+            for at, n_levels in enumerate(self.rules.n_levels)
+        ]
 
         def build(at):
             impurity = nodes.impurity[at] / self.impurity_scale
             node = Node(weights[at], nodes.rows[at], impurity, values[at])
             if nodes.feature[at] >= 0:
                 test = nodes.other_tests.get(at, {"AtMost": nodes.threshold[at]})
-                node.question = read_question(nodes.feature[at], test)
+                node.question = read_question(nodes.feature[at], test, codes)
                 unknown = nodes.other_unknowns.get(at, {"Branch": nodes.unknown_branch[at]})
-                node.gap_rule = read_gap_rule(unknown)
+                node.gap_rule = read_gap_rule(unknown, codes)
                 node.children = [build(child) for child in nodes.children(at)]
             return node
 
@@ -162,19 +171,19 @@ def check_growth(case, algorithm="standard", **parameters):
     return tree
 
 
-def read_question(column, test):
+def read_question(column, test, codes):
     match test:
         case {"AtMost": threshold}:
             return Question(column, (threshold,))
         case {"Intervals": cuts}:
             return Question(column, tuple(cuts), n_branches=len(cuts) + 1)
         case {"Subset": sides}:
-            return Question(column, branch_of={level: int(side) for level, side in sides})
+            return Question(column, branch_of={codes[column][at]: int(side) for at, side in sides})
         case {"EachLevel": n_levels}:
             return Question(column, (), {level: level for level in range(n_levels)}, n_levels)
 
 
-def read_gap_rule(unknown):
+def read_gap_rule(unknown, codes):
     match unknown:
         case "Halt":
             return GapRule()
@@ -186,7 +195,9 @@ def read_gap_rule(unknown):
             return GapRule(infers=True, branch=branch)
         case {"Surrogates": (rules, branch)}:
             surrogates = tuple(
-                Surrogate(read_question(r["feature"], r["test"]), r["reversed"], r["agreement"])
+                Surrogate(
+                    read_question(r["feature"], r["test"], codes), r["reversed"], r["agreement"]
+                )
                 for r in rules
             )
             return GapRule(surrogates=surrogates, branch=UNKNOWN if branch is None else branch)

@@ -9,6 +9,7 @@ from .gaps import fill_value, threshold
 from .model import EPSILON, ROUNDING, UNKNOWN, Question, first_best, first_largest
 
 SUBSET_LEVELS, CART_SUBSET_LEVELS, POWER_ITERATIONS = 7, 12, 16
+SHORT_CHAIN = 16
 TIE_BREAKERS = {"misclassification": "gini", "absolute_error": "squared_error"}
 
 
@@ -43,7 +44,8 @@ def best_split(rows, rules, hint=None):
         at = first_best([split.merit for split in splits], -np.inf, tolerance)
     if at is None:
         return None
-    if rules.criterion in TIE_BREAKERS and splits[at].gain <= ROUNDING * impurity:
+    is_short = rules.criterion == "absolute_error" and len(rows) <= SHORT_CHAIN
+    if rules.criterion in TIE_BREAKERS and not is_short and splits[at].gain <= ROUNDING * impurity:
         smooth = best_split(rows, replace(rules, criterion=TIE_BREAKERS[rules.criterion]), hint)
         return smooth and replace(smooth, gain=0.0)
     return splits[at]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._extras import require
-from .._features import ambiguous_examples
+from .._text import IDENTIFIER_ROWS, ambiguous_examples
 from .._types import Array
 from .._wording import count, printable
 from . import tables
@@ -55,8 +55,9 @@ def fit(options: Namespace) -> None:
     _say(f"Fitting {type(estimator).__name__} to predict {options.target} ({kinds}).")
     estimator.fit(X, y)
     by_kind: dict[str, list[str]] = {}
+    left_out = set(estimator.model_.left_out_features)
     for name, kind in estimator.model_.feature_kinds.items():
-        by_kind.setdefault(kind, []).append(name)
+        by_kind.setdefault("left out" if name in left_out else kind, []).append(name)
     for kind, names in by_kind.items():
         more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
         _say(f"  {kind}: {', '.join(names[:20])}{more}")
@@ -110,7 +111,7 @@ def _settle_text(column: Array, name: str, date_formats: list[str]) -> Array:
         folded.setdefault(unicodedata.normalize("NFKC", value).casefold(), []).append(value)
     if examples := ambiguous_examples(column[~tables.gaps(column)].tolist()):
         _warn(name, f"is mostly numbers, but {examples[-1]!r} makes it labels. See --missing.")
-    elif len(values) == len(column) > 20:
+    elif IDENTIFIER_ROWS > len(values) == len(column) > 20:  # The fit leaves out a longer one.
         _warn(name, "differs in every row, like an identifier. See --ignore.")
     elif twins := next((group for group in folded.values() if len(group) > 1), None):
         _warn(name, f"has both {twins[0]!a} and {twins[1]!a}, which count as different labels.")

@@ -35,7 +35,7 @@ def predict(options: Namespace) -> None:
         raise ValueError("A regression model has no probabilities. Leave out --proba.")
     table = _read(model, options, dict.fromkeys(options.keep, "text"))
     columns = [(name, table[name]) for name in options.keep]
-    slots, names = model._slots(table, None), _output_names(model)
+    slots, names = model._slots(_features(model, table), None), _output_names(model)
     columns += zip(names, model._predictions(slots).reshape(len(slots), len(names)).T, strict=True)
     if options.proba:
         for name, labels, shares in zip(names, model._labels, model._by_output(slots), strict=True):
@@ -62,7 +62,7 @@ def evaluate(options: Namespace) -> None:
         raise ValueError("The model does not know the name of its target. Give --target.")
     kind = _kind_of_levels(model._labels[0]) if model.is_classifier else "number"
     table = tables.labelled_rows(_read(model, options, {target: kind}), target)
-    publish(evaluate(model, table, {target: table[target]}), options.report)
+    publish(evaluate(model, _features(model, table), {target: table[target]}), options.report)
 
 
 def publish(report: Any, path: Path | None) -> None:
@@ -81,8 +81,13 @@ def refuse_overwriting(read: list[Path], written: list[Path | None]) -> None:
 
 def _read(model: Model, options: Namespace, other_kinds: dict[str, str]) -> Table:
     """Reads the model's columns as it was fitted on them, whatever this file's values look like."""
-    levels = model.levels
-    kinds = other_kinds | model.feature_kinds
+    levels = {name: own for name, own in model.levels.items() if own}
+    left_out = set(model.left_out_features)
+    kinds = other_kinds | {
+        name: kind for name, kind in model.feature_kinds.items() if name not in left_out
+    }
+    # Every new level is named below, and not only the surprising ones.
+    warnings.filterwarnings("ignore", "Column .* (has unseen levels|which training spelt)")
     kinds |= {name: _kind_of_levels(own) for name, own in levels.items()}
     types = {name: _SQL_TYPES.get(kind, "VARCHAR") for name, kind in kinds.items()}
     known = set().union(*levels.values(), *model._labels)
@@ -93,6 +98,12 @@ def _read(model: Model, options: Namespace, other_kinds: dict[str, str]) -> Tabl
     for name, own in levels.items():
         _warn_of_new_levels(table[name], name, own)
     return table
+
+
+def _features(model: Model, table: Table) -> Table:
+    """The model's columns in its own order, which matters if it was fitted without names."""
+    blank = np.full(len(next(iter(table.values()))), np.nan)
+    return {name: table.get(name, blank) for name in model.feature_names}
 
 
 def _kind_of_levels(levels: list[Any]) -> str:
@@ -155,5 +166,7 @@ def _summary(model: Model) -> list[str]:
     for at in np.argsort(-shares, kind="stable"):
         name = model.feature_names[at]
         kind = count(len(levels[name]), "level") if name in levels else kinds[name]
-        rows.append([printable(name), kind, percent(shares[at])])
+        rows.append(
+            [printable(name), "left out" if levels.get(name) == [] else kind, percent(shares[at])]
+        )
     return [*lines, "", *aligned(rows, n_left=2)]

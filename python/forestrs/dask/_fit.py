@@ -35,6 +35,12 @@ T = TypeVar("T")
 
 # Each batch ranks the columns again. A lost one is grown again, and the last holds up the fit.
 _MAX_TREES_PER_THREAD = 32
+_CONFIG = {
+    # A table in memory goes in the graph on purpose, so that a lost worker can get it again.
+    "distributed.admin.large-graph-warning-threshold": "1 PB",
+    # Tasks of one name and one input draw different samples, so each needs a key of its own.
+    "delayed_pure": False,
+}
 
 
 def fit(
@@ -56,7 +62,7 @@ def fit(
     ----------
     X, y, sample_weight, X_val, y_val
         What `estimator.fit` takes, or Dask DataFrames, Series and arrays. Rows are matched by
-        position.
+        position. A pandas index that shows them to be in another order than `X` is refused.
     client
         The default is the current `distributed.Client`.
     max_rows_per_batch
@@ -83,9 +89,7 @@ def fit(
     seeded.random_state = estimator._seed()
     seeded.verbose = estimator.verbose if verbose is None else verbose
 
-    # A table in memory goes in the graph on purpose, so that a lost worker can get it again.
-    large_graphs = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
-    with client.as_current(), dask.config.set(large_graphs), _explained_rows(max_rows):
+    with client.as_current(), dask.config.set(_CONFIG), _explained_rows(max_rows):
         validation = _collect(client, X_val), _collect(client, y_val)
         table: InMemory | Partitioned
         if is_dask_collection(X):

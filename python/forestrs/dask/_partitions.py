@@ -3,6 +3,7 @@
 # mypy: allow-untyped-calls
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from dask.delayed import Delayed, delayed
 from distributed import Client
 
 from .._checks import one_per_row
+from .._index import IndexDigest
 from .._series import as_array, as_narwhals
 from .._sources import is_sparse
 from .._types import Array
@@ -60,9 +62,9 @@ def partitions(client: Client, X: Any, y: Any, sample_weight: Any) -> list[Delay
             _bundle, X, *together.values(), names=list(together), meta=X, enforce_metadata=False
         ).to_delayed()
     if apart:
-        bounds = _bounds(client, X, [part.X for part in parts])
+        bounds, digest = _measure(client, X, [part.X for part in parts])
         for name, values in apart.items():
-            cuts = _cut(client, name, values, bounds)
+            cuts = _cut(client, name, values, bounds, digest)
             attach = delayed(Rows._replace)
             parts = [attach(part, **{name: cut}) for part, cut in zip(parts, cuts, strict=True)]
     return parts
@@ -90,20 +92,34 @@ def _blocks(values: Any) -> list[Delayed]:
     return list(values.to_delayed())
 
 
-def _bounds(client: Client, values: Any, blocks: list[Delayed]) -> Array:
-    """The first row of each block, and then the number of rows."""
+def _measure(client: Client, values: Any, blocks: list[Delayed]) -> tuple[Array, IndexDigest]:
+    """The first row of each block and then the number of rows; and the digest of the index."""
     if isinstance(values, da.Array) and not np.isnan(values.shape[0]):
-        return np.cumsum([0, *values.chunks[0]])
-    return np.cumsum([0, *client.compute(list(map(delayed(_length), blocks)), sync=True)])
+        digests = list(map(IndexDigest, values.chunks[0]))
+    else:
+        digests = client.compute(list(map(delayed(IndexDigest.of), blocks)), sync=True)
+    return np.cumsum([0, *(own.n_rows for own in digests)]), reduce(IndexDigest.then, digests)
 
 
-def _cut(client: Client, name: str, values: Any, bounds: Array) -> list[Any]:
+def _refuse_other_order(name: str, own: IndexDigest, of_X: IndexDigest) -> None:
+    if own.is_shuffle_of(of_X):
+        raise ValueError(
+            f"{name} has the row labels of X in another order, but rows are matched by position. "
+            "Dask sorts a table by its index unless from_pandas is given sort=False. Pass that, or "
+            f"take X and {name} from one Dask DataFrame."
+        )
+
+
+def _cut(client: Client, name: str, values: Any, bounds: Array, of_X: IndexDigest) -> list[Any]:
     """`values`, cut at these rows."""
     if is_dask_collection(values):
         blocks = _blocks(values)
-        starts = _bounds(client, values, blocks)
+        starts, digest = _measure(client, values, blocks)
         one_per_row(name, starts[-1], bounds[-1])
+        _refuse_other_order(name, digest, of_X)
         return [_between(blocks, starts, start, stop) for start, stop in pairwise(bounds)]
+    if isinstance(values, pd.Series | pd.DataFrame):
+        _refuse_other_order(name, IndexDigest.of(values), of_X)
     if name == "sample_weight":
         values = read_weights(values, bounds[-1])
     elif isinstance(values, Mapping):

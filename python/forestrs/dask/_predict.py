@@ -57,8 +57,10 @@ def _map(model: Model, X: Any, score: Callable[[Any, Model], Array]) -> Any:
             meta=meta,
         )
     meta = _indexed(X._meta, model, score)
-    if model._schema.named and set(model.feature_names) < set(X.columns):
-        X = X[model.feature_names]  # so that Dask reads no others
+    left_out = set(model.left_out_features)
+    read = [name for name in model.feature_names if name not in left_out]
+    if model._schema.named and read and set(read) < set(X.columns):
+        X = X[read]  # so that Dask reads no others
     return X.map_partitions(_indexed, _shared(model), score, meta=meta)
 
 

@@ -4,8 +4,9 @@ Reading those rows as a local fit would gives the schema of the whole table, by 
 """
 
 import warnings
+from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,46 +19,60 @@ from .._training import Data
 from .._types import Array
 from ._partitions import Rows, join
 
-# Each level keeps a row, so without a limit a column of identifiers would gather the table.
+# Each level keeps a row or two, so without a limit a column of identifiers would gather the table.
 MAX_LEVELS = 100_000
+
+
+class Examples(NamedTuple):
+    rows: Rows
+    n_known: Counter[int]  # by column of levels, the values in the rows that these stand for
 
 
 @dataclass(frozen=True)
 class Survey:
     estimator: Estimator
 
-    def examples(self, *parts: Rows) -> Rows:
-        """The telling rows of some partitions, or of the examples of some."""
-        rows = join(parts)
+    def of_partition(self, rows: Rows) -> Examples:
+        """The telling rows of a partition."""
+        n_known: Counter[int] = Counter()
         if not rows.n_rows:
-            return rows
+            return Examples(rows, n_known)
         source = open_table(rows.X)
         listed = listed_columns(self.estimator._template()[0].categorical_features, source)
         kept = [np.array([0])]
         for at in range(source.n_columns):
             name = source.name(at)
             if source.matrix is None or at in listed:
-                kept.append(_telling_rows(source.read(at, name), name, at in listed))
+                own, n_known[at] = _telling_rows(source.read(at, name), name, at in listed)
+                kept.append(own)
         if isinstance(self.estimator, Classifier):
             outputs = open_targets(rows.y)[0]
-            kept += [_telling_rows(read_labels(output), "y", True) for output in outputs]
-        return rows.take(np.unique(np.concatenate(kept)))
+            kept += [_telling_rows(read_labels(output), "y", True)[0] for output in outputs]
+        return Examples(rows.take(np.unique(np.concatenate(kept))), n_known)
 
-    def read(self, examples: Rows, X_val: Any, y_val: Any) -> Data:
+    def of_examples(self, *parts: Examples) -> Examples:
+        """The telling rows among the examples of several partitions."""
+        rows = self.of_partition(join([part.rows for part in parts])).rows
+        return Examples(rows, sum((part.n_known for part in parts), Counter()))
+
+    def read(self, examples: Examples, X_val: Any, y_val: Any) -> Data:
         with warnings.catch_warnings():
-            # There is about one row per class here, whatever the table holds.
+            # There are about two rows per class here, whatever the table holds.
             warnings.filterwarnings("ignore", "The number of unique classes")
-            return self.estimator._read(*examples, X_val, y_val)
+            return self.estimator._read(*examples.rows, X_val, y_val, examples.n_known)
 
 
-def _telling_rows(column: Column, name: str, is_listed: bool) -> Array:
+def _telling_rows(column: Column, name: str, is_listed: bool) -> tuple[Array, int]:
+    """Two rows of each level, which show whether it has only one; and the rows with any level."""
     if isinstance(column, Numbers) and not is_listed:
         refuse_merged_integers(column, name)
-        return np.array([column.known().argmax()])
-    codes, first_rows = np.unique(column.coded().codes, return_index=True)
-    if np.count_nonzero(codes >= 0) > MAX_LEVELS:
+        return np.array([column.known().argmax()]), 0
+    codes = column.coded().codes
+    levels, first_rows = np.unique(codes, return_index=True)
+    if np.count_nonzero(levels >= 0) > MAX_LEVELS:
         raise ValueError(
             f"Column {name!r} has over {MAX_LEVELS} distinct labels, too many for "
             "max_rows_per_batch. Drop it if they are identifiers, or convert it to numbers."
         )
-    return first_rows
+    last_rows = len(codes) - 1 - np.unique(codes[::-1], return_index=True)[1]
+    return np.append(first_rows, last_rows), int(np.count_nonzero(codes >= 0))

@@ -123,8 +123,9 @@ class Partitioned:
             self._client.cancel(futures)
 
     def _surveyed(self) -> Delayed:
-        examples = delayed(partial(Survey.examples, self._survey), name="survey")
-        level: list[Delayed] = list(map(examples, self._parts))
+        survey = delayed(partial(Survey.of_partition, self._survey), name="survey")
+        examples = delayed(partial(Survey.of_examples, self._survey), name="examples")
+        level: list[Delayed] = list(map(survey, self._parts))
         while len(level) > 1:
             level = [examples(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
         return level[0]

@@ -5,7 +5,7 @@
 
 #![deny(unsafe_code)]
 
-mod builtins;
+mod encoder;
 mod explain;
 mod fit;
 mod model;
@@ -29,7 +29,7 @@ mod _core {
     #[pymodule_export]
     use super::schema::Schema;
     #[pymodule_export]
-    use super::tree::import_trees;
+    use super::tree::{before_rounding, import_trees};
 
     #[pymodule_export]
     const TIE: f64 = forestrs_core::TIE;

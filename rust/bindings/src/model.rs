@@ -7,17 +7,18 @@ use forestrs_core as core;
 use forestrs_core::memory::{collect, gather};
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use once_cell::race::OnceBox;
-use pyo3::exceptions::{PyIndexError, PyKeyError, PyTypeError, PyValueError};
-use pyo3::intern;
+use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyList, PyMapping, PyString};
+use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 use pythonize::{depythonize, pythonize};
 
+use crate::encoder::Encoder;
 use crate::explain::{PyProximity, sparse_parts};
 use crate::run::{run, to_exception};
 use crate::schema::Schema;
 use crate::table::{PyLabelled, PyTable, matrix, optional_slice};
-use crate::values::encode;
+
+type Answer = (Vec<f64>, Vec<usize>, Vec<String>);
 
 #[pyclass(frozen, module = "forestrs._core")]
 pub struct Model {
@@ -96,12 +97,33 @@ impl Model {
         matrix(slots.py(), gather(winners, n_winners).map_err(to_exception)?, target.n_outputs())
     }
 
-    /// The slots of one record's prediction, and its winning classes. It keeps the GIL: the work is
-    /// shorter than the wait to get it back.
-    fn predict_record(&self, record: &Bound<'_, PyAny>) -> PyResult<(Vec<f64>, Vec<usize>)> {
-        let slots = self.inner.predict_row(&self.encode_record(record)?).map_err(to_exception)?;
+    /// The slots of one record's prediction, its winning classes, and any warnings. `None` unless
+    /// it is a dict or list of Python's own values. It keeps the GIL: the work is shorter than the
+    /// wait to get it back.
+    fn predict_record(
+        &self,
+        record: &Bound<'_, PyAny>,
+        is_plain: bool,
+    ) -> PyResult<Option<Answer>> {
+        let schema = self.inner.schema();
+        let mut encoder = Encoder::new(&schema.features, is_plain);
+        let mut cells = Vec::with_capacity(schema.features.len());
+        let encoded = if let Ok(record) = record.cast_exact::<PyDict>() {
+            let intern =
+                |feature: &core::Feature| PyString::intern(record.py(), &feature.name).unbind();
+            let keys =
+                self.keys.get_or_init(|| Box::new(schema.features.iter().map(intern).collect()));
+            encoder.dict(record, keys, &mut cells)?
+        } else if let Ok(record) = record.cast_exact::<PyList>() {
+            schema.check_columns(record.len()).map_err(to_exception)?;
+            encoder.list(record, &mut cells)?
+        } else {
+            None
+        };
+        let Some(()) = encoded else { return Ok(None) };
+        let slots = self.inner.predict_row(&cells).map_err(to_exception)?;
         let winners = self.row_winners(&slots).collect();
-        Ok((slots, winners))
+        Ok(Some((slots, winners, encoder.warnings(|_| 0))))
     }
 
     fn apply<'py>(
@@ -230,10 +252,10 @@ impl Model {
     }
 
     #[staticmethod]
-    fn merge(parts: Vec<Bound<'_, Self>>) -> PyResult<Self> {
-        core::Model::merge(parts.iter().map(|part| &part.get().inner))
-            .map(Self::from)
-            .map_err(to_exception)
+    #[pyo3(signature = (parts, *, are_batches))]
+    fn merge(parts: Vec<Bound<'_, Self>>, are_batches: bool) -> PyResult<Self> {
+        let merge = if are_batches { core::Model::merge_batches } else { core::Model::merge };
+        merge(parts.iter().map(|part| &part.get().inner)).map(Self::from).map_err(to_exception)
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
@@ -266,44 +288,5 @@ impl Model {
 
     fn row_winners(&self, slots: &[f64]) -> impl Iterator<Item = usize> {
         self.inner.schema().target.classes().map(|(first, classes)| classes.winner(&slots[first..]))
-    }
-
-    fn has_names(&self, record: &Bound<'_, PyAny>) -> PyResult<bool> {
-        if record.is_instance_of::<PyDict>() || record.is_instance_of::<PyList>() {
-            return Ok(record.is_instance_of::<PyDict>());
-        }
-        // A pandas Series has keys, but is no mapping.
-        let keys = intern!(record.py(), "keys");
-        Ok(record.cast::<PyMapping>().is_ok()
-            || (self.inner.schema().named && record.hasattr(keys)?))
-    }
-
-    /// Encodes a mapping by column name, or a sequence by position.
-    fn encode_record(&self, record: &Bound<'_, PyAny>) -> PyResult<Vec<f64>> {
-        let (py, features) = (record.py(), &self.inner.schema().features);
-        if !self.has_names(record)? {
-            let values: Vec<Bound<'_, PyAny>> = record.extract().map_err(|_: PyErr| {
-                PyTypeError::new_err(
-                    "A record is a dict by column name, or a sequence in column order.",
-                )
-            })?;
-            self.inner.schema().check_columns(values.len()).map_err(to_exception)?;
-            return features
-                .iter()
-                .zip(&values)
-                .map(|(feature, value)| encode(feature, value))
-                .collect();
-        }
-        let keys = self.keys.get_or_init(|| {
-            Box::new(features.iter().map(|f| PyString::intern(py, &f.name).unbind()).collect())
-        });
-        let cell = |(feature, key): (&core::Feature, &Py<PyString>)| match record.get_item(key) {
-            Ok(value) => encode(feature, &value),
-            Err(error) if error.is_instance_of::<PyKeyError>(py) => Err(PyValueError::new_err(
-                format!("The record lacks column '{key}'. Give it, as None if it is unknown."),
-            )),
-            Err(error) => Err(error),
-        };
-        features.iter().zip(keys).map(cell).collect()
     }
 }

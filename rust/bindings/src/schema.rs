@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use forestrs_core as core;
 use forestrs_core::{Classes, Feature, Kind, Levels, Target, Value};
-use numpy::{PyArray1, PyArray2};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::{PyList, PyString};
 
-use crate::builtins::encode_table;
+use crate::encoder::Encoder;
 use crate::run::to_exception;
 use crate::table::matrix;
-use crate::values::{encode, from_labels, to_labels};
+use crate::values::{from_labels, to_labels};
 
 const KINDS: [(&str, Kind); 6] = [
     ("number", Kind::Number),
@@ -22,20 +23,23 @@ const KINDS: [(&str, Kind); 6] = [
     ("duration", Kind::Duration),
 ];
 
-/// The name of a kind, or a categorical column's levels.
+/// The name of a kind; or a categorical column's levels, whether they are ordered, and its novelty.
 #[derive(FromPyObject)]
 enum PyKind<'py> {
     Named(pyo3::pybacked::PyBackedStr),
-    Levels(Vec<Bound<'py, PyAny>>),
+    Levels(Bound<'py, PyList>, bool, f64),
 }
 
 /// The labels, their declared ranks, the number declared, and the numpy type.
-type PyClasses<Label> = (Vec<Label>, Vec<u32>, u32, String);
+type PyClasses<Labels> = (Labels, Vec<u32>, u32, String);
+
+/// Cells, and warnings about the values that they came from.
+type Encoded<Cells> = Option<(Cells, Vec<String>)>;
 
 #[derive(FromPyObject)]
 enum PyTarget<'py> {
     Numbers(usize),
-    Classes(Vec<PyClasses<Bound<'py, PyAny>>>),
+    Classes(Vec<PyClasses<Bound<'py, PyList>>>),
 }
 
 #[pyclass(frozen, eq, module = "forestrs._core")]
@@ -54,7 +58,7 @@ impl Schema {
         let target = match target {
             PyTarget::Numbers(n_outputs) => Target::Numbers(n_outputs),
             PyTarget::Classes(outputs) => {
-                let classes = |(labels, ranks, n_declared, dtype): PyClasses<Bound<'_, PyAny>>| {
+                let classes = |(labels, ranks, n_declared, dtype): PyClasses<Bound<'_, PyList>>| {
                     Ok(Classes { labels: to_labels(&labels, "y")?, ranks, n_declared, dtype })
                 };
                 Target::Classes(outputs.into_iter().map(classes).collect::<PyResult<_>>()?)
@@ -69,8 +73,9 @@ impl Schema {
             .for_each(|(feature, name)| feature.name = name);
         for (feature, kind) in schema.features.iter_mut().zip(kinds) {
             feature.kind = match kind {
-                PyKind::Levels(levels) => {
-                    Kind::Categorical(Levels::new(to_labels(&levels, &feature.name)?))
+                PyKind::Levels(labels, is_ordered, novelty) => {
+                    let levels = Levels::new(to_labels(&labels, &feature.name)?);
+                    Kind::Categorical(levels.with_order(is_ordered).with_novelty(Some(novelty)))
                 }
                 PyKind::Named(name) => {
                     let known = KINDS.into_iter().find(|(known, _)| *known == &*name);
@@ -121,7 +126,7 @@ impl Schema {
     }
 
     #[getter]
-    fn classes(&self, py: Python<'_>) -> PyResult<Vec<PyClasses<Py<PyAny>>>> {
+    fn classes(&self, py: Python<'_>) -> PyResult<Vec<PyClasses<Vec<Py<PyAny>>>>> {
         let convert = |(_, classes): (usize, &Classes)| {
             Ok((
                 from_labels(py, &classes.labels)?,
@@ -134,29 +139,63 @@ impl Schema {
     }
 
     fn levels(&self, py: Python<'_>, feature: usize) -> PyResult<Option<Vec<Py<PyAny>>>> {
-        self.feature(feature)?.levels().map(|levels| from_labels(py, levels)).transpose()
+        let Kind::Categorical(levels) = &self.feature(feature)?.kind else { return Ok(None) };
+        levels.make_room().map_err(to_exception)?;
+        from_labels(py, levels.labels()).map(Some)
     }
 
-    /// The cells of some raw values of one column.
+    /// The positions of the columns whose levels are ordered.
+    #[getter]
+    fn ordered(&self) -> Vec<usize> {
+        self.positions(Feature::is_ordered)
+    }
+
+    /// The positions of the columns that the model never reads.
+    #[getter]
+    fn left_out(&self) -> Vec<usize> {
+        self.positions(Feature::is_left_out)
+    }
+
+    /// The same schema, in which a categorical column also has these levels.
+    fn including(&self, feature: usize, labels: &Bound<'_, PyList>) -> PyResult<Self> {
+        let (labels, mut schema) =
+            (to_labels(labels, &self.feature(feature)?.name)?, (*self.0).clone());
+        if let Kind::Categorical(levels) = &mut schema.features[feature].kind {
+            *levels = levels.including(&labels).map_err(to_exception)?;
+        }
+        Ok(Self(Arc::new(schema)))
+    }
+
+    /// The cells of some values of one column. `counts` has the rows of each, if not always one.
     fn encode<'py>(
         &self,
-        py: Python<'py>,
         feature: usize,
-        values: Vec<Bound<'py, PyAny>>,
-    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let feature = self.feature(feature)?;
-        let cells = values.iter().map(|value| encode(feature, value)).collect::<PyResult<_>>()?;
-        Ok(PyArray1::from_vec(py, cells))
+        values: &Bound<'py, PyList>,
+        counts: Option<PyReadonlyArray1<'py, isize>>,
+        is_plain: bool,
+    ) -> PyResult<Encoded<Bound<'py, PyArray1<f64>>>> {
+        let counts = counts.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
+        let mut encoder = Encoder::new(std::slice::from_ref(self.feature(feature)?), is_plain);
+        let Some(cells) = encoder.column(0, values, counts)? else { return Ok(None) };
+        let warnings = encoder.warnings(|_| {
+            let seen = cells.iter().enumerate().filter(|(_, cell)| !cell.is_nan());
+            seen.map(|(at, _)| counts.map_or(1, |counts| counts[at] as usize)).sum()
+        });
+        Ok(Some((PyArray1::from_vec(values.py(), cells), warnings)))
     }
 
-    /// `names` are the columns' own, as strings whose hashes are cached.
+    /// The cells of a list of dicts or a dict of lists. `names` are the columns' own, as strings
+    /// whose hashes are cached.
     fn encode_builtin<'py>(
         &self,
         table: &Bound<'py, PyAny>,
-        names: Vec<Bound<'py, PyAny>>,
-    ) -> PyResult<Option<Bound<'py, PyArray2<f64>>>> {
-        let cells = encode_table(&self.0.features, table, &names);
-        cells.map(|cells| matrix(table.py(), cells, self.0.features.len())).transpose()
+        names: Vec<Py<PyString>>,
+    ) -> PyResult<Encoded<Bound<'py, PyArray2<f64>>>> {
+        let (mut encoder, width) = (Encoder::new(&self.0.features, false), self.0.features.len());
+        let Some(cells) = encoder.table(table, &names) else { return Ok(None) };
+        let warnings = encoder
+            .warnings(|at| cells[at..].iter().step_by(width).filter(|cell| !cell.is_nan()).count());
+        Ok(Some((matrix(table.py(), cells, width)?, warnings)))
     }
 
     /// Refuses a column that now holds another kind of value than it did in training.
@@ -188,6 +227,10 @@ impl Schema {
 }
 
 impl Schema {
+    fn positions(&self, is_wanted: impl Fn(&Feature) -> bool) -> Vec<usize> {
+        (0..self.0.features.len()).filter(|&at| is_wanted(&self.0.features[at])).collect()
+    }
+
     fn feature(&self, index: usize) -> PyResult<&Feature> {
         self.0.features.get(index).ok_or_else(|| PyIndexError::new_err("No such column."))
     }

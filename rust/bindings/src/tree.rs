@@ -131,3 +131,11 @@ pub fn import_trees(
     );
     model.map(Model::from).map_err(to_exception)
 }
+
+/// For each threshold, the largest float64 that is at most that once rounded to float32.
+#[pyfunction]
+pub fn before_rounding<'py>(
+    thresholds: PyReadonlyArray1<'py, f64>,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    vector(thresholds.py(), thresholds.as_slice()?.iter().copied().map(core::before_rounding))
+}

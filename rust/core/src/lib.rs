@@ -34,8 +34,10 @@ mod grow;
 mod import;
 #[allow(unsafe_code)]
 mod kernels;
+mod merge;
 mod model;
 mod parallel;
+mod precision;
 mod predict;
 mod prune;
 mod random;
@@ -58,9 +60,12 @@ pub use import::BinaryNodes;
 pub use kernels::memory;
 pub use model::{Model, Voting};
 pub use parallel::{Runner, default_threads, limit_threads};
+pub use precision::before_rounding;
 pub use prune::{CpRow, pruning_path};
 pub use random::tree_seeds;
-pub use schema::{Classes, Feature, Kind, Label, Levels, MAX_COLUMNS, Schema, Target, Value};
+pub use schema::{
+    Classes, Feature, Kind, Label, Levels, MAX_COLUMNS, Schema, Target, Unseen, Value,
+};
 pub use settings::*;
 pub use summary::{Measure, Slots, Summary, entropy};
 pub use table::{Cells, Order, Table};

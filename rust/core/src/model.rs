@@ -8,7 +8,7 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, require};
+use crate::error::{Result, require};
 use crate::explain::LeafTargets;
 use crate::kernels::memory::filled;
 use crate::parallel::Runner;
@@ -155,33 +155,6 @@ impl Model {
             leaf_targets: self.leaf_targets.as_ref().map(|all| all.of_tree(index)),
             ..model
         })
-    }
-
-    /// One forest of all the trees of `parts`, in order, with equal weights and soft voting. It
-    /// predicts quantiles if they all do.
-    pub fn merge<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
-        let mut parts = parts.into_iter().peekable();
-        let first =
-            *parts.peek().ok_or_else(|| Error::Input("There are no trees to merge".into()))?;
-        let mut merged = Self::new(Arc::clone(&first.schema), Vec::new(), Helpers::default(), true);
-        merged.leaf_targets = Some(LeafTargets::default());
-        for part in parts {
-            if part.schema != first.schema {
-                let problem =
-                    "Trees can share a forest only if their columns, levels and classes agree";
-                return Err(Error::Input(problem.into()));
-            }
-            merged.trees.extend_from_slice(&part.trees);
-            merged.gaps_allowed &= part.gaps_allowed;
-            match (&mut merged.leaf_targets, &part.leaf_targets) {
-                (Some(all), Some(own)) => all.append(own),
-                (all, _) => *all = None,
-            }
-            for (feature, helper) in &part.helpers.0 {
-                merged.helpers.0.entry(*feature).or_insert_with(|| Arc::clone(helper));
-            }
-        }
-        Ok(merged)
     }
 
     /// Each column's share of the decrease in impurity, averaged over the trees. All 0 if no split

@@ -101,7 +101,7 @@ pub struct Split {
 }
 
 /// A node, in 24 bytes. Nearly all nodes of a forest fit the first two forms and need no box.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Node {
     Pure { weight: f64, value: f64, rows: u32, slot: u16 },
     Threshold { threshold: f64, feature: u32, first_child: u32, unknown_right: bool },
@@ -207,7 +207,7 @@ impl Node {
 
 /// A fitted tree. Node 0 is the root. Siblings are adjacent, and groups of siblings are numbered
 /// depth first, so every child has a higher number than its parent.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Tree {
     pub(crate) nodes: Box<[Node]>,
     /// How the summaries measure impurity.

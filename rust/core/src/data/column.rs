@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::kernels::memory::{collect, filled, gather, probe, room};
 use crate::kernels::{Codes, SHORT_ROW, with_simd};
 use crate::parallel::Job;
+use crate::precision::before_rounding;
 use crate::schema::Feature;
 use crate::settings::{Algorithm, Missing, Splitter, TreeSettings};
 use crate::table::{Order, Table};
@@ -42,6 +43,8 @@ pub(crate) struct Column {
     /// The code of a gap. Known values have the codes below it.
     pub gap: u32,
     pub has_gaps: bool,
+    /// See [`Survey::is_rounded`].
+    is_rounded: bool,
     pub scale: Scale,
     /// Kept only if the settings need them, for they outweigh the codes.
     values: Option<Arc<Vec<f64>>>,
@@ -57,6 +60,13 @@ impl Column {
     #[inline]
     pub fn values(&self) -> &[f64] {
         self.values.as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    /// A threshold that divides the column's values as the given one does. If they were rounded to
+    /// float32, it also sends each original the same way.
+    #[inline(always)]
+    pub fn settle(&self, threshold: f64) -> f64 {
+        if self.is_rounded { before_rounding(threshold) } else { threshold }
     }
 
     /// Dense columns at some of their rows, with each row's codes side by side.
@@ -116,6 +126,7 @@ impl Column {
             stored_rows: self.stored_rows.clone(),
             gap,
             has_gaps: self.has_gaps,
+            is_rounded: self.is_rounded,
             values: Some(Arc::new((0..gap).map(f64::from).collect())),
             scale: Scale::Bins(cuts.into()),
         })
@@ -205,19 +216,27 @@ impl Encoder {
                 feature.check_cell(row.map_or(at, |&row| row as usize), cell, self.gaps_allowed)?;
             }
         }
-        let (has_gaps, mut values) = (survey.has_gaps, None);
-        if let Some(gap) = n_levels {
+        let (has_gaps, is_rounded, mut values) = (survey.has_gaps, survey.is_rounded(), None);
+        if let Some(gap) = n_levels.filter(|_| !feature.is_ordered()) {
             let codes = cells.iter().map(|&cell| if cell.is_nan() { gap } else { cell as u32 });
             let codes = Codes::new(codes, gap)?;
-            return Ok(Column { codes, stored_rows, gap, has_gaps, scale: Scale::Levels, values });
+            return Ok(Column {
+                codes,
+                stored_rows,
+                gap,
+                has_gaps,
+                is_rounded,
+                scale: Scale::Levels,
+                values,
+            });
         }
         let (codes, gap) = with_simd!(_simd => ranker.rank(cells, &survey))?;
-        if self.keeps_values {
+        if self.keeps_values || feature.is_ordered() {
             let mut by_rank = filled(0.0, gap as usize + 1)?;
             cells.iter().enumerate().for_each(|(at, &cell)| by_rank[codes.get(at) as usize] = cell);
             by_rank.pop();
             values = Some(Arc::new(by_rank));
         }
-        Ok(Column { codes, stored_rows, gap, has_gaps, scale: Scale::Ranks, values })
+        Ok(Column { codes, stored_rows, gap, has_gaps, is_rounded, scale: Scale::Ranks, values })
     }
 }

@@ -27,6 +27,8 @@ pub(crate) struct Survey {
     pub high: f64,
     pub all_whole: bool,
     all_single: bool,
+    /// Every bit that some cell has as a float32.
+    single_bits: u32,
 }
 
 impl Survey {
@@ -45,9 +47,11 @@ impl Survey {
         chunks.iter().for_each(|chunk| widen(chunk));
         widen(rest);
         let (mut gaps, mut fractions, mut doubles) = (0u64, 0u64, 0u64);
+        let mut single_bits = 0;
         for &cell in cells {
             gaps += u64::from(cell.is_nan());
             fractions += u64::from(cell + ROUNDER - ROUNDER != cell);
+            single_bits |= (cell as f32).to_bits();
             doubles += u64::from(f64::from(cell as f32) != cell);
         }
         Self {
@@ -56,7 +60,14 @@ impl Survey {
             high: high.into_iter().fold(f64::NEG_INFINITY, f64::max),
             all_whole: fractions == gaps,
             all_single: doubles == gaps,
+            single_bits,
         }
+    }
+
+    /// Whether the cells are fractions that were rounded to float32, whatever type holds them now.
+    /// Halves and quarters fit a float32 as they are, and leave its last bits empty.
+    pub fn is_rounded(&self) -> bool {
+        self.all_single && !self.all_whole && self.single_bits & 0xFF != 0
     }
 }
 

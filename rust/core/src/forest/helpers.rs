@@ -60,7 +60,7 @@ fn add(
 ) -> Result<()> {
     let n_rows = training.table.n_rows();
     let grown = training.job.map(features, |grower: &mut Grower, feature| {
-        let (target, criterion) = match schema.features[feature as usize].levels() {
+        let (target, criterion) = match schema.features[feature as usize].unordered_levels() {
             Some(levels) => (Target::Classes(vec![Classes::new(levels.to_vec())]), Criterion::Gini),
             None => (Target::Numbers(1), Criterion::SquaredError),
         };

@@ -14,14 +14,15 @@ use serde::Deserialize;
 
 use crate::data::{Column, Dataset, Sample, Scale, Targets, Training, Weights, encode_columns};
 use crate::error::{Result, require};
-use crate::grow::bins::bin_columns;
+use crate::grow::bins::{bin_columns, bin_each_level};
 use crate::grow::{Grower, copy_by_row};
 use crate::kernels::memory::room;
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
 use crate::prune::{CpRow, build_tree};
 use crate::random::tree_seeds;
-use crate::settings::{Algorithm, Binning, Missing, Pruning, TreeSettings};
+use crate::schema::Feature;
+use crate::settings::{Algorithm, Binning, Branching, Missing, Pruning, TreeSettings};
 use crate::walk::Helpers;
 
 /// Which trees to grow, and on which rows.
@@ -92,9 +93,20 @@ fn fit_trees(
         .bootstrap
         .map(|bootstrap| Sampler::new(bootstrap, n_rows, data.weights))
         .transpose()?;
-    let mut columns = encode_columns(table, &data.schema.features, settings, job)?;
+    let all_rows =
+        |samples: &mut Vec<Sample>| fill_samples(samples, &targets, n_rows, |row| weights.get(row));
+    let features = &data.schema.features;
+    let mut columns = encode_columns(table, features, settings, job)?;
+    if settings.branching == Branching::Multiway && features.iter().any(Feature::is_ordered) {
+        let mut samples = Vec::new();
+        all_rows(&mut samples)?;
+        for (column, _) in columns.iter_mut().zip(features).filter(|pair| pair.1.is_ordered()) {
+            *column = bin_each_level(column, &samples)?;
+        }
+    }
     if settings.algorithm == Algorithm::C45 && weights.values.contains(&0.0) {
-        columns.iter_mut().try_for_each(|column| column.forget_weightless(&weights.values))?;
+        let mut ranked = columns.iter_mut().filter(|column| matches!(column.scale, Scale::Ranks));
+        ranked.try_for_each(|column| column.forget_weightless(&weights.values))?;
     }
     let whole = Training {
         table,
@@ -118,8 +130,6 @@ fn fit_trees(
         root_rows: n_rows,
         root_weight: 0.0,
     };
-    let all_rows =
-        |samples: &mut Vec<Sample>| fill_samples(samples, &targets, n_rows, |row| weights.get(row));
 
     let mut helpers = Helpers::default();
     helpers::add_for_training(&mut helpers, &whole, &data.schema, &weights)?;

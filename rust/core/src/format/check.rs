@@ -14,7 +14,8 @@ pub(crate) fn check_tree(schema: &Schema, tree: &Tree, helped: Option<u32>) -> R
         Some(feature) => {
             let column =
                 features.get(feature as usize).ok_or_else(|| damaged("a helper has no column"))?;
-            (column.levels().is_some(), 1, column.levels().map_or(1, <[_]>::len))
+            let levels = column.unordered_levels();
+            (levels.is_some(), 1, levels.map_or(1, <[_]>::len))
         }
     };
     Rules { features, classifies, n_outputs, width }.check_tree(tree)
@@ -74,7 +75,10 @@ impl Rules<'_> {
     #[inline]
     fn is_threshold(&self, feature: u32, threshold: f64) -> bool {
         !threshold.is_nan()
-            && self.features.get(feature as usize).is_some_and(|column| column.levels().is_none())
+            && self
+                .features
+                .get(feature as usize)
+                .is_some_and(|column| column.unordered_levels().is_none())
     }
 
     fn is_summary(&self, summary: &Summary) -> bool {
@@ -89,7 +93,7 @@ impl Rules<'_> {
     #[inline]
     fn is_test(&self, feature: u32, test: &Test) -> bool {
         let Some(column) = self.features.get(feature as usize) else { return false };
-        match (test, column.levels()) {
+        match (test, column.unordered_levels()) {
             (Test::AtMost(threshold), _) => self.is_threshold(feature, *threshold),
             (Test::Intervals(cuts), None) => {
                 cuts.is_sorted_by(|a, b| a < b) && cuts.iter().all(|cut| !cut.is_nan())

@@ -4,19 +4,19 @@ mod check;
 mod file;
 mod leaf_targets;
 mod nodes;
+mod schema;
 
 pub(crate) use check::check_tree;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
+use schema::{Extra, StoredSchema};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::kernels::memory::probe;
 use crate::model::{Model, Voting};
 use crate::parallel::Runner;
-use crate::schema::{Feature, Kind, Schema, Target};
 use crate::walk::Helpers;
 
 const MAGIC: &[u8; 8] = b"FORESTRS";
@@ -25,8 +25,8 @@ const HEADER_LENGTH: usize = 24;
 const SCHEMA_GROWTH: usize = 16;
 const SCHEMA_BYTES: usize = 32 << 20;
 
-/// The version of the files that this release writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+/// The newest version of the file. A model is written in the oldest version that can hold it.
+pub const FORMAT_VERSION: u32 = 2;
 
 /// What comes between the header and the trees.
 #[derive(Serialize, Deserialize)]
@@ -38,14 +38,6 @@ struct Contents<'a> {
     /// The column of each helper tree. They follow the model's own trees.
     helper_features: Vec<u32>,
     tree_lengths: Vec<u64>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct StoredSchema<'a> {
-    kinds: Vec<Cow<'a, Kind>>,
-    names: Option<Vec<Cow<'a, str>>>,
-    target: Cow<'a, Target>,
-    target_name: Option<String>,
 }
 
 fn damaged(problem: impl std::fmt::Display) -> Error {
@@ -112,6 +104,11 @@ impl Model {
         };
         let mut bytes = vec![0; HEADER_LENGTH];
         append(&mut bytes, &contents)?;
+        let extras = Extra::of(&self.schema);
+        let version: u32 = if extras.is_empty() { 1 } else { 2 };
+        if version > 1 {
+            append(&mut bytes, &extras)?;
+        }
         bytes.try_reserve_exact(trees.iter().map(Vec::len).sum())?;
         trees.iter().for_each(|tree| bytes.extend_from_slice(tree));
         if let Some(leaf_targets) = &self.leaf_targets {
@@ -120,16 +117,17 @@ impl Model {
         let (header, body) = bytes.split_at_mut(HEADER_LENGTH);
         let (checksum, length) =
             (crc32fast::hash(body).to_le_bytes(), (body.len() as u64).to_le_bytes());
-        header.copy_from_slice(
-            &[&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &checksum, &length].concat(),
-        );
+        header.copy_from_slice(&[&MAGIC[..], &version.to_le_bytes(), &checksum, &length].concat());
         Ok(bytes)
     }
 
     /// Reads the bytes of a model file. They are checked throughout, and need not be trusted.
     pub fn from_bytes(bytes: &[u8], runner: &mut Runner<'_>) -> Result<Self> {
         probe(bytes.len().saturating_mul(SCHEMA_GROWTH).min(SCHEMA_BYTES))?;
-        let (contents, mut rest): (Contents<'_>, _) = postcard::take_from_bytes(body(bytes)?)?;
+        let (version, body) = open(bytes)?;
+        let (contents, rest): (Contents<'_>, _) = postcard::take_from_bytes(body)?;
+        let (extras, mut rest): (Vec<Extra>, _) =
+            if version > 1 { postcard::take_from_bytes(rest)? } else { (Vec::new(), rest) };
         let mut parts = Vec::new();
         for length in contents.tree_lengths {
             let part = rest.split_off(..usize::try_from(length).unwrap_or(usize::MAX));
@@ -139,7 +137,7 @@ impl Model {
         let n_own = n_own
             .filter(|&n_own| n_own > 0)
             .ok_or_else(|| damaged("the trees are not as listed"))?;
-        let schema = Arc::new(contents.schema.into_schema()?);
+        let schema = Arc::new(contents.schema.into_schema(&extras)?);
         let mut trees = runner.run(5.0 * bytes.len() as f64, |job| {
             job.map(parts.into_iter().enumerate(), |(): &mut (), (at, part)| {
                 let (tree, helped) = (nodes::read(part)?, at.checked_sub(n_own));
@@ -157,8 +155,8 @@ impl Model {
     }
 }
 
-/// What follows the header, once the header has vouched for it.
-fn body(bytes: &[u8]) -> Result<&[u8]> {
+/// The version, and what follows the header, once the header has vouched for it.
+fn open(bytes: &[u8]) -> Result<(u64, &[u8])> {
     let refuse = |problem: String| Err(Error::Format(problem));
     if !MAGIC.starts_with(&bytes[..bytes.len().min(MAGIC.len())]) {
         return refuse("it is not a forestrs model file (wrong magic number)".into());
@@ -184,48 +182,5 @@ fn body(bytes: &[u8]) -> Result<&[u8]> {
     if version == 0 || body.len() as u64 != length || checksum != crc32fast::hash(body).into() {
         return Err(damaged("its checksum, length or version is wrong"));
     }
-    Ok(body)
-}
-
-impl<'a> StoredSchema<'a> {
-    fn new(schema: &'a Schema) -> Self {
-        let features = &schema.features;
-        Self {
-            kinds: features.iter().map(|feature| Cow::Borrowed(&feature.kind)).collect(),
-            names: schema
-                .named
-                .then(|| features.iter().map(|feature| Cow::from(&feature.name)).collect()),
-            target: Cow::Borrowed(&schema.target),
-            target_name: schema.target_name.clone(),
-        }
-    }
-
-    fn into_schema(self) -> Result<Schema> {
-        let kinds = self.kinds.into_iter().map(Cow::into_owned);
-        let schema = match self.names {
-            Some(names) if names.len() != kinds.len() => {
-                return Err(damaged("a column has no name"));
-            }
-            Some(names) => {
-                let features =
-                    names.into_iter().zip(kinds).map(|(name, kind)| Feature::new(name, kind));
-                Schema::new(features.collect(), self.target.into_owned())
-            }
-            None => Schema::unnamed(kinds, self.target.into_owned()),
-        };
-        schema.check().map_err(damaged)?;
-        Ok(Schema { target_name: self.target_name, ..schema })
-    }
-}
-
-impl Schema {
-    /// The schema alone, to send to another process of the same release.
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        Ok(postcard::to_allocvec(&StoredSchema::new(self))?)
-    }
-
-    /// The reverse of [`Schema::to_bytes`].
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        postcard::from_bytes::<StoredSchema<'_>>(bytes)?.into_schema()
-    }
+    Ok((version, body))
 }

@@ -29,6 +29,7 @@ pub(crate) fn bin_columns(
                     mdl_cuts(training, finder, feature, samples, n_bins.unwrap_or(usize::MAX))?
                 }
             };
+            cuts.iter_mut().for_each(|cut| *cut = column.settle(*cut));
             cuts.sort_by(f64::total_cmp);
             cuts.dedup();
             column.binned(cuts)
@@ -47,6 +48,13 @@ pub(crate) fn bin_columns(
         }
         _ => Ok(binned),
     }
+}
+
+/// An ordered column with a bin for each level among `samples`, so that a multiway split gives each
+/// its own branch. A level that no sample has joins the nearest that one has.
+pub(crate) fn bin_each_level(column: &Column, samples: &[Sample]) -> Result<Column> {
+    let levels = weigh_values(column, samples)?;
+    column.binned(levels.windows(2).map(|pair| midpoint(pair[0].0, pair[1].0)).collect())
 }
 
 /// Each known value among the samples, ascending, with its weight.

@@ -25,6 +25,9 @@ use crate::tree::{Node, Tree};
 pub(crate) use block::copy_by_row;
 use partition::{Partitioner, THRESHOLD_BATCH};
 
+/// Peeling this few rows off one by one costs little, so their ties are settled as in scikit-learn.
+const SHORT_CHAIN: usize = 16;
+
 /// Grows trees, reusing its buffers from one to the next.
 #[derive(Default)]
 pub(crate) struct Grower {
@@ -160,10 +163,12 @@ impl Grower {
         let mut best = None;
         if !is_pure && stop::may_split(training, self.finder.summary(), open.place.depth) {
             best = self.finder.best(simd, training, samples, &mut open.place)?;
-            if matches!(
-                training.settings.criterion,
-                Criterion::Misclassification | Criterion::AbsoluteError
-            ) {
+            let may_stall = match training.settings.criterion {
+                Criterion::Misclassification => true,
+                Criterion::AbsoluteError => samples.len() > SHORT_CHAIN,
+                _ => false,
+            };
+            if may_stall {
                 best = self.finder.break_stalemate(training, samples, open.place, best)?;
             }
         }

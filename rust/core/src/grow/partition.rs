@@ -82,7 +82,7 @@ impl Partitioner {
                         |code: u32| column.values().get(code as usize).copied().unwrap_or(f64::NAN);
                     mover.two_way(simd, (), |(), code, _| is_right(cell(code)))?
                 };
-                (Test::AtMost(threshold), Some(n_left))
+                (Test::AtMost(column.settle(threshold)), Some(n_left))
             }
             Cut::Code(last_left) => {
                 let mut neighbours = Neighbours::of_cut(last_left);
@@ -92,7 +92,7 @@ impl Partitioner {
                 (Test::AtMost(neighbours.threshold(training, feature)), None)
             }
             Cut::Subset(levels) => (subset(levels), None),
-            Cut::Value(threshold) => (Test::AtMost(threshold), None),
+            Cut::Value(threshold) => (Test::AtMost(column.settle(threshold)), None),
             Cut::Apart => match &column.scale {
                 Scale::Bins(cuts) => (Test::Intervals(cuts[..].into()), None),
                 _ => (Test::EachLevel(column.gap), None),

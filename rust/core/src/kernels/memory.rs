@@ -20,7 +20,7 @@ pub(crate) fn room<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Resul
 }
 
 /// Like `Vec::with_capacity`, for a vector that is about to be filled.
-pub(crate) fn reserved<T>(len: usize) -> Result<Vec<T>> {
+pub fn reserved<T>(len: usize) -> Result<Vec<T>> {
     let mut empty = Vec::new();
     empty.try_reserve_exact(len)?;
     prepare_pages(&mut empty, len);

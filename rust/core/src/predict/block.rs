@@ -78,9 +78,10 @@ impl Block {
             None => shifts.iter_mut().zip(cells).for_each(|(shift, &cell)| *shift = shift_of(cell)),
         }
         for &feature in &model.categorical {
-            let n_levels = model.schema.features[feature].levels().map_or(0, <[_]>::len);
+            // Ordered levels are keyed as numbers.
+            let Some(levels) = model.schema.features[feature].unordered_levels() else { continue };
             for at in (feature..len).step_by(pitch) {
-                (keys[at], shifts[at]) = match n_levels {
+                (keys[at], shifts[at]) = match levels.len() {
                     ..=keys::FEW_LEVELS => (keys::ZERO, shift_of(cells[at]) | cells[at] as u8),
                     _ => (keys::of_level(cells[at]), 0),
                 };

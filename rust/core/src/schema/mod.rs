@@ -1,10 +1,14 @@
 //! Column names, kinds, levels and classes: what turns a raw value into a table cell.
 
+mod levels;
 mod target;
+mod unseen;
 mod value;
 
+pub use levels::Levels;
 pub use target::{Classes, Target};
-pub use value::{Label, Levels, Value};
+pub use unseen::Unseen;
+pub use value::{Label, Value};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +33,7 @@ pub enum Kind {
     ZonedDatetime,
     /// Lengths of time.
     Duration,
-    /// Unordered levels.
+    /// Levels, with or without an order.
     Categorical(Levels),
 }
 
@@ -56,6 +60,21 @@ impl Feature {
         }
     }
 
+    /// The levels, if splits may group them in any way. Ordered ones are split as numbers are.
+    pub(crate) fn unordered_levels(&self) -> Option<&[Label]> {
+        self.levels().filter(|_| !self.is_ordered())
+    }
+
+    /// Whether the column is categorical, and its levels run from low to high.
+    pub fn is_ordered(&self) -> bool {
+        matches!(&self.kind, Kind::Categorical(levels) if levels.is_ordered())
+    }
+
+    /// Whether the model never reads the column, which is so if it has no levels.
+    pub fn is_left_out(&self) -> bool {
+        self.levels().is_some_and(<[_]>::is_empty)
+    }
+
     /// The table cell for a raw value: NaN if it is missing or an unseen level.
     #[inline(always)]
     pub fn encode(&self, value: Value<'_>) -> Result<f64> {
@@ -66,7 +85,7 @@ impl Feature {
             return Err(self.mismatch(given, expected));
         }
         Ok(match &self.kind {
-            Kind::Categorical(levels) => levels.position(value).map_or(f64::NAN, |at| at as f64),
+            Kind::Categorical(levels) => levels.position(value)?.map_or(f64::NAN, |at| at as f64),
             _ => value.number(),
         })
     }
@@ -96,7 +115,7 @@ impl Feature {
         let is_level =
             |levels: &[Label]| (cell as usize) < levels.len() && cell as u32 as f64 == cell;
         let problem = if cell.is_nan() {
-            if gaps_allowed {
+            if gaps_allowed || self.is_left_out() {
                 return Ok(());
             }
             "a missing value (NaN) or unseen level, but missing='error'. \
@@ -149,6 +168,7 @@ impl Schema {
             let mut entries = record.get(position).into_iter().chain(record);
             match entries.find(|(name, _)| *name == feature.name) {
                 Some(&(_, value)) => feature.encode(value),
+                None if feature.is_left_out() => Ok(f64::NAN),
                 None => Err(feature.error("is lacking. Give it, as missing if need be".into())),
             }
         };
@@ -178,6 +198,11 @@ impl Schema {
             return Err(Error::Input("Each output needs classes, and a rank for each".into()));
         }
         for feature in &self.features {
+            if let Kind::Categorical(levels) = &feature.kind
+                && levels.novelty.is_some_and(|share| !(0.0..=1.0).contains(&share))
+            {
+                return Err(feature.error("expects a share of unseen levels beyond 0 to 1".into()));
+            }
             let mut sorts = feature.levels().unwrap_or_default().iter().map(|l| l.value().sort());
             if let Some(other) = sorts.find(|&sort| sort != feature.sort()) {
                 let [first, other] = [feature.sort(), other].map(|s| s.unwrap_or(Sort::Numbers));

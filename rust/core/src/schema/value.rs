@@ -1,9 +1,7 @@
-//! Raw values, and the lists of them that are a column's levels.
+//! Raw values, and the labels that own them.
 
 use std::fmt;
 
-use foldhash::HashMap;
-use once_cell::race::OnceBox;
 use serde::{Deserialize, Serialize};
 
 /// One raw value of a record.
@@ -57,7 +55,7 @@ impl Value<'_> {
     }
 
     /// Equal for equal values of one sort, so that `1.0` finds the level `1`.
-    fn key(self) -> (bool, i128) {
+    pub(super) fn key(self) -> (bool, i128) {
         match self {
             Self::Integer(integer) => (true, integer),
             Self::Datetime(time) | Self::ZonedDatetime(time) | Self::Duration(time) => {
@@ -149,52 +147,15 @@ impl From<&str> for Label {
     }
 }
 
-/// The levels of a categorical column, in declared order. A cell holds a level's position.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Levels {
-    labels: Vec<Label>,
-    #[serde(skip)]
-    index: OnceBox<LevelIndex>,
-}
-
-#[derive(Clone, Debug, Default)]
-struct LevelIndex {
-    texts: HashMap<String, usize>,
-    others: HashMap<(bool, i128), usize>,
-}
-
-impl Levels {
-    /// The labels must be of one sort: all text, say, or all numbers.
-    pub fn new(labels: impl IntoIterator<Item = impl Into<Label>>) -> Self {
-        Self { labels: labels.into_iter().map(Into::into).collect(), index: OnceBox::new() }
-    }
-
-    /// The levels, in order.
-    pub fn labels(&self) -> &[Label] {
-        &self.labels
-    }
-
-    #[inline(always)]
-    pub(super) fn position(&self, value: Value<'_>) -> Option<usize> {
-        let index = self.index.get_or_init(|| {
-            let mut index = Box::<LevelIndex>::default();
-            for (position, label) in self.labels.iter().enumerate() {
-                match label {
-                    Label::Text(text) => index.texts.insert(text.clone(), position),
-                    other => index.others.insert(other.value().key(), position),
-                };
-            }
-            index
-        });
-        match value {
-            Value::Text(text) => index.texts.get(text).copied(),
-            other => index.others.get(&other.key()).copied(),
+impl fmt::Display for Label {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => write!(formatter, "{number}"),
+            Self::Integer(integer) => write!(formatter, "{integer}"),
+            Self::Boolean(flag) => write!(formatter, "{flag}"),
+            Self::Text(text) => write!(formatter, "'{}'", text.escape_debug()),
+            Self::Datetime(_) | Self::ZonedDatetime(_) => formatter.write_str("a new date"),
+            Self::Duration(_) => formatter.write_str("a new duration"),
         }
-    }
-}
-
-impl PartialEq for Levels {
-    fn eq(&self, other: &Self) -> bool {
-        self.labels == other.labels
     }
 }

@@ -102,11 +102,13 @@ impl TreeSettings {
         let target = &schema.target;
         check(target.n_outputs() == 1, "is not supported with several outputs")?;
         check(target.width() <= 2, "is not supported with more than two classes")?;
-        let ordered =
-            |(feature, &direction): (&Feature, &i8)| direction == 0 || feature.levels().is_none();
+        let ordered = |(feature, &direction): (&Feature, &i8)| {
+            direction == 0 || feature.unordered_levels().is_none_or(<[_]>::is_empty)
+        };
         check(
             schema.features.iter().zip(directions).all(ordered),
-            "must be 0 for a categorical column, whose levels have no order",
+            "must be 0 for a categorical column, whose levels have no order. If they have one, \
+             make it an ordered pandas Categorical, or pass its codes as numbers",
         )?;
         check(self.missing.evaluate().is_none(), "needs missing='learn' or 'error'")?;
         check(self.branching == Branching::Binary, "needs branching='binary'")?;

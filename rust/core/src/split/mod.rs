@@ -341,20 +341,21 @@ impl Neighbours {
 /// The threshold of an `x <= threshold` test between two neighbouring values, or bins.
 #[inline(always)]
 fn place_threshold(training: &Training<'_>, feature: u32, below: f64, above: f64) -> f64 {
-    if let Scale::Bins(cuts) = &training.columns[feature as usize].scale {
+    let column = &training.columns[feature as usize];
+    if let Scale::Bins(cuts) = &column.scale {
         return cuts[(below + above - 1.0) as usize / 2];
     }
     let middle = midpoint(below, above);
-    match training.settings.algorithm {
+    column.settle(match training.settings.algorithm {
         Algorithm::Standard | Algorithm::Id3 => middle,
         // CART tests `x < middle`.
         Algorithm::Cart => middle.next_down().max(below),
         // C4.5 takes the largest training value that the midpoint reaches, give or take rounding.
         Algorithm::C45 => {
-            let values = training.columns[feature as usize].values();
+            let values = column.values();
             let reached =
                 values.partition_point(|&x| x <= middle + middle.abs() * 4e-16 && x < above);
             reached.checked_sub(1).map_or(below, |last| values[last].max(below))
         }
-    }
+    })
 }

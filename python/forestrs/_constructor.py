@@ -1,0 +1,23 @@
+"""Writes the estimators' constructors, from whose signatures scikit-learn clones and prints."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, dataclass_transform
+
+T = TypeVar("T")
+
+
+@dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
+def with_constructor(cls: type[T]) -> type[T]:
+    """Gives a class the constructor of a dataclass, without making it one.
+
+    Dask and other libraries take a dataclass to be no more than its fields. They would confuse two
+    estimators that were fitted to different tables, and drop the trees from a copy.
+    """
+    own: Any = cls
+    bases: list[Any] = [base for base in cls.__mro__[1:] if "_parameters" in vars(base)]
+    for base in bases:
+        base.__dataclass_fields__ = base._parameters
+    own._parameters = dataclass(own, eq=False, repr=False, kw_only=True).__dataclass_fields__
+    for marked in (own, *bases):
+        del marked.__dataclass_fields__
+    return cls

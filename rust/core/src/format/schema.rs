@@ -1,0 +1,98 @@
+//! The schema as bytes, and the extras that format 2 adds to it.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::check::ensure;
+use super::{append, damaged};
+use crate::error::Result;
+use crate::schema::{Feature, Kind, Levels, Schema, Target};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredSchema<'a> {
+    kinds: Vec<Cow<'a, Kind>>,
+    names: Option<Vec<Cow<'a, str>>>,
+    target: Cow<'a, Target>,
+    target_name: Option<String>,
+}
+
+/// Something that format 1 has no place for. The file stores a variant by its position, so new
+/// ones go last.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Extra {
+    /// This column's levels are ordered.
+    Ordered(u32),
+    /// The share of new rows that should have an unseen level in this column.
+    Novelty(u32, f64),
+}
+
+impl Extra {
+    pub fn of(schema: &Schema) -> Vec<Self> {
+        let mut extras = Vec::new();
+        for (at, feature) in (0..).zip(&schema.features) {
+            if let Kind::Categorical(levels) = &feature.kind {
+                extras.extend(levels.is_ordered.then_some(Self::Ordered(at)));
+                extras.extend(levels.novelty.map(|share| Self::Novelty(at, share)));
+            }
+        }
+        extras
+    }
+}
+
+impl<'a> StoredSchema<'a> {
+    pub fn new(schema: &'a Schema) -> Self {
+        let features = &schema.features;
+        Self {
+            kinds: features.iter().map(|feature| Cow::Borrowed(&feature.kind)).collect(),
+            names: schema
+                .named
+                .then(|| features.iter().map(|feature| Cow::from(&feature.name)).collect()),
+            target: Cow::Borrowed(&schema.target),
+            target_name: schema.target_name.clone(),
+        }
+    }
+
+    pub fn into_schema(self, extras: &[Extra]) -> Result<Schema> {
+        let kinds = self.kinds.into_iter().map(Cow::into_owned);
+        let mut schema = match self.names {
+            Some(names) => {
+                ensure(names.len() == kinds.len(), "a column has no name")?;
+                let features =
+                    names.into_iter().zip(kinds).map(|(name, kind)| Feature::new(name, kind));
+                Schema::new(features.collect(), self.target.into_owned())
+            }
+            None => Schema::unnamed(kinds, self.target.into_owned()),
+        };
+        for extra in extras {
+            match *extra {
+                Extra::Ordered(at) => levels_of(&mut schema, at)?.is_ordered = true,
+                Extra::Novelty(at, share) => levels_of(&mut schema, at)?.novelty = Some(share),
+            }
+        }
+        schema.check().map_err(damaged)?;
+        Ok(Schema { target_name: self.target_name, ..schema })
+    }
+}
+
+fn levels_of(schema: &mut Schema, feature: u32) -> Result<&mut Levels> {
+    match schema.features.get_mut(feature as usize) {
+        Some(Feature { kind: Kind::Categorical(levels), .. }) => Ok(levels),
+        _ => Err(damaged("an extra names a column without levels")),
+    }
+}
+
+impl Schema {
+    /// The schema alone, to send to another process of the same release.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        append(&mut bytes, &(StoredSchema::new(self), Extra::of(self)))?;
+        Ok(bytes)
+    }
+
+    /// The reverse of [`Schema::to_bytes`].
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (stored, extras): (StoredSchema<'_>, Vec<Extra>) = postcard::from_bytes(bytes)?;
+        stored.into_schema(&extras)
+    }
+}
