@@ -8,6 +8,7 @@ BIN := $(VENV)/bin
 RUST_SOURCES := Cargo.toml Cargo.lock $(wildcard rust/*/Cargo.toml) \
 	$(shell find rust/core/src rust/bindings/src -name '*.rs')
 PORTABLE := $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
+WATCHED := ['$(abspath $(BIN)/python)', '$(CURDIR)/.ci/with_timeout.py']
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
@@ -23,7 +24,7 @@ build: $(VENV)/.built
 
 # pytest also runs both Rust examples, the README's examples and scikit-learn's own tree tests.
 test: build $(VENV)/.group-test
-	cargo test --locked -p forestrs-core
+	cargo test --locked -p forestrs-core --config "target.'cfg(unix)'.runner=$(WATCHED)"
 	$(BIN)/pytest
 
 lint: $(VENV)/.group-dev

@@ -54,6 +54,8 @@ FIXED_GAPS = {
     "several_classes": RandomForestClassifier(4, min_samples_leaf=2),
     "several_numbers": RandomForestRegressor(4),
     "quantiles": RandomForestRegressor(3, min_samples_leaf=5, quantiles=True),
+    "ordered": RandomForestClassifier(4, min_samples_leaf=2),
+    "ordered_multiway": C45Classifier(missing="fill", pruning=None),
 }
 OTHER_GAPS = {
     "id3": ID3Classifier(),
@@ -108,6 +110,8 @@ def records(frame):
 @cache
 def fitted(name, n_rows=500):
     frame, score = raw_table(n_rows, seed=0)
+    if name.startswith("ordered"):
+        frame["grade"] = frame["grade"].cat.set_categories([40, 0, 5, 10, 30, 20], ordered=True)
     estimator = clone(ESTIMATORS[name]).set_params(random_state=0)
     # The declared order, which settles ties, is not the sorted one.
     grades = pd.cut(score, [-np.inf, 2, 3.3, np.inf], labels=["low", "mid", "high"])
@@ -121,6 +125,6 @@ def fitted(name, n_rows=500):
 def slots(model, X):
     """Rows by probabilities or numbers, output after output."""
     if not hasattr(model, "classes_"):
-        return model.predict(X).reshape(len(X), -1)
+        return model.predict(X).reshape(-1, model.n_outputs_)
     probabilities = model.predict_proba(X)
     return np.hstack(probabilities) if isinstance(probabilities, list) else probabilities

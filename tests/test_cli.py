@@ -295,7 +295,7 @@ def test_predict_needs_only_numpy_and_duckdb(run):
         "runpy.run_module('forestrs', run_name='__main__')"
     )
     command = [sys.executable, "-c", code, "predict", "model", "table.csv"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    result = subprocess.run(command, capture_output=True, text=True, check=True, timeout=200)
     assert result.stdout == run("predict", "model", "table.csv").out
 
 

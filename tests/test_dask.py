@@ -421,7 +421,8 @@ def test_without_a_client():
 
 def test_without_dask():
     code = "import sys; sys.modules['distributed'] = None; import forestrs.dask"
-    outcome = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    command = [sys.executable, "-c", code]
+    outcome = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
     assert "pip install 'forestrs[dask]'" in outcome.stderr
 
 
@@ -581,3 +582,35 @@ def test_one_worker_gives_the_model_of_two(client):
         for options in ({}, SAMPLED):
             models = [saved(fit(forest(), *lazy, own, **options)) for own in (single, client)]
             assert models[0] == models[1]
+
+
+def test_estimators_that_differ_only_in_their_fit_have_their_own_tokens(client):
+    first, second = (forest(n_estimators=3).fit(X, own) for own in (y, y[::-1].to_numpy()))
+    assert dask.base.tokenize(first) != dask.base.tokenize(second)
+    guess = dask.delayed(lambda model, table: model.predict(table), pure=True)
+    answers = computed(client, [guess(first, X), guess(second, X)])
+    np.testing.assert_array_equal(answers, [first.predict(X), second.predict(X)])
+    assert dask.compute(first)[0].model_.to_bytes() == saved(first)
+
+
+def test_samples_differ_where_dask_takes_delayed_calls_for_pure(client):
+    expected = saved(fit(forest(), cut(X, 400), cut(y, 400), client, **SAMPLED))
+    with dask.config.set(delayed_pure=True):
+        assert saved(fit(forest(), cut(X, 400), cut(y, 400), client, **SAMPLED)) == expected
+
+
+@both_modes
+def test_targets_beside_a_frame_that_dask_has_sorted_are_refused(client, options):
+    with pytest.raises(ValueError, match="y has the row labels of X in another order"):
+        fit(forest(), dd.from_pandas(X[::-1], 3), y[::-1], client, **options)
+    fitted = fit(forest(), dd.from_pandas(X[::-1], 3, sort=False), y[::-1], client, **options)
+    assert fitted.score(X, y) > 0.8
+
+
+@pytest.mark.filterwarnings("ignore::forestrs.DataWarning")
+def test_identifiers_and_orders_are_judged_on_the_whole_table(client):
+    rows = np.arange(len(X))
+    table = X.assign(email=[f"u{at}" for at in rows], shop=[f"s{at % 100}" for at in rows])
+    table["plan"] = table["plan"].cat.as_ordered()
+    model = fit(forest(), dd.from_pandas(table, 20), y, client, **SAMPLED).model_
+    assert (model.left_out_features, model.ordered_features) == (["email"], ["plan"])

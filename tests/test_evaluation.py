@@ -137,6 +137,8 @@ def test_cross_validation_by_groups_matches_scikit_learn():
         lambda columns: pd.DataFrame(columns, index=range(150, 0, -1)),
         lambda columns: pd.DataFrame(columns).to_dict("records"),
         lambda columns: coo_array(pd.DataFrame(columns)),
+        lambda columns: coo_array(pd.DataFrame(columns)).todok(),
+        pa.record_batch,
     ],
 )
 def test_cross_validation_takes_any_table(convert):

@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[1]
 def run_rust(example, *arguments):
     """The last word of each line that the example prints, as a number."""
     cargo = ["cargo", "run", "--quiet", "--locked", "-p", "forestrs-core", "--example", example]
-    printed = subprocess.check_output([*cargo, "--", *arguments], cwd=ROOT, text=True)
+    printed = subprocess.check_output([*cargo, "--", *arguments], cwd=ROOT, text=True, timeout=280)
     return [float(line.split()[-1]) for line in printed.splitlines()]
 
 
@@ -63,7 +63,7 @@ def service(tmp_path_factory):
         with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
             yield client
     finally:
-        server.terminate()
+        server.kill()
         server.wait()
 
 

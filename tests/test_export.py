@@ -2,34 +2,19 @@ import json
 import sys
 
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
 import pytest
-import treelite
-from model_zoo import FIXED_GAPS, fitted, new_rows, slots
+from model_zoo import FIXED_GAPS, fitted, new_rows, raw_table, slots
 from numpy.testing import assert_allclose, assert_array_equal
+from runtimes import run_onnx, run_treelite
 from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeRegressor as ScikitLearnTree
 
 import forestrs
 from forestrs import _onnx_graph, to_onnx, to_treelite
+from forestrs._nodes import Nodes
 
 either_export = pytest.mark.parametrize("export", [to_onnx, to_treelite])
-
-
-def run_onnx(exported, feeds):
-    onnx.checker.check_model(exported, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(exported.SerializeToString(), options)
-    names = [output.name for output in session.get_outputs()]
-    return dict(zip(names, session.run(None, feeds), strict=True))
-
-
-def run_treelite(exported, matrix):
-    copy = treelite.Model.deserialize_bytes(exported.serialize_bytes())
-    return treelite.gtil.predict(copy, matrix, nthread=1)
 
 
 def as_columns(frame):
@@ -71,6 +56,29 @@ def test_treelite_predicts_the_same(name, unknown):
     predicted = run_treelite(exported, as_matrix(frame, levels, unknown)).reshape(len(frame), -1)
     expected = slots(model, frame)
     assert_allclose(predicted[:, : expected.shape[1]], expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize("name", ["random_forest_regressor", "multiway"])
+def test_treelite_nodes_carry_their_weights(name):
+    model = fitted(name).model_
+    exported, nodes = to_treelite(model).get_tree_accessor(0), Nodes.of(model)
+    weights, left, right = map(exported.get_field, ("sum_hess", "cleft", "cright"))
+    assert (weights[0], exported.get_field("data_count")[0]) == (nodes.weight[0], nodes.rows[0])
+    assert_allclose(weights[left >= 0], (weights[left] + weights[right])[left >= 0])
+
+
+def test_onnx_keeps_clear_of_the_faults_of_old_runtimes():
+    """Up to 1.23, onnxruntime confuses a test and a leaf of one number, and misreads sets."""
+    frame, y = raw_table(300, seed=0)
+    forest = forestrs.RandomForestRegressor(3, random_state=0)
+    assert to_onnx(forest.fit(frame[["city"]], y)).ir_version >= 12
+    exported = to_onnx(forest.fit(frame[["income"]], y))
+    assert exported.ir_version <= 10
+    ensemble = next(node for node in exported.graph.node if node.op_type == "TreeEnsemble")
+    lists = {attribute.name: np.array(attribute.ints) for attribute in ensemble.attribute}
+    for side in ("true", "false"):
+        leaves = lists[f"nodes_{side}nodeids"][lists[f"nodes_{side}leafs"] == 1]
+        assert leaves.min() >= len(lists["nodes_featureids"])
 
 
 def test_numbers_take_one_matrix_and_are_not_rounded():

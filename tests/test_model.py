@@ -183,7 +183,7 @@ new = {name.partition(".")[0] for name in set(sys.modules) - before}
 print(*sorted(new - sys.stdlib_module_names - {"numpy"}))
 """
     command = [sys.executable, "-c", script, tmp_path / "model.forest"]
-    assert subprocess.check_output(command, text=True).split() == ["forestrs"]
+    assert subprocess.check_output(command, text=True, timeout=200).split() == ["forestrs"]
 
 
 @pytest.mark.parametrize("n_leaves", [1, 99])

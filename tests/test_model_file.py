@@ -167,7 +167,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 model.save(sys.argv[2])
 """
     command = [sys.executable, "-B", "-c", script, large, path]
-    assert "OSError" in subprocess.run(command, capture_output=True, text=True).stderr
+    assert b"OSError" in subprocess.run(command, capture_output=True, timeout=200).stderr
     assert path.read_bytes() == file_of("one_leaf")
     assert set(tmp_path.iterdir()) == {path, large}
 

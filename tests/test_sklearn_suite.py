@@ -8,7 +8,8 @@ RUNNER = Path(__file__).parent / "sklearn_suite" / "run.py"
 
 
 def run_suite(*options):
-    done = subprocess.run([sys.executable, RUNNER, *options], capture_output=True, text=True)
+    command = [sys.executable, RUNNER, *options]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=280)
     return done.returncode, done.stdout + done.stderr
 
 

@@ -262,4 +262,4 @@ def test_exports_need_only_numpy(awkward_tree, tmp_path):
         "import forestrs, sys; forestrs.export_svg(forestrs.load(sys.argv[1]));"
         "assert not {'sklearn', 'matplotlib', 'scipy'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", code, tmp_path / "model"], check=True)
+    subprocess.run([sys.executable, "-c", code, tmp_path / "model"], check=True, timeout=200)

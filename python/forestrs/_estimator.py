@@ -267,3 +267,8 @@ class Classifier(ClassifierMixin, Estimator):
 
 class Regressor(RegressorMixin, Estimator):
     class_weight: ClassVar[None] = None
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The weighted R² of the predictions, averaged over the outputs."""
+        warn_of_other_order(X, y=y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))

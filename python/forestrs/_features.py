@@ -16,7 +16,6 @@ from ._text import is_identifier, refuse_ambiguous_text, warn_of_identifier, war
 from ._types import Array, Cells
 from ._values import Plain, plains
 
-
 # However settled a column's levels looked, a few new ones are no cause for alarm.
 _LEAST_NOVELTY = 0.01
 

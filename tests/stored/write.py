@@ -37,6 +37,8 @@ def models():
     forest = forestrs.ExtraTreesRegressor(2, max_depth=3, quantiles=True, random_state=0)
     targets, weights = np.column_stack([score, -score]), np.linspace(0, 1, N_ROWS)
     yield "weighted_quantiles", forest.fit(frame, targets, weights), rows
+    emails = [f"user{at}@example.com" for at in range(N_ROWS)]
+    yield "left_out", forestrs.CARTRegressor().fit(frame.assign(email=emails), score), rows
     times = pd.DataFrame(
         {
             "day": frame["joined"].dt.date,
@@ -51,7 +53,7 @@ def models():
 def main():
     for name, estimator, rows in models():
         model = estimator.model_
-        version = int.from_bytes(model._core.to_bytes()[8:12], "little")
+        version = int.from_bytes(model.to_bytes()[8:12], "little")
         path = Path(__file__).parent / f"v{version}" / f"{name}.forest"
         if not path.exists():
             path.parent.mkdir(exist_ok=True)

@@ -52,7 +52,7 @@ fn exercise(model: &Model, runner: &mut Runner<'_>) {
         drop(Explainer::new(model, attribution, runner).and_then(|it| it.explain(table, runner)));
     }
     for tree in model.trees() {
-        assert_eq!(tree.summaries().unwrap().len(), tree.public_ids().len());
+        assert_eq!(tree.summaries().unwrap().len(), tree.public_ids().unwrap().len());
         assert!(tree.depth() < tree.n_leaves());
         drop(pruning_path(tree));
     }

@@ -133,6 +133,10 @@ impl Pruner<'_> {
             Ok(losses)
         })?;
         let tested: f64 = scored.iter().map(|losses| losses.weight).sum();
+        // A tree may have drawn all its rows from one fold. Then nothing speaks for any split.
+        if tested == 0.0 && matches!(folds, Folds::Count(_)) {
+            return Ok(());
+        }
         require(tested > 0.0, "cv", "leaves no fold with both training and test rows")?;
         // Folds that do not test each row once are scaled as if they did.
         let (scale, mut sums) = (weight / tested / root_risk, [0.0; 2]);

@@ -4,7 +4,7 @@ use super::{
     Binning, Branching, Criterion, Folds, Missing, Partition, Predict, Pruning, TreeSettings,
 };
 use crate::error::{Result, require};
-use crate::schema::{Feature, Schema, Target};
+use crate::schema::{Schema, Target};
 
 impl TreeSettings {
     pub(crate) fn check(&self, schema: &Schema) -> Result<()> {
@@ -102,14 +102,17 @@ impl TreeSettings {
         let target = &schema.target;
         check(target.n_outputs() == 1, "is not supported with several outputs")?;
         check(target.width() <= 2, "is not supported with more than two classes")?;
-        let ordered = |(feature, &direction): (&Feature, &i8)| {
-            direction == 0 || feature.unordered_levels().is_none_or(<[_]>::is_empty)
-        };
-        check(
-            schema.features.iter().zip(directions).all(ordered),
-            "must be 0 for a categorical column, whose levels have no order. If they have one, \
-             make it an ordered pandas Categorical, or pass its codes as numbers",
-        )?;
+        for (feature, &direction) in schema.features.iter().zip(directions) {
+            if direction != 0 && feature.unordered_levels().is_some_and(|own| !own.is_empty()) {
+                let problem = format!(
+                    "must be 0 for the categorical column '{}', whose levels have no order. If \
+                     they have one, make it an ordered pandas Categorical, or pass its codes as \
+                     numbers",
+                    feature.name
+                );
+                return check(false, &problem);
+            }
+        }
         check(self.missing.evaluate().is_none(), "needs missing='learn' or 'error'")?;
         check(self.branching == Branching::Binary, "needs branching='binary'")?;
         check(

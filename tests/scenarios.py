@@ -1,0 +1,225 @@
+"""Draws a raw table, an estimator, a batch and a thread count together, from one seed.
+
+Degenerate cases are as likely as ordinary ones, since faults live where the two meet.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from hypothesis import strategies as st
+from sklearn.base import clone
+
+import forestrs
+from forestrs import CostComplexity, MissingPolicy
+
+
+def _text(n_levels):
+    return lambda rng, n: pd.Series([f"level {at}" for at in rng.integers(n_levels, size=n)])
+
+
+def _ordered(n_levels):
+    """Only the even levels occur, and the labels do not sort in their order."""
+    labels = [f"grade {7 * at % n_levels}" for at in range(n_levels)]
+    return lambda rng, n: pd.Categorical.from_codes(
+        2 * rng.integers((n_levels + 1) // 2, size=n), labels, ordered=True
+    )
+
+
+NUMBERS = {
+    "smooth": lambda rng, n: rng.normal(size=n),
+    "tied": lambda rng, n: rng.integers(-2, 4, n).astype(float),
+    "constant": lambda rng, n: np.full(n, 7.0),
+    "mostly zero": lambda rng, n: rng.normal(size=n) * (rng.random(n) < 0.1),
+    "float32": lambda rng, n: rng.normal(size=n).round(1).astype(np.float32),
+    "adjacent": lambda rng, n: 1 + rng.integers(0, 6, n) * np.finfo(float).eps,
+    "spread": lambda rng, n: rng.normal(size=n) * 10.0 ** rng.integers(-200, 200, n),
+}
+COLUMNS = NUMBERS | {
+    "empty": lambda rng, n: np.full(n, np.nan),
+    "boolean": lambda rng, n: pd.array(rng.random(n) < 0.4, "boolean"),
+    "time": lambda rng, n: (
+        pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(90, size=n), "D")
+    ),
+    "one level": _text(1),
+    "few levels": _text(4),
+    "32 levels": _text(32),
+    "many levels": _text(70),
+    "identifier": _text(10**9),
+    "ordered": _ordered(5),
+    "long order": _ordered(45),
+}
+# Each reshapes a signal of mean 0 and spread 1.
+TARGETS = {
+    "signal": lambda signal: signal,
+    "one rare row": lambda signal: 9.0 * (signal.argsort().argsort() == 0),
+    "three rare rows": lambda signal: 9.0 * (signal.argsort().argsort() < 3),
+    "mostly tied": lambda signal: np.where(signal > 1, signal, 0.0),
+    "constant": np.zeros_like,
+}
+WEIGHTS = {
+    "none": lambda rng, n: None,
+    "random": lambda rng, n: rng.uniform(0.2, 3, n),
+    "some zeros": lambda rng, n: np.append(1.0, rng.integers(0, 3, n - 1)),
+    "one heavy": lambda rng, n: np.append(5.0 * n, np.ones(n - 1)),
+}
+FIXED_GAPS = [
+    "learn",
+    "learn",
+    "learn",
+    "fill",
+    MissingPolicy("ignore", "branch", "branch"),
+    MissingPolicy("ignore", "ignore", "halt"),
+]
+OTHER_GAPS = ["fractional", "surrogate", MissingPolicy("infer", "infer", "infer")]
+
+
+@dataclass
+class Scenario:
+    traits: dict
+    estimator: object
+    X: pd.DataFrame
+    y: np.ndarray
+    weights: np.ndarray | None
+    batch: pd.DataFrame
+    n_jobs: int
+
+    def fit(self, X=None, **changes):
+        estimator = clone(self.estimator).set_params(**{"n_jobs": self.n_jobs} | changes)
+        return estimator.fit(self.X if X is None else X, self.y, self.weights)
+
+    def __repr__(self):
+        return f"Scenario({self.traits}, {self.estimator!r})"
+
+
+class _Dice:
+    def __init__(self, seed):
+        self.rng = np.random.default_rng(seed)
+
+    def pick(self, *options):
+        return options[self.rng.integers(len(options))]
+
+    def sometimes(self, **choices):
+        """Each setting, with one of its values, one time in five."""
+        return {name: self.pick(*own) for name, own in choices.items() if self.rng.random() < 0.2}
+
+
+def scenario(seed, *, policies=(*FIXED_GAPS, *OTHER_GAPS), columns=COLUMNS, plain=False):
+    """`plain` keeps to the settings that the fastest split searches serve."""
+    dice = _Dice(seed)
+    rng, pick = dice.rng, dice.pick
+    traits = {
+        "seed": seed,
+        "n_rows": pick(1, 2, 5, 30, 70, 150, 300, 500, 500, 1500),
+        "columns": [pick(*pick(NUMBERS, columns)) for _ in range(pick(1, 2, 4, 6, 9))],
+        "gaps": pick(0, 0, 0.05, 0.4),
+        "target": pick("signal", "signal", *TARGETS),
+        "n_classes": pick(0, 0, 2, 2, 3, 12),
+        "n_outputs": pick(1, 1, 1, 1, 2),
+        "weights": pick("none", "none", *WEIGHTS),
+        "batch": pick(1, 2, 3, 7, 64, 255, 257, 700, 4000),
+        "n_jobs": pick(1, 2, 3, 8),
+    }
+    X = _table(rng, traits["columns"], traits["n_rows"], traits["gaps"])
+    y = np.column_stack([_target(rng, X, traits) for _ in range(traits["n_outputs"])])
+    return Scenario(
+        traits,
+        _estimator(dice, traits, policies, plain).set_params(random_state=seed),
+        X,
+        y.ravel() if traits["n_outputs"] == 1 else y,
+        WEIGHTS[traits["weights"]](rng, len(X)),
+        _batch(dice, X, traits),
+        traits["n_jobs"],
+    )
+
+
+def scenarios(**limits):
+    return st.integers(0, 2**32 - 1).map(lambda seed: scenario(seed, **limits))
+
+
+def _table(rng, kinds, n_rows, gaps):
+    frame = pd.DataFrame({f"c{at}": COLUMNS[kind](rng, n_rows) for at, kind in enumerate(kinds)})
+    return frame.mask(rng.random(frame.shape) < gaps * rng.integers(2, size=len(kinds)))
+
+
+def _target(rng, X, traits):
+    ranks = [pd.factorize(X[name], sort=True)[0] for name in X]
+    signal = sum(np.sin(rng.uniform(2, 8) * rank / (rank.max() + 2)) for rank in ranks)
+    signal = signal + rng.normal(size=len(X)) / 2
+    y = TARGETS[traits["target"]]((signal - signal.mean()) / (signal.std() or 1))
+    if traits["n_classes"]:
+        return np.digitize(y, np.linspace(-1, 1.5, traits["n_classes"] + 1)[1:-1])
+    return y - y.min() + 0.125 * (y.min() == y.max())
+
+
+def _batch(dice, X, traits):
+    """Training cells in new combinations, fresh cells, unseen levels and new gaps."""
+    rng, n_rows = dice.rng, traits["batch"]
+    batch = _table(rng, traits["columns"], n_rows, dice.pick(0, 0, 0.3))
+    for name, kind in zip(X, traits["columns"], strict=True):
+        seen = X[name].iloc[rng.integers(len(X), size=n_rows)].reset_index(drop=True)
+        batch[name] = batch[name].mask(rng.random(n_rows) < 0.6, seen)
+        if kind == "tied":
+            batch[name] += 0.5 * (rng.random(n_rows) < 0.3)  # onto the thresholds
+        elif "order" in kind:
+            levels = batch[name].cat.categories
+            batch.loc[::3, name] = levels[rng.integers(len(levels), size=len(batch[::3]))]
+    return batch
+
+
+def _estimator(dice, traits, policies, plain):
+    pick, n_rows, classifies = dice.pick, traits["n_rows"], bool(traits["n_classes"])
+    tree = _tree(dice, traits, policies, plain)
+    if pick(True, False, False, False):
+        return tree
+    forest = forestrs.ForestClassifier if classifies else forestrs.ForestRegressor
+    n_trees = pick(1, 2, 5, 12, 30 if n_rows > 150 else 300)
+    settings = dice.sometimes(tree_weights=[list(dice.rng.integers(1, 4, n_trees) / 2)])
+    if classifies:
+        settings |= dice.sometimes(voting=["hard"], class_weight=["balanced", "balanced_subsample"])
+    else:
+        settings["quantiles"] = pick(True, False)
+    if pick(True, True, True, False):
+        settings |= dice.sometimes(max_samples=[1, 3, 0.5, 2.0])
+    else:
+        settings["bootstrap"] = False
+    return forest(tree, n_estimators=n_trees, **settings)
+
+
+def _tree(dice, traits, policies, plain):
+    pick, classifies = dice.pick, bool(traits["n_classes"])
+    is_single = traits["n_outputs"] == 1
+    kind = forestrs.DecisionTreeClassifier if classifies else forestrs.DecisionTreeRegressor
+    settings = dice.sometimes(
+        max_features=[1, "sqrt", 0.7],
+        max_depth=[1, 3, 8],
+        min_samples_leaf=[2, 10],
+        min_samples_split=[5, 40],
+        min_weight_fraction_leaf=[0.021],
+        level_penalty=[False],
+    )
+    if plain:
+        return kind(**settings)
+    settings["missing"] = pick(*policies)
+    if classifies and is_single and pick(True, *[False] * 5):
+        textbook = pick(forestrs.ID3Classifier, forestrs.C45Classifier, forestrs.CARTClassifier)
+        return textbook(
+            missing="learn" if settings["missing"] == "surrogate" else settings["missing"]
+        )
+    settings |= dice.sometimes(
+        splitter=["random"],
+        max_bins=[2, 16],
+        max_leaf_nodes=[2, 20],
+        ccp_alpha=[0.003],
+        branching=["multiway"],
+        pruning=["reduced_error", CostComplexity(cp=0.002), CostComplexity(cv=3)],
+    )
+    criteria = ["entropy", "gain_ratio"] if classifies else ["poisson", "absolute_error"]
+    settings["criterion"] = pick(*[kind().criterion] * 2, *criteria)
+    if settings["criterion"] == "absolute_error" or settings["missing"] == "surrogate":
+        settings.pop("branching", None)
+    may_be_monotonic = is_single and traits["n_classes"] <= 2 and "branching" not in settings
+    if may_be_monotonic and settings["missing"] == "learn" and pick(True, False, False):
+        has_order = ["level" not in own and own != "identifier" for own in traits["columns"]]
+        settings["monotonic_cst"] = [pick(-1, 0, 1) * own for own in has_order]
+    return kind(**settings)
