@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BENCH_VENV ?= .venv-bench
 FUZZ_SECONDS ?= 300
+OLDEST_PYTHON ?= python3.11
+NEWEST_PYTHON ?= python3.13
 
 BIN := $(VENV)/bin
 RUST_SOURCES := Cargo.toml Cargo.lock $(wildcard rust/*/Cargo.toml) \
@@ -12,7 +14,7 @@ WATCHED := ['$(abspath $(BIN)/python)', '$(CURDIR)/.ci/with_timeout.py']
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo build test lint bench dist check-install fuzz
+.PHONY: demo build test test-versions test-oldest test-newest lint bench dist check-install fuzz
 .NOTPARALLEL:
 
 demo: build $(VENV)/.group-demo
@@ -26,6 +28,19 @@ build: $(VENV)/.built
 test: build $(VENV)/.group-test
 	cargo test --locked -p forestrs-core --config "target.'cfg(unix)'.runner=$(WATCHED)"
 	$(BIN)/pytest
+
+# Each set of versions gets a new environment, with the wheel in it.
+test-versions: test-oldest test-newest
+	.venv-newest/bin/mypy
+
+test-oldest: SET_PYTHON = $(OLDEST_PYTHON)
+test-newest: SET_PYTHON = $(NEWEST_PYTHON)
+test-oldest test-newest: test-%: $(VENV)/.group-build
+	rm -rf .venv-$*
+	$(SET_PYTHON) -m venv .venv-$*
+	$(BIN)/maturin build --release --locked --out .venv-$*
+	$(BIN)/python -m pip --python .venv-$* install --quiet --group $* .venv-$*/*.whl
+	.venv-$*/bin/pytest
 
 lint: $(VENV)/.group-dev
 	cargo fmt --all --check

@@ -21,3 +21,12 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: .ci/run
+
+  oldest:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: make test-oldest

@@ -168,7 +168,8 @@ def _report(estimator: Any, X: Table, y: Table, options: Namespace) -> Any:
         return evaluate_out_of_bag(estimator, y)
     target = np.ma.getdata(y[options.target])
     # Stratified folds need a class with a row for each.
-    counts = np.unique_counts(target).counts if estimator.model_.is_classifier else [len(target)]
+    classifies = estimator.model_.is_classifier
+    counts = np.unique(target, return_counts=True)[1] if classifies else [len(target)]
     folds = options.cv or min(_FOLDS, int(max(counts)))
     if options.cv is None and folds < 2:
         raise ValueError("There are too few rows to cross-validate. Skip that with --cv 0.")
