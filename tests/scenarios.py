@@ -100,20 +100,21 @@ class _Dice:
         return options[self.rng.integers(len(options))]
 
     def sometimes(self, **choices):
-        """Each setting, with one of its values, one time in five."""
-        return {name: self.pick(*own) for name, own in choices.items() if self.rng.random() < 0.2}
+        """Each setting, with one of its values, one time in seven."""
+        return {name: self.pick(*own) for name, own in choices.items() if self.rng.random() < 1 / 7}
 
 
 def scenario(seed, *, policies=(*FIXED_GAPS, *OTHER_GAPS), columns=COLUMNS, plain=False):
     """`plain` keeps to the settings that the fastest split searches serve."""
     dice = _Dice(seed)
     rng, pick = dice.rng, dice.pick
+    is_rich = pick(True, True, False)  # enough for deep trees
     traits = {
         "seed": seed,
-        "n_rows": pick(1, 2, 5, 30, 70, 150, 300, 500, 500, 1500),
-        "columns": [pick(*pick(NUMBERS, columns)) for _ in range(pick(1, 2, 4, 6, 9))],
-        "gaps": pick(0, 0, 0.05, 0.4),
-        "target": pick("signal", "signal", *TARGETS),
+        "n_rows": pick(150, 300, 500, 1500) if is_rich else pick(1, 2, 5, 30, 70, 500),
+        "columns": [pick(*pick(NUMBERS, columns)) for _ in range(pick(1, 2, 5) + 4 * is_rich)],
+        "gaps": pick(0, 0.05, 0.2, 0.4),
+        "target": pick(*["signal"] * (8 if is_rich else 0), *TARGETS),
         "n_classes": pick(0, 0, 2, 2, 3, 12),
         "n_outputs": pick(1, 1, 1, 1, 2),
         "weights": pick("none", "none", *WEIGHTS),
@@ -139,7 +140,8 @@ def scenarios(**limits):
 
 def _table(rng, kinds, n_rows, gaps):
     frame = pd.DataFrame({f"c{at}": COLUMNS[kind](rng, n_rows) for at, kind in enumerate(kinds)})
-    return frame.mask(rng.random(frame.shape) < gaps * rng.integers(2, size=len(kinds)))
+    is_gap = rng.random(frame.shape) < gaps * (rng.random(len(kinds)) < 0.7)
+    return frame.mask(is_gap).astype(frame.dtypes)
 
 
 def _target(rng, X, traits):
@@ -155,7 +157,7 @@ def _target(rng, X, traits):
 def _batch(dice, X, traits):
     """Training cells in new combinations, fresh cells, unseen levels and new gaps."""
     rng, n_rows = dice.rng, traits["batch"]
-    batch = _table(rng, traits["columns"], n_rows, dice.pick(0, 0, 0.3))
+    batch = _table(rng, traits["columns"], n_rows, dice.pick(0, 0.4))
     for name, kind in zip(X, traits["columns"], strict=True):
         seen = X[name].iloc[rng.integers(len(X), size=n_rows)].reset_index(drop=True)
         batch[name] = batch[name].mask(rng.random(n_rows) < 0.6, seen)

@@ -12,7 +12,7 @@ from model_zoo import records, slots
 from node_walk import predicted
 from numpy.testing import assert_allclose, assert_array_equal
 from runtimes import run_onnx, run_treelite
-from scenarios import FIXED_GAPS, NUMBERS, scenarios
+from scenarios import FIXED_GAPS, NUMBERS, scenario, scenarios
 from scipy import sparse
 
 import forestrs
@@ -64,6 +64,13 @@ def every_tree(model):
 
 def is_fixed(estimator):
     return tree_of(estimator).missing in FIXED_GAPS
+
+
+def test_the_scenarios_hold_deep_trees_lone_leaves_and_both_at_once():
+    sizes = [[len(own.weight) for own in every_tree(scenario(n).fit().model_)] for n in range(200)]
+    assert sum(max(own) > 50 for own in sizes) > 50
+    assert sum(max(own) == 1 for own in sizes) > 10
+    assert sum(min(own) == 1 < max(own) for own in sizes) > 10
 
 
 @examples(250)
@@ -148,6 +155,7 @@ def test_a_stored_model_is_the_same_model(scenario):
 def test_exports_predict_as_the_model_does(scenario):
     model, batch = scenario.fit().model_, scenario.batch[:300]
     cells, expected = cells_of(model, batch), slots(model, batch)
+    assert_array_equal(model.encode(batch), cells)
     outputs = run_onnx(forestrs.to_onnx(model, inputs="matrix"), {"X": cells})
     labels = [outputs.pop(name) for name in list(outputs) if name.startswith("label")]
     assert_array_equal(np.hstack(list(outputs.values())), expected)

@@ -28,6 +28,8 @@ def test_intervals_with_whole_and_fractional_edges():
     )
     assert_array_equal(memorised(whole, 3).predict(fractional), [0, 1, 2])
     assert memorised(fractional, 3).predict_one([pd.Interval(20, 40)]) == 1
+    with pytest.raises(ValueError, match="'age' held intervals in training, but now holds numbers"):
+        memorised(whole, 3).predict_one([41])
 
 
 def test_an_arrow_dictionary_that_repeats_an_entry_or_holds_a_null():

@@ -173,6 +173,13 @@ def test_the_out_of_bag_report_agrees_with_the_score(forest, metric):
     assert 100 < report.n_rows < 150
 
 
+def test_the_out_of_bag_report_refuses_other_targets():
+    X, y = IRIS
+    forest = forestrs.RandomForestClassifier(30, oob_score=True, random_state=0).fit(X, y)
+    with pytest.raises(ValueError, match="y is not what the forest was fitted on"):
+        forestrs.evaluate_out_of_bag(forest, y[::-1])
+
+
 def test_one_of_several_outputs():
     X, y = [[0], [1], [2]], np.array([[0, 5], [1, 6], [1, 7]])
     tree = forestrs.DecisionTreeClassifier().fit(X, y)

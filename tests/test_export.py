@@ -116,6 +116,16 @@ def test_levels_that_are_not_text(levels, given):
     assert_array_equal(run_onnx(to_onnx(tree), {"code": given})["label"], y)
 
 
+def test_intervals_reach_an_export_in_either_spelling():
+    frame = pd.DataFrame({"age": pd.cut([5, 25, 45, np.nan], [0, 20, 40, 60])})
+    tree = forestrs.DecisionTreeRegressor().fit(frame, [0, 1, 2, 3])
+    for texts in (["(0, 20]", "(40, 60]", ""], ["(0.0, 20.0]", "(40.0, 60.0]", "nan"]):
+        predicted = run_onnx(to_onnx(tree), {"age": np.array(texts, object)})["prediction"]
+        assert_array_equal(predicted.ravel(), [0, 2, 3])
+    predicted = run_treelite(to_treelite(tree), tree.model_.encode(frame))
+    assert_array_equal(predicted.ravel(), [0, 1, 2, 3])
+
+
 def test_columns_keep_names_that_the_graph_also_wants():
     frame = pd.DataFrame(
         {"label": ["a", "b"], "constant_5": [1.0, 1.0], "empty": pd.Categorical([None, None])}

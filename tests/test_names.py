@@ -2,13 +2,14 @@
 
 import sqlite3
 from collections import defaultdict, namedtuple
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from forestrs import DataWarning, DecisionTreeRegressor, evaluate
+from forestrs import DataWarning, DecisionTreeRegressor, cross_validate, evaluate
 
 pytestmark = pytest.mark.filterwarnings("error::forestrs.DataWarning")
 FRAME = pd.DataFrame({"age": [1.0, 2, 3, 4], "income": [40.0, 10, 30, 20]})
@@ -56,7 +57,12 @@ def test_a_record_that_lacks_a_column_is_refused(record):
 def test_named_tuples_of_a_frame_whose_names_no_field_can_have():
     frame = FRAME.set_axis(["age in years", "class"], axis=1)
     tree = DecisionTreeRegressor().fit(frame, Y)
-    assert [tree.predict_one(row) for row in frame.itertuples()] == Y.tolist()
+    with pytest.warns(DataWarning, match="called 'age in years', so .* by position"):
+        assert [tree.predict_one(row) for row in frame.itertuples()] == Y.tolist()
+    with pytest.raises(ValueError, match="unclear which field"):
+        tree.predict_one(next(frame.assign(**{"tax rate": 0}).itertuples()))
+    tree.fit(frame := FRAME.rename(columns={"age": "age in years"}), Y)
+    assert [tree.predict_one(row) for row in frame.iloc[:, ::-1].itertuples()] == Y.tolist()
 
 
 @pytest.mark.parametrize(
@@ -84,7 +90,12 @@ def test_names_on_one_side_only_are_pointed_out():
 def test_a_target_in_another_order_than_the_rows_is_pointed_out():
     tree, y = DecisionTreeRegressor(), pd.Series(Y)
     tree.fit(FRAME[::-1], y[::-1]).fit(FRAME, y.set_axis([7, 5, 6, 4]))
-    for call in (tree.fit, tree.score, lambda X, y: evaluate(tree, X, y)):
+    for call in (
+        tree.fit,
+        tree.score,
+        partial(evaluate, tree),
+        partial(cross_validate, tree, cv=2),
+    ):
         with pytest.warns(DataWarning, match="y has the row labels of X in another order"):
             call(FRAME, y[::-1])
     with pytest.warns(DataWarning, match="sample_weight has the row labels"):

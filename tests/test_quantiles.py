@@ -23,9 +23,12 @@ def neighbour_weights(trees, X, rows, sample_weight):
 
 
 def weighted_quantiles(y, weights):
-    return np.array(
-        [np.quantile(y[w > 0], LEVELS, weights=w[w > 0], method="inverted_cdf") for w in weights]
-    )
+    """The lowest target at which each row of weights reaches each level."""
+    order, found = np.argsort(y), []
+    for own in weights[:, order]:
+        reached = np.cumsum(own[own > 0])
+        found.append(y[order][own > 0][np.searchsorted(reached / reached[-1], LEVELS)])
+    return np.array(found)
 
 
 @pytest.mark.parametrize("kind", [RandomForestRegressor, forestrs.ExtraTreesRegressor])

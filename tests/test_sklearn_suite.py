@@ -4,6 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+pytest.importorskip("sklearn", "1.9", reason="older tests expect the parameters of their own time")
+
 RUNNER = Path(__file__).parent / "sklearn_suite" / "run.py"
 
 

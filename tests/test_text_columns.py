@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.model_selection import GroupKFold
 
 import forestrs
 from forestrs import DataWarning, DecisionTreeClassifier, DecisionTreeRegressor
@@ -46,6 +47,14 @@ def test_an_identifier_is_left_out_of_the_trees_and_the_file(kind, dtype):
     assert model.predict_one({"spend": 3.0}) == model.predict_one(["new@example.com", 3.0])
 
 
+def test_cross_validation_says_so_once():
+    X, y = customers(301)
+    X["shop"] = [f"shop {at // 30}" for at in range(301)]
+    with pytest.warns(DataWarning, match="left out") as caught:
+        forestrs.cross_validate(DecisionTreeClassifier(), X, y, GroupKFold(3), groups=X["shop"])
+    assert len(caught) == 1
+
+
 def test_a_column_that_is_left_out_is_no_gap():
     X, y = customers()
     with pytest.warns(DataWarning, match="left out"):
@@ -75,11 +84,16 @@ def test_the_file_holds_an_unused_level_only_for_its_place_or_its_branch():
         ([str(7 * at) for at in range(40)], "holds whole numbers"),
         ([str(10_000 + 500 * at) for at in range(40)], "holds whole numbers"),
         (["1", "2", "3", "4", "5", "?"], r"mostly numbers, but '\?'"),
+        ([f"{1980 + at // 4} Q{at % 4 + 1}" for at in range(40)], "holds times"),
+        ([f"{1980 + at // 12}-{at % 12 + 1:02}" for at in range(40)], "holds times"),
+        ([f"Jul {1980 + at}" for at in range(40)], "holds times"),
+        ([f"{at / 2} kg" for at in range(40)], "holds measurements"),
+        ([f"{at}{'AB'[at % 2]}" for at in range(40)], None),
         ([f"{at:04}" for at in range(40)], None),
         ([str(10_001 + 37 * at) for at in range(40)], None),
         (["1", "2", "3+"], None),
     ],
-    ids=["quantities", "round quantities", "stray mark", "padded codes", "postal codes", "bands"],
+    ids=lambda value: value[-1] if isinstance(value, list) else str(bool(value)),
 )
 def test_quantities_held_as_text_are_pointed_out(values, cause):
     X, y = pd.DataFrame({"amount": values * 3}), np.arange(3 * len(values))

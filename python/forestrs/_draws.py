@@ -49,15 +49,15 @@ class Draws:
             and np.array_equal(np.asarray(self.weights), np.asarray(other.weights))
         )
 
-    def require_training_rows(self, n_threads: int | None, *tables: Cells) -> None:
-        """Refuses an encoded X, and y if it follows, that the trees did not grow on."""
+    def require_training_rows(self, n_threads: int | None, **tables: Cells) -> None:
+        """Refuses an encoded `X` or `y` that the trees did not grow on."""
         if self.fingerprints is None:
             raise ValueError(
                 "A warm start changed the rows, their weights or max_samples, so the trees have "
                 "no out-of-bag rows in common. Fit the forest afresh."
             )
-        for name, table, expected in zip("Xy", tables, self.fingerprints, strict=False):
-            if _core.fingerprint(table, n_threads) != expected:
+        for name, table in tables.items():
+            if _core.fingerprint(table, n_threads) != self.fingerprints["Xy".index(name)]:
                 raise ValueError(
                     f"{name} is not what the forest was fitted on. Out-of-bag results need the "
                     f"{self.n_rows} training rows, unchanged and in the same order."

@@ -19,9 +19,10 @@ from ._model import Model, as_model
 from ._report import Report
 from ._series import as_narwhals
 from ._sources import is_sparse, open_table
-from ._targets import learn_targets, point_out_new_classes, refuse_other_type
+from ._targets import encode_targets, learn_targets, point_out_new_classes, refuse_other_type
 from ._types import Array, Floats, Indices
 from ._values import plain, raw
+from ._warnings import muted
 from ._wording import count
 
 
@@ -68,12 +69,13 @@ def cross_validate(
         raise TypeError("A Model cannot be fitted again. Pass an estimator, or use evaluate.")
     truth = _Truth(y, estimator, output)
     truth.check_length(X)
+    warn_of_other_order(X, y=y, groups=groups)
     if is_whole(cv):
         if groups is not None:
             raise ValueError("A number of folds would ignore groups. Pass cv=GroupKFold(...).")
         folds = StratifiedKFold if truth.classifies else KFold
         cv = folds(whole("cv", cv, 2), shuffle=True, random_state=random_state)
-    parts = []
+    parts: list[_Predictions] = []
     splitter, described = check_cv(cv), (truth.values, truth.values, groups)
     for train, test in tqdm(
         splitter.split(*described),
@@ -81,8 +83,11 @@ def cross_validate(
         unit="fold",
         disable=not verbose,
     ):
-        fitted = clone(estimator).fit(_take(X, train), _take(y, train))
-        parts.append(truth.predict(fitted, _take(X, test), np.arange(truth.n_rows)[test]))
+        # Every fit would say the same, and folds of one table differ in their levels by design.
+        with muted(bool(parts)):
+            fitted = clone(estimator).fit(_take(X, train), _take(y, train))
+        with muted():
+            parts.append(truth.predict(fitted, _take(X, test), np.arange(truth.n_rows)[test]))
     return truth.report(parts, f"{len(parts)}-fold cross-validation")
 
 
@@ -98,6 +103,9 @@ def evaluate_out_of_bag(forest: Any, y: Any) -> Report:
     truth = _Truth(y, forest, None)
     slots = forest.oob_decision_function_ if truth.classifies else forest.oob_prediction_[:, None]
     truth.check_length(slots)
+    draws = getattr(forest, "_draws_", None)  # An imported forest has none.
+    if draws and draws.fingerprints:
+        draws.require_training_rows(None, y=encode_targets(y, forest.model_._schema))
     rows = np.flatnonzero(~np.isnan(slots[:, 0]))
     if truth.classifies:
         classes = truth.positions(forest.classes_)

@@ -38,7 +38,7 @@ class InsightfulForest(Forest):
         sampler, n_threads = draws.sampler(), threads(self.n_jobs)
         seed = draws.seeds[0] if random_state is None else whole("random_state", random_state, 0)
         cells, targets = model._encode(X), encode_targets(y, model._schema)
-        draws.require_training_rows(n_threads, cells, targets)
+        draws.require_training_rows(n_threads, X=cells, y=targets)
         rises = sampler.permutation_importances(
             model._core, (cells, targets.ravel()), draws.seeds, seed=seed, threads=n_threads
         )
@@ -68,7 +68,7 @@ class InsightfulForest(Forest):
             raise ValueError("With oob=True, proximity compares the training rows. Leave out Y.")
         draws, cells, n_threads = self._draws(), model._encode(X), threads(self.n_jobs)
         sampler = draws.sampler()
-        draws.require_training_rows(n_threads, cells)
+        draws.require_training_rows(n_threads, X=cells)
         parts = sampler.proximity(model._core, cells, draws.seeds, n_threads)
         return proximity_matrix(parts, draws.n_rows)
 

@@ -12,6 +12,8 @@ from ._types import Array
 
 # The type comes from a file, so it may not size an allocation: text types carry no length.
 _NUMPY_TYPE = re.compile(r"[OUST]?|[<>|][biuf]\d\d?|[<>][mM]8\[\w+\]")
+_EDGE = r"-?(inf|\d+(\.\d+)?(e[-+]\d+)?)"
+_INTERVAL = re.compile(rf"[(\[]{_EDGE}, {_EDGE}[)\]]")
 _CLOSED = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}
 
 
@@ -32,6 +34,17 @@ def edges(interval: str) -> tuple[float, ...]:
     """The two ends of an interval such as `(0, 20.5]`."""
     ends = interval[1:-1].split(", ")
     return tuple(int(end) if end.lstrip("-").isdigit() else float(end) for end in ends)
+
+
+def spellings(text: str) -> list[str]:
+    """How else an interval is written: pandas makes its edges floats if the column has gaps."""
+    if not _INTERVAL.fullmatch(text):
+        return []
+    ends = [float(end) for end in edges(text)]
+    whole: list[list[float]] = (
+        [[int(end) for end in ends]] if all(end.is_integer() for end in ends) else []
+    )
+    return [f"{text[0]}{low}, {high}{text[-1]}" for low, high in [ends, *whole]]
 
 
 def class_array(labels: list[Any], dtype: str) -> Array:

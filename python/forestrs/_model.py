@@ -11,6 +11,7 @@ from . import _core
 from ._checks import invalid, threads
 from ._encoding import Encoder, count_rows
 from ._labels import class_array
+from ._sources import is_sparse
 from ._types import Array, Floats, Indices
 from ._values import raw
 from ._warnings import warn
@@ -124,6 +125,17 @@ class Model:
         """
         nodes = self._core.apply(self._encode(X), threads(n_jobs))
         return nodes.ravel() if self.n_trees == 1 else nodes
+
+    def encode(self, X: Any) -> Floats:
+        """A table as the dense float64 matrix that the trees read, and that exports take.
+
+        A level becomes its position in `levels`, a time its microseconds, and a gap or an unseen
+        level NaN.
+        """
+        cells = self._encode(X.toarray() if is_sparse(X) else X)
+        matrix = np.array(cells, np.float64, order="C")
+        self._schema.check_columns(matrix.shape[1])
+        return matrix
 
     def predict_quantiles(self, X: Any, q: Any, n_jobs: int | None = None) -> Floats:
         """Quantiles of each row's target, for a regression forest fitted with `quantiles=True`.

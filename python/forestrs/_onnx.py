@@ -6,6 +6,7 @@ those numbers are equal.
 """
 
 import json
+from dataclasses import replace
 from itertools import chain
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ import numpy as np
 from ._binary import BinaryTree, binary_trees, describe, portable
 from ._checks import choice
 from ._core import TIE
+from ._labels import spellings
 from ._model import Model, as_model
 from ._onnx_graph import ML, Graph
 from ._types import Array
@@ -33,9 +35,9 @@ def to_onnx(model: Any, *, inputs: Literal["auto", "matrix", "columns"] = "auto"
     Parameters
     ----------
     inputs
-        `"matrix"` takes one float64 matrix `X`, in which a categorical cell is the position of its
-        level in `Model.levels`. `"columns"` takes one vector per column, under the column's name,
-        with levels as they are. `"auto"` takes columns if any is categorical.
+        `"matrix"` takes one float64 matrix `X`, as `Model.encode` makes it. `"columns"` takes one
+        vector per column, under the column's name, with levels as they are.
+        `"auto"` takes columns if any is categorical.
     """
     model = as_model(model)
     layout = choice("inputs", inputs, ("auto", "matrix", "columns"))
@@ -64,13 +66,17 @@ def _read_columns(graph: Graph, model: Model) -> str:
         for name in model.feature_names
     }
     for name, levels in keys.items():
+        # The operator needs a key, even for a column that held nothing but gaps.
+        places = {level: at for at, level in enumerate(levels.tolist() or [""])}
+        for level, at in list(places.items()) if levels.dtype == object else ():
+            for spelling in spellings(level):
+                places.setdefault(spelling, at)
         columns[name] = graph.add(
             "LabelEncoder",
             columns[name],
             domain=ML,
-            # The operator needs a key, even for a column that held nothing but gaps.
-            keys_tensor=levels if len(levels) else np.array([""], object),
-            values_tensor=np.arange(max(len(levels), 1), dtype=np.float64),
+            keys_tensor=np.array(list(places), levels.dtype),
+            values_tensor=np.array(list(places.values()), np.float64),
             default_tensor=np.array([np.nan]),
         )
     axis = graph.constant(np.array([1]))
@@ -96,6 +102,7 @@ def _vote(graph: Graph, model: Model, cells: str) -> str:
     parts: list[dict[str, Array]] = []
     votes, n_tests, n_leaves = [], 0, 0
     for index, tree in enumerate(binary_trees(model, "ONNX")):
+        tree = _with_a_test(tree)
         parts.append(_tree_attributes(tree, index, n_tests, n_leaves))
         votes.append(weights[index] * tree.votes)
         n_tests, n_leaves = n_tests + len(parts[-1]["nodes_modes"]), n_leaves + len(tree.votes)
@@ -123,6 +130,21 @@ def _vote(graph: Graph, model: Model, cells: str) -> str:
     return graph.add("Div", total, graph.constant(np.array(np.cumsum(weights)[-1])))
 
 
+def _with_a_test(tree: BinaryTree) -> BinaryTree:
+    """A root must be a test. onnxruntime 1.24 misreads one that leads to one leaf both ways."""
+    if len(tree.feature) > 1:
+        return tree
+    return replace(
+        tree,
+        feature=np.array([0, -1, -1]),
+        threshold=np.zeros(3),
+        gap_left=np.zeros(3, bool),
+        left=np.array([1, -1, -1]),
+        right=np.array([2, -1, -1]),
+        votes=tree.votes.repeat(2, axis=0),
+    )
+
+
 def _put_leaves_above_tests(ensemble: dict[str, Array]) -> None:
     """onnxruntime 1.21 to 1.23 takes a root for a leaf if its children have the same number, even
     where one is a test and the other a leaf. So unused leaves fill the numbers of the tests."""
@@ -139,14 +161,13 @@ def _tree_attributes(
     """One tree's part of the `TreeEnsemble`, which numbers its tests and its leaves apart."""
     is_leaf = tree.feature < 0
     numbers = np.where(is_leaf, first_leaf + is_leaf.cumsum(), first_test + (~is_leaf).cumsum()) - 1
-    # A root must be a test, so a lone leaf gets one that leads to it both ways.
-    tests = np.flatnonzero(~is_leaf) if len(is_leaf) > 1 else np.array([0])
-    left, right = np.maximum(tree.left[tests], 0), np.maximum(tree.right[tests], 0)
+    tests = np.flatnonzero(~is_leaf)
+    left, right = tree.left[tests], tree.right[tests]
     is_set = np.isin(tests, list(tree.members))
     sets = chain.from_iterable((*members, np.nan) for members in tree.members.values())
     return {
         "tree_roots": np.array([first_test]),
-        "nodes_featureids": np.maximum(tree.feature[tests], 0),
+        "nodes_featureids": tree.feature[tests],
         "nodes_modes": np.where(is_set, _MEMBER, _AT_MOST).astype(np.uint8),
         "nodes_splits": np.where(np.isnan(tree.threshold), 0.0, tree.threshold)[tests],
         "nodes_missing_value_tracks_true": tree.gap_left[tests],

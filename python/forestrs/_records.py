@@ -11,6 +11,9 @@ import numpy as np
 
 from ._names import LackingColumnsError, Wanted, pick, refuse_repeats
 from ._series import as_array
+from ._warnings import warn
+
+_AS_DICTS = "Pass dicts, as from to_dict('records')."
 
 
 def labels_of(row: Any, wanted: Wanted | None = None) -> list[Any] | None:
@@ -21,10 +24,10 @@ def labels_of(row: Any, wanted: Wanted | None = None) -> list[Any] | None:
         return list(row.keys())
     if not hasattr(row, "_fields"):
         return None
-    return _restored(list(row._fields), wanted.names) if wanted else list(row._fields)
+    return _restored(list(row._fields), wanted) if wanted else list(row._fields)
 
 
-def _restored(fields: list[str], names: list[str]) -> list[str]:
+def _restored(fields: list[str], wanted: Wanted) -> list[str]:
     """A named tuple calls a column such as `Sepal.Length` by its position, as in `_0`.
 
     Such fields get the names that no field can have, unless the others show another order.
@@ -32,14 +35,23 @@ def _restored(fields: list[str], names: list[str]) -> list[str]:
     renamed = [at for at, field in enumerate(fields) if field == f"_{at}"]
     if not renamed:
         return fields
-    unfit = [name for name in names if not name.isidentifier() or iskeyword(name) or name[0] == "_"]
-    if len(renamed) != len(unfit):
+    known = set(wanted.names)
+    unfit = [name for name in wanted.names if not (_can_be_field(name) or name in fields)]
+    if not set(unfit) - wanted.optional:
         return fields
-    by_place = dict(zip(renamed, unfit, strict=True))
+    by_place = dict(zip(renamed, unfit, strict=False))
     restored = [by_place.get(at, field) for at, field in enumerate(fields)]
-    known = set(names)
-    is_in_order = [name for name in restored if name in known] == names
-    return restored if is_in_order or len(renamed) == 1 else fields
+    is_in_order = [name for name in restored if name in known] == wanted.names
+    problem = f"A named tuple cannot have a field called {unfit[0]!r}"
+    if len(renamed) != len(unfit) or not (is_in_order or len(unfit) == 1):
+        raise ValueError(f"{problem}, so it is unclear which field holds that column. {_AS_DICTS}")
+    if len(unfit) > 1:
+        warn(f"{problem}, so columns with such names are matched by position. {_AS_DICTS}")
+    return restored
+
+
+def _can_be_field(name: str) -> bool:
+    return name.isidentifier() and not iskeyword(name) and name[0] != "_"
 
 
 def _as_mapping(row: Any, wanted: Wanted | None) -> Mapping[Any, Any]:

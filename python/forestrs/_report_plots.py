@@ -56,8 +56,11 @@ def _draw_roc(ax: "Axes", names: list[str], actual: Indices, probabilities: Floa
         false_rate, true_rate, _ = roc_curve(actual == at, probabilities[:, at])
         lines += ax.plot(false_rate, true_rate, color=colour)
     lines += ax.plot([0, 1], [0, 1], color=LINE, linestyle="--", linewidth=1)
-    labels = [*(names[at] for at in drawn), "baseline"]
-    keep_literal(ax.legend(lines, labels, loc="lower right", fontsize="small").get_texts())
+    # Before 3.10, matplotlib drops a line whose label starts with an underscore.
+    texts = ax.legend(lines, ["baseline"] * len(lines), loc="lower right", fontsize="small").texts
+    for text, at in zip(texts, drawn, strict=False):
+        text.set_text(names[at])
+    keep_literal(texts)
     title = "ROC of the commonest classes" if len(names) > len(PALETTE) else "ROC"
     ax.set(title=title, xlabel="false positive rate", ylabel="true positive rate")
 

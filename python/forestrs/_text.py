@@ -15,6 +15,14 @@ _MEASUREMENT = re.compile(
            )\s*""",
     re.VERBOSE,
 )
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_PERIOD = re.compile(
+    rf"""(1[6-9]|20)\d\d ([-/\s]? (q[1-4] | [wm]\d\d? | {_MONTH}) | [-/]\d\d)
+       | (q[1-4] | {_MONTH} | \d\d?(?=/)) [-/\s]? (1[6-9]|20)\d\d
+       | \d\d?:\d\d(:\d\d)?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_WITH_UNIT = re.compile(r"-?\d+(?:[.,]\d+\s?|\s)([^\W\d]+)")
 _IF_LABELS = "or list it in categorical_features if its values are labels."
 
 
@@ -26,7 +34,7 @@ def is_identifier(n_levels: int, n_known: int) -> bool:
 def warn_of_identifier(name: str, n_levels: int, n_known: int) -> None:
     warn(
         f"Column {name!r} has {n_levels:,} distinct values among {n_known:,}, like an identifier, "
-        f"so it is left out. Drop it, convert it if it holds numbers, {_IF_LABELS}"
+        f"so it is left out. Drop it, convert it if it holds numbers or times, {_IF_LABELS}"
     )
 
 
@@ -53,10 +61,10 @@ def ambiguous_examples(values: list[str]) -> list[str]:
 def warn_of_quantities(values: list[str], name: str) -> None:
     """Points out distinct texts that may be numbers, where they may also be codes."""
     if len(values) > _FEW_VALUES:
-        if all(value.isdigit() for value in values) and not _are_codes(values):
+        if held := _quantities_in(values):
             warn(
-                f"Column {name!r} is text, but holds whole numbers such as {values[-1]!r}, "
-                f"which as categories have no order. Convert it to numbers, {_IF_LABELS}"
+                f"Column {name!r} is text, but holds {held} such as {values[-1]!r}, which as "
+                f"categories have no order. Convert it to numbers or times, {_IF_LABELS}"
             )
         return
     strays = [value for value in values if not _MEASUREMENT.fullmatch(value)]
@@ -66,6 +74,16 @@ def warn_of_quantities(values: list[str], name: str) -> None:
             f"Column {name!r} is mostly numbers, but {strays[0]!r} makes it categories with no "
             f"order. Convert it to numbers, with NaN for a gap, {_IF_LABELS}"
         )
+
+
+def _quantities_in(values: list[str]) -> str | None:
+    if all(value.isdigit() for value in values):
+        return None if _are_codes(values) else "whole numbers"
+    if all(map(_PERIOD.fullmatch, values)):
+        return "times"
+    if all(map(_WITH_UNIT.fullmatch, values)):
+        return "measurements" if len({_WITH_UNIT.sub(r"\1", v) for v in values}) == 1 else None
+    return None
 
 
 def _are_padded(values: list[str]) -> bool:

@@ -18,8 +18,8 @@ _AT_MOST = 3
 def to_treelite(model: Any) -> Any:
     """A `treelite.Model` that predicts as a fitted estimator or `Model` does.
 
-    It takes a float64 matrix, in which a categorical cell is the position of its level in
-    `Model.levels`. A missing-value policy that Treelite cannot express raises ValueError.
+    It takes a float64 matrix, as `Model.encode` makes it. A missing-value policy that Treelite
+    cannot express raises ValueError.
     """
     model = as_model(model)
     n_classes = [len(labels) for labels in model._labels] or [1] * model.n_outputs_

@@ -3,6 +3,9 @@
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
@@ -10,6 +13,7 @@ _PACKAGE = os.path.dirname(__file__) + os.sep
 # service that memory needs a bound.
 _MOST_REMEMBERED = 1000
 _shown: dict[Any, Any] = {}
+_is_muted = ContextVar("is_muted", default=False)
 
 
 class DataWarning(UserWarning):
@@ -20,8 +24,20 @@ class DataWarning(UserWarning):
     """
 
 
+@contextmanager
+def muted(is_muted: bool = True) -> Iterator[None]:
+    """Silences `warn` in this thread, for work on a table that has had its warnings."""
+    before = _is_muted.set(is_muted or _is_muted.get())
+    try:
+        yield
+    finally:
+        _is_muted.reset(before)
+
+
 def warn(message: str) -> None:
     """Issues a `DataWarning` from the user's own line, however deep in the package it arose."""
+    if _is_muted.get():
+        return
     frame = sys._getframe(1)
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back

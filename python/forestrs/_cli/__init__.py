@@ -37,4 +37,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _complain(level: str, message: object) -> None:
-    print(f"forestrs: {level}: {printable(str(message))}", file=sys.stderr)
+    text = str(message).replace("list it in categorical_features", "name it with --categorical")
+    print(f"forestrs: {level}: {printable(text)}", file=sys.stderr)

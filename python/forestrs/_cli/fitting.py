@@ -13,6 +13,7 @@ import numpy as np
 from .._extras import require
 from .._text import IDENTIFIER_ROWS, ambiguous_examples
 from .._types import Array
+from .._warnings import muted
 from .._wording import count, printable
 from . import tables
 from .reading import read_table, require_columns
@@ -174,4 +175,5 @@ def _report(estimator: Any, X: Table, y: Table, options: Namespace) -> Any:
     if options.cv is None and folds < 2:
         raise ValueError("There are too few rows to cross-validate. Skip that with --cv 0.")
     silent, seed = estimator.set_params(verbose=0), options.random_state
-    return cross_validate(silent, X, y, folds, random_state=seed, verbose=sys.stderr.isatty())
+    with muted():  # The fit to all the rows has given the warnings.
+        return cross_validate(silent, X, y, folds, random_state=seed, verbose=sys.stderr.isatty())

@@ -114,6 +114,11 @@ impl Levels {
         self.is_ordered
     }
 
+    /// Whether each is the text of an interval, such as `(0, 20]`.
+    pub(super) fn are_intervals(&self) -> bool {
+        self.labels.iter().all(|label| matches!(Form::of(label.value()), Some(Form::Interval(..))))
+    }
+
     /// The position of the level that equals `value`.
     #[inline(always)]
     pub(crate) fn position(&self, value: Value<'_>) -> Result<Option<usize>> {

@@ -92,6 +92,11 @@ impl Feature {
 
     #[cold]
     fn mismatch(&self, given: Sort, expected: Sort) -> Error {
+        if matches!(&self.kind, Kind::Categorical(levels) if levels.are_intervals()) {
+            return self.error(format!(
+                "held intervals in training, but now holds {given}. Cut it into the same intervals"
+            ));
+        }
         self.error(format!(
             "held {expected} in training, but now holds {given}. Convert it to {expected}"
         ))
