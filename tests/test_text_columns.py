@@ -62,6 +62,12 @@ def test_a_column_that_is_left_out_is_no_gap():
     assert tree.score(X, y) == 1
 
 
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_text_that_training_never_had_counts_as_missing(gap):
+    X = pd.DataFrame({"note": pd.Series([gap, gap], dtype=object), "age": [1, 2]})
+    assert DecisionTreeRegressor().fit(X, [0, 1]).predict(X.assign(note="late")).tolist() == [0, 1]
+
+
 def test_a_listed_a_short_and_a_repetitive_column_are_kept():
     X, y = customers()
     repeated = X.assign(email=X["email"].to_numpy()[np.arange(300) // 2])

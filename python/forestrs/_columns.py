@@ -33,7 +33,8 @@ class Coded:
 
     def take(self, per_value: Any) -> Floats:
         """For each row, the number that its value has in `per_value`; NaN if it is missing."""
-        return np.append(np.asarray(per_value, dtype=np.float64), np.nan)[self.codes]
+        numbers: Floats = np.append(np.asarray(per_value, dtype=np.float64), np.nan)
+        return numbers[self.codes]
 
     def coded(self) -> "Coded":
         return self
@@ -114,7 +115,10 @@ def from_array(array: Array, name: str) -> Column:
         return Numbers(sort, micros, np.isnat(array))
     if kind == "c":
         raise ValueError(f"Complex data not supported: convert column {name!r} to real numbers.")
-    return from_values(array.tolist(), name)
+    column = from_values(array.tolist(), name)
+    if isinstance(column, Numbers) and not column.known().any():
+        return Coded([], np.full(len(array), -1))  # pandas 2 holds the gaps of text as NaN.
+    return column
 
 
 def from_values(cells: list[Any], name: str) -> Column:

@@ -223,12 +223,12 @@ class _Truth:
             block[:, part.classes] = part.probabilities
         keys: list[Any] = [plain(label, "y") for label in self._classes]
         order = sorted(range(len(keys)), key=keys.__getitem__)
-        places = np.argsort(order)
+        places: Array = np.argsort(order)
         return class_report(
             title,
             n_rows,
             [self._classes[at] for at in order],
-            places[truths],
+            places[truths.astype(np.intp)],
             places[guesses],
             np.concatenate(blocks)[:, order],
         )

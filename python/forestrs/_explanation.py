@@ -72,7 +72,7 @@ def _as_shap_holds(data: Array) -> Array:
         return data
     data = data.copy()
     for column in data.T:
-        is_gap = np.equal(column, None)  # type: ignore[call-overload]
+        is_gap = np.array([value is None for value in column], bool)
         if all(isinstance(value, Real) for value in column[~is_gap]):
             column[is_gap] = np.nan
         else:
@@ -135,7 +135,7 @@ def _raw_column(source: Source, at: int, name: str) -> Array:
     column = source.read(at, name)
     kind, coded = column.kind if isinstance(column, Numbers) else None, column.coded()
     values = [value.date() for value in coded.values] if kind == "date" else coded.values
-    raw = np.array([*values, None], dtype=object)[coded.codes]
+    raw: Array = np.array([*values, None], dtype=object)[coded.codes]
     # A column is read in UTC, so only its own library still knows its time zone.
     if kind == "zoned_datetime" and (series := as_narwhals(source.column(at))) is not None:
         given = np.array(series.to_list(), dtype=object)

@@ -95,5 +95,5 @@ def _mean_over_trees(rises: Floats, tree_weights: Floats) -> tuple[Floats, Float
     mean = (weights * rises).sum(axis=0)
     if len(rises) == 1:
         return mean, np.full_like(mean, np.nan)
-    spread = np.hypot.reduce(weights * (rises - mean))
+    spread = np.asarray(np.hypot.reduce(weights * (rises - mean)))
     return mean, spread / np.sqrt(1 - np.square(weights).sum())

@@ -20,8 +20,8 @@ def class_report(
     probabilities: Floats,
 ) -> ClassReport:
     n_classes = len(classes)
-    confusion = np.bincount(truths * n_classes + guesses, minlength=n_classes**2)
-    confusion = confusion.reshape(n_classes, n_classes)
+    pairs = np.bincount(truths * n_classes + guesses, minlength=n_classes**2)
+    confusion: Indices = pairs.reshape(n_classes, n_classes)
     counts, hits = confusion.sum(axis=1), confusion.diagonal()
     with np.errstate(invalid="ignore"):
         precision, recall = hits / confusion.sum(axis=0), hits / counts

@@ -135,9 +135,10 @@ def _typed(column: Array, kind: str) -> Array:
     """Restores what numpy's types lose."""
     if kind == "DATE":
         return column.astype("datetime64[D]")
+    if column.dtype.kind == "M":  # As nanoseconds, times would become Python's integers.
+        column = column.astype("datetime64[us]")
     if kind in ("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS"):
-        moments = column.astype("datetime64[us]").astype(object)
-        return map_values(moments, lambda moment: moment.replace(tzinfo=dt.UTC))
+        return map_values(column.astype(object), lambda moment: moment.replace(tzinfo=dt.UTC))
     if kind == "TIME":
         return map_values(
             column, lambda time: dt.datetime.combine(dt.date.min, time) - dt.datetime.min
