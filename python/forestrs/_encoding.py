@@ -105,8 +105,8 @@ class Encoder:
         ):
             return X
         if self._is_by_value:
-            encoded = self._schema.encode_builtin(self._as_builtin(X), self._names)
-            if encoded is not None:
+            table = X if type(X) in (dict, list) else self._as_builtin(X)
+            if encoded := self._schema.encode_builtin(table, self._names):
                 return _heeded(*encoded)
         source, places = self.open(X)
         self._warn_unless_both_are_named(source)
@@ -115,19 +115,26 @@ class Encoder:
         if is_sparse(X):
             others = (at for at, kind in enumerate(self._kinds) if kind not in _NUMERIC_KINDS)
             raise not_sparse(self._names[next(others)])
-        columns, left_out = np.empty((len(places), source.n_rows)), self._wanted.optional
-        for at, (name, few_rows) in enumerate(zip(self._names, self._few_rows, strict=True)):
-            if name in left_out:
+        return self._by_column(source, places)
+
+    def _by_column(self, source: Source, places: Sequence[int]) -> Floats:
+        names, n_rows = self._names, source.n_rows
+        given = list(map(source.column, places))
+        lists = {
+            name: python_values(column) if n_rows <= few_rows else None
+            for name, column, few_rows in zip(names, given, self._few_rows, strict=True)
+        }
+        if encoded := self._schema.encode_builtin(lists, names):
+            return _heeded(*encoded)
+        columns = np.empty((len(names), n_rows))
+        for at, (name, values) in enumerate(lists.items()):
+            if name in self._wanted.optional:
                 columns[at] = np.nan
-                continue
-            column = source.column(places[at])
-            values = python_values(column) if source.n_rows <= few_rows else None
-            if values is not None:
+            elif values is not None:
                 columns[at] = self._encode_values(at, values)
             else:
-                columns[at] = self._encode_column(
-                    at, open_column(without_spare_levels(column), name)
-                )
+                column = open_column(without_spare_levels(given[at]), name)
+                columns[at] = self._encode_column(at, column)
         return columns.T
 
     def open(self, X: Any) -> tuple[Source, Sequence[int]]:

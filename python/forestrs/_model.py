@@ -177,8 +177,9 @@ class Model:
         if not self._classes:
             raise TypeError("A regression model has no probabilities. Use predict_one.")
         slots = iter(self._answer(record)[0])
-        outputs = [dict(zip(labels, slots, strict=False)) for labels in self._labels]
-        return outputs[0] if self._is_single else outputs
+        if self._is_single:
+            return dict(zip(self._labels[0], slots, strict=True))
+        return [dict(zip(labels, slots, strict=False)) for labels in self._labels]
 
     def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
         """Writes the model file, to a path or to a binary stream.

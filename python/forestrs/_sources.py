@@ -113,6 +113,9 @@ class _Pandas(Source):
 
     @lazy
     def matrix(self) -> Any:
+        # Listing the types takes as long as reading a small table, and the ends often settle it.
+        if not self._positions or any(self.column(at).dtype.kind == "O" for at in (0, -1)):
+            return None
         dtypes = set(self._frame.dtypes.to_numpy()[self._positions])
         kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}
         if kinds not in ({"f"}, {"i"}, {"u"}):

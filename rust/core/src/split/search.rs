@@ -105,7 +105,6 @@ impl<'a, S: Simd> Search<'a, S> {
             [0, 15, 30].into_iter().for_each(|at| prefetch(table.indices(feature as usize), at));
         }
         for some in features.chunks(16) {
-            self.training.job.check()?;
             let (mut hopeful, mut n_hopeful) = ([(0, 0.0); 16], 0);
             for &feature in some {
                 prefetch(columns, feature as usize);
@@ -123,6 +122,7 @@ impl<'a, S: Simd> Search<'a, S> {
                 .for_each(|&(feature, _)| columns[feature as usize].codes.reader().prefetch(0));
             for &(feature, bound) in hopeful {
                 if !self.is_hopeless(bound) {
+                    self.training.job.check()?;
                     self.try_column(feature)?;
                 }
             }

@@ -89,6 +89,10 @@ impl Run<'_> {
 
 /// The least target at which the weight of all the runs reaches `needed`.
 fn select(runs: &[Run<'_>], needed: f64) -> f64 {
+    if let [Run::Gathered(entries)] = runs {
+        let reaching = entries.partition_point(|entry| entry.1 < needed);
+        return entries.get(reaching).map_or(f64::NAN, |entry| entry.0);
+    }
     // Each window holds the run's targets that may still be the answer.
     let mut windows: Vec<Range<usize>> = runs.iter().map(|run| 0..run.len()).collect();
     let (mut ends, mut least) = (vec![0; runs.len()], f64::NAN);
