@@ -22,7 +22,7 @@ _CORE_DTYPES = (np.dtype(np.float32), np.dtype(np.float64))
 _NUMERIC_KINDS = ("number", "boolean")
 # Up to here, a column's values are encoded one by one for less than it costs to set up arrays.
 # Times are left out: each library rounds nanoseconds to Python's values in its own way.
-_FEW_ROWS = {"number": 64, "boolean": 64, "categorical": 400}
+_FEW_ROWS = {"number": 128, "boolean": 128, "categorical": 400}
 _FEW_POLARS_ROWS = 150
 
 
