@@ -98,9 +98,8 @@ class _Rewriter:
         test = self._nodes.other_tests.get(node) or {"Intervals": [self._nodes.threshold[node]]}
         groups: list[list[int]] | None = None
         if n_levels := int(self._n_levels[feature]):
-            groups = [[] for _ in children]
-            for level, branch in self._nodes.level_branches(node, n_levels):
-                groups[branch].append(level)
+            groups = self._nodes.levels_by_branch(node, n_levels)
+            groups += [[] for _ in children[len(groups) :]]
             # The branch of gaps goes last, where it takes whatever no test lists.
             del groups[gap_branch]
             children.append(children.pop(gap_branch))

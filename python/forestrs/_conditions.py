@@ -78,14 +78,12 @@ class Splits:
         ]
 
     def _known_branches(self, node: int, feature: int) -> list[Condition]:
+        if (levels := self._levels[feature]) is not None:
+            groups = self._nodes.levels_by_branch(node, len(levels))
+            return [Condition(feature, levels=frozenset(group)) for group in groups]
         test = self._nodes.other_tests.get(node, {})
         cuts = test.get("Intervals", [float(self._nodes.threshold[node])])
-        if (levels := self._levels[feature]) is None:
-            return [Condition(feature, *ends) for ends in pairwise([-math.inf, *cuts, math.inf])]
-        groups: list[list[int]] = [[] for _ in range(test.get("EachLevel", len(cuts) + 1))]
-        for level, branch in self._nodes.level_branches(node, len(levels)):
-            groups[branch].append(level)
-        return [Condition(feature, levels=frozenset(group)) for group in groups]
+        return [Condition(feature, *ends) for ends in pairwise([-math.inf, *cuts, math.inf])]
 
     def say(self, condition: Condition, *, among: Condition, in_brackets: bool = False) -> str:
         """The condition, for rows that are known to meet `among`."""

@@ -108,6 +108,8 @@ def with_new_levels(schema: Schema, X: Any) -> Schema:
     growing = [
         at for at, kind in enumerate(schema.kinds) if kind == "categorical" and at not in fixed
     ]
+    if not growing:
+        return schema
     source, places = Encoder(schema).open(X)
     for at in growing:
         column = source.read(places[at], names[at])

@@ -36,9 +36,13 @@ class LackingColumnsError(ValueError):
     """A table lacks the columns `args[0]`."""
 
     def __str__(self) -> str:
-        lacking = self.args[0]
-        listed = ", ".join(map(repr, lacking[:10])) + (", ..." if len(lacking) > 10 else "")
+        listed = first_few(self.args[0], 10)
         return f"The table lacks columns that the model was fitted on: {listed}. Add them."
+
+
+def first_few(labels: list[Any], most: int) -> str:
+    """Some labels for a message, with a mark if there are more."""
+    return ", ".join(map(repr, labels[:most])) + (", ..." if len(labels) > most else "")
 
 
 def refuse_repeats(labels: list[Any]) -> None:

@@ -1,6 +1,7 @@
 """The nodes of any tree as arrays, and the paths that rows take through them."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -37,15 +38,16 @@ class Nodes:
     def of(cls, model: Model, tree: int = 0) -> "Nodes":
         return cls(**model._core.tree_nodes(tree))
 
-    def level_branches(self, node: int, n_levels: int) -> list[tuple[int, int]]:
-        """Each level that a split on a categorical column places, with its branch."""
+    def levels_by_branch(self, node: int, n_levels: int) -> list[list[int]]:
+        """The levels that each branch of a categorical column's test takes."""
         test = self.other_tests.get(node) or {"Intervals": [self.threshold[node]]}
         if "Subset" in test:
-            return [(level, int(branch)) for level, branch in test["Subset"]]
-        places = np.arange(n_levels)
+            return [[level for level, to in test["Subset"] if to == side] for side in (0, 1)]
+        if "EachLevel" in test:
+            return [[level] for level in range(test["EachLevel"])]
         # Ordered levels are cut as their positions are.
-        branches = np.searchsorted(test["Intervals"], places) if "Intervals" in test else places
-        return list(enumerate(branches.tolist()))
+        ends = np.searchsorted(np.arange(n_levels), test["Intervals"], "right").tolist()
+        return [list(range(*own)) for own in pairwise([0, *ends, n_levels])]
 
     def children(self, node: int) -> Indices:
         """One node per branch. One beyond the test's branches belongs to gaps."""

@@ -163,10 +163,13 @@ def _pruning(pruning: Any, targets: Floats) -> dict[str, Any] | None:
 
 
 def _folds(cv: Any, targets: Floats) -> dict[str, Any] | None:
-    if cv is None or is_whole(cv):
-        if cv is None or not _cycles(targets[:, 0], whole("cv", cv, 2)):
-            return None if cv is None else {"count": whole("cv", cv, 2)}
-        cv = _dealt_folds(targets[:, 0], cv)
+    if cv is None:
+        return None
+    if is_whole(cv):
+        n_folds = whole("cv", cv, 2)
+        if not _cycles(targets[:, 0], n_folds):
+            return {"count": n_folds}
+        cv = _dealt_folds(targets[:, 0], n_folds)
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         raise invalid("cv", cv, "None, a fold count or a splitter")
     splits = (

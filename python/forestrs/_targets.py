@@ -11,6 +11,7 @@ import numpy as np
 
 from ._columns import Coded, Column, Numbers
 from ._core import Schema
+from ._names import first_few
 from ._series import as_array, as_narwhals, is_instance, open_column
 from ._sources import is_sparse, open_table
 from ._types import Floats
@@ -80,13 +81,9 @@ def point_out_new_classes(new: list[Any], known: list[Any]) -> None:
     """Warns of a test target's classes that a model lacks."""
     refuse_other_type(new[0], known[0])
     warn(
-        f"y holds classes that the model lacks ({_some(new)}), so their rows count as errors. "
-        f"The model's are {_some(known)}."
+        f"y holds classes that the model lacks ({first_few(new, 5)}), so their rows count as "
+        f"errors. The model's are {first_few(known, 5)}."
     )
-
-
-def _some(labels: list[Any]) -> str:
-    return ", ".join(map(repr, labels[:5])) + (", ..." if len(labels) > 5 else "")
 
 
 def open_targets(y: Any) -> tuple[list[Column], np.dtype[Any] | None, str | None]:
@@ -155,7 +152,8 @@ def _label_dtype(classes: Coded, given: np.dtype[Any] | None) -> str:
     """The type of `classes_`. Text gets its length from the labels."""
     if given is not None and given.kind != "O":
         return given.kind if given.kind in "UST" else given.str
-    ends = classes.values[:1] + classes.values[-1:]
-    inferred = np.array(classes.values if ends and isinstance(ends[0], Real) else ends)
+    if classes.label_type or not all(isinstance(label, Real) for label in classes.values[:1]):
+        return classes.label_type or "O"
+    inferred = np.array(classes.values)
     is_exact = inferred.dtype.kind in "biuf" and inferred.tolist() == classes.values
-    return classes.label_type or (inferred.dtype.str if is_exact else "O")
+    return inferred.dtype.str if is_exact else "O"

@@ -57,8 +57,7 @@ class TreeView:
         left = {}
         for node in np.flatnonzero(np.isnan(self.threshold)).tolist():
             own = levels[names[self.feature[node]]]
-            pairs = self._nodes.level_branches(node, len(own))
-            left[node] = [own[level] for level, branch in pairs if not branch]
+            left[node] = [own[level] for level in self._nodes.levels_by_branch(node, len(own))[0]]
         return left
 
     def apply(self, X: Any) -> Indices:
