@@ -25,50 +25,45 @@
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
 
-mod data;
+mod bootstrap;
+mod counting;
+mod dataset;
 mod error;
 mod explain;
-mod forest;
 mod format;
-mod grow;
-mod import;
 #[allow(unsafe_code)]
 mod kernels;
-mod merge;
 mod model;
 mod parallel;
 mod precision;
 mod predict;
-mod prune;
 mod random;
 mod schema;
 mod settings;
-mod split;
-mod summary;
 mod table;
 mod ties;
+mod train;
 mod tree;
-mod walk;
 
-pub use data::{Dataset, Labelled, MAX_ROWS};
+pub use bootstrap::{Bags, Bootstrap, Sampler};
+pub use dataset::{Dataset, Labelled, MAX_ROWS};
 pub use error::{Error, Result};
 pub use explain::{Attribution, Explainer, Proximity};
-pub use forest::{Bags, Bootstrap, Fitted, ForestSettings, OutOfBag, Sampler, fit};
-pub use format::FORMAT_VERSION;
-pub use import::BinaryNodes;
+pub use format::{BinaryNodes, FORMAT_VERSION};
 #[doc(hidden)]
 pub use kernels::memory;
 pub use model::{Model, Voting};
 pub use parallel::{Runner, default_threads, limit_threads};
 pub use precision::before_rounding;
-pub use prune::{CpRow, pruning_path};
+pub use predict::OutOfBag;
 pub use random::tree_seeds;
 pub use schema::{
     Classes, Feature, Kind, Label, Levels, MAX_COLUMNS, Schema, Target, Unseen, Value,
 };
 pub use settings::*;
-pub use summary::{Measure, Slots, Summary, entropy};
 pub use table::{Cells, Order, Table};
 pub use ties::TIE;
-pub use tree::{Split, Surrogate, Test, Tree, Unknown};
-pub use walk::{Helpers, Route, Visit};
+pub use train::{CpRow, Fitted, ForestSettings, fit, pruning_path};
+pub use tree::{
+    Helpers, Measure, Route, Slots, Split, Summary, Surrogate, Test, Tree, Unknown, Visit, entropy,
+};

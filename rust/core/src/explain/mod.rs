@@ -1,28 +1,21 @@
 //! Why a model predicts what it does, and what its leaves say about the training rows.
 
-mod fingerprint;
-mod members;
+mod importance;
 mod path;
 mod permutation;
 mod proximity;
-mod quantiles;
 mod shap;
 
-use members::Members;
 pub use proximity::Proximity;
-pub(crate) use quantiles::{LeafTargets, Leaves, TargetSet};
 
 use serde::Deserialize;
 
-use crate::error::{Error, Result, require};
-use crate::forest::Bags;
-use crate::kernels::memory::filled;
+use crate::error::{Result, require};
 use crate::model::{Model, Voting};
 use crate::parallel::{Job, Runner};
-use crate::predict::Block;
+use crate::predict::{Block, Pace};
 use crate::table::Table;
-use crate::tree::{Tree, Unknown};
-use crate::walk::Visit;
+use crate::tree::{Tree, Unknown, Visit};
 
 /// How a prediction is divided among the columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -135,52 +128,4 @@ impl Explainer {
 fn divides_rows(tree: &Tree) -> bool {
     let mut splits = (0..tree.n_nodes() as u32).filter_map(|node| tree.split(node));
     splits.any(|split| matches!(split.unknown, Unknown::Combine(_)))
-}
-
-/// How to share out work that costs much more than a prediction.
-#[derive(Clone, Copy)]
-struct Pace {
-    /// About how many nanoseconds a row takes.
-    row_cost: f64,
-    /// The most rows that are worth handling together.
-    block_rows: usize,
-}
-
-impl Pace {
-    fn of_walks(model: &Model, table: Table<'_>, tree_cost: f64) -> Self {
-        let row_cost = tree_cost * model.trees.len() as f64;
-        Self { row_cost, block_rows: model.block_rows(table.n_rows(), 1) }
-    }
-}
-
-impl Model {
-    /// Like [`Model::map_blocks`], but at the caller's pace, and with scratch space for each thread.
-    fn map_rows<Scratch: Default + Send>(
-        &self,
-        table: Table<'_>,
-        width: usize,
-        pace: Pace,
-        runner: &mut Runner<'_>,
-        work: impl Fn(&mut Scratch, &mut Block, &mut [f64], &Job) -> Result<()> + Sync,
-    ) -> Result<Vec<f64>> {
-        self.schema.check_columns(table.n_columns())?;
-        let mut out = filled(0.0, table.n_rows().saturating_mul(width))?;
-        runner.run(pace.row_cost * table.n_rows() as f64, |job| {
-            let block_rows = table.n_rows().div_ceil(job.threads).clamp(1, pace.block_rows);
-            let blocks = out.chunks_mut(block_rows.saturating_mul(width));
-            let blocks = blocks.zip((0..).step_by(block_rows));
-            job.map(blocks, |(scratch, block): &mut (Scratch, Block), (out, first)| {
-                block.load(self, table, first..first + out.len() / width)?;
-                work(scratch, block, out, job)
-            })
-        })?;
-        Ok(out)
-    }
-
-    pub(crate) fn check_bags(&self, bags: &Bags, table: Table<'_>) -> Result<()> {
-        match bags.shape() == (self.trees.len(), table.n_rows()) {
-            true => Ok(()),
-            false => Err(Error::Input("The bags belong to another forest or table".into())),
-        }
-    }
 }

@@ -8,9 +8,7 @@ use crate::kernels::memory::collect;
 use crate::model::Model;
 use crate::parallel::Job;
 use crate::predict::Block;
-use crate::summary::Slots;
-use crate::tree::Tree;
-use crate::walk::Visit;
+use crate::tree::{Slots, Tree, Visit};
 
 /// One tree, with a value at every node.
 pub(super) struct Steps {

@@ -1,10 +1,9 @@
 //! Breiman's proximity: the share of the trees in which two rows end at the same node.
 
-use super::Members;
+use crate::bootstrap::Bags;
 use crate::error::Result;
-use crate::forest::Bags;
 use crate::kernels::memory::{Headroom, collect, reserved, room};
-use crate::model::Model;
+use crate::model::{Members, Model};
 use crate::parallel::Runner;
 use crate::table::Table;
 
@@ -40,7 +39,7 @@ impl Model {
         bags: &Bags,
         runner: &mut Runner<'_>,
     ) -> Result<Proximity> {
-        self.check_bags(bags, rows)?;
+        bags.check(self.trees.len(), rows.n_rows())?;
         let (nodes, n_trees) = (self.apply(rows, runner)?, self.trees.len());
         // For each row, a bit for each tree that left it out.
         let n_words = n_trees.div_ceil(64);

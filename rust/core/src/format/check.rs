@@ -3,8 +3,7 @@
 use super::damaged;
 use crate::error::Result;
 use crate::schema::{Feature, Schema};
-use crate::summary::Summary;
-use crate::tree::{Node, Split, Test, Tree, Unknown};
+use crate::tree::{Node, Split, Summary, Test, Tree, Unknown};
 
 /// Checks a tree that predicts the schema's target, or the column `helped`.
 pub(crate) fn check_tree(schema: &Schema, tree: &Tree, helped: Option<u32>) -> Result<()> {

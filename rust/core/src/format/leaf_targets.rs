@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::check::ensure;
 use super::{append, damaged};
-use crate::data::MAX_ROWS;
+use crate::dataset::MAX_ROWS;
 use crate::error::Result;
-use crate::explain::{LeafTargets, Leaves, TargetSet};
 use crate::kernels::memory::probe;
 use crate::model::Model;
+use crate::model::leaf_targets::{LeafTargets, Leaves, TargetSet};
 
 /// A tree's set of targets, and the node of each of the set's rows.
 type StoredMembers = (usize, Vec<u32>);

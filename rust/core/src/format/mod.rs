@@ -2,14 +2,16 @@
 
 mod check;
 mod file;
+mod import;
 mod leaf_targets;
 mod nodes;
 mod schema;
 
-pub(crate) use check::check_tree;
+pub use import::BinaryNodes;
 
 use std::sync::Arc;
 
+use check::check_tree;
 use schema::{Extra, StoredSchema};
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::kernels::memory::probe;
 use crate::model::{Model, Voting};
 use crate::parallel::Runner;
-use crate::walk::Helpers;
+use crate::tree::Helpers;
 
 const MAGIC: &[u8; 8] = b"FORESTRS";
 const HEADER_LENGTH: usize = 24;

@@ -12,8 +12,7 @@ use super::{append, damaged};
 use crate::error::Result;
 use crate::kernels::memory::{Headroom, collect};
 use crate::settings::Criterion;
-use crate::summary::{Measure, Slots, Summary};
-use crate::tree::{Node, Split, Test, Tree, Unknown};
+use crate::tree::{Measure, Node, Slots, Split, Summary, Test, Tree, Unknown};
 
 /// These two forms take one more where gaps go right.
 const NEW_THRESHOLD: u64 = 0;

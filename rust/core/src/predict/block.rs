@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use super::keys;
-use super::packed::Packed;
-use super::walks::{Rows, Walks};
+use super::traverse::{Rows, Walks};
 use crate::error::{Error, Result};
 use crate::kernels::memory::room;
 use crate::kernels::with_simd;
-use crate::model::{Model, Voting};
+use crate::model::packed::Packed;
+use crate::model::{Model, Voting, keys};
 use crate::parallel::Job;
 use crate::table::{Order, Table};
 

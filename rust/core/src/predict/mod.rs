@@ -2,12 +2,12 @@
 //! so it gets the same bits alone, in any batch and on any thread.
 
 mod block;
-mod keys;
-mod packed;
-mod walks;
+mod oob;
+mod quantiles;
+mod traverse;
 
 pub(crate) use block::Block;
-pub(crate) use packed::Packed;
+pub use oob::OutOfBag;
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -15,10 +15,11 @@ use std::sync::Arc;
 use crate::error::Result;
 use crate::kernels::memory::{Headroom, filled, reserved};
 use crate::model::Model;
+use crate::model::packed::Packed;
 use crate::parallel::{Job, Runner};
 use crate::schema::Value;
 use crate::table::{Cells, Order, Table};
-use crate::walk::Visit;
+use crate::tree::Visit;
 
 /// A block holds about this many cells, so that it stays in the cache beside one tree.
 const BLOCK_CELLS: usize = 1 << 16;
@@ -29,6 +30,22 @@ const SHORT_ROW: usize = 64;
 thread_local! {
     /// Spares single rows the allocations, which would cost as much as the trees.
     static ROW_BLOCK: Cell<Option<Box<Block>>> = Cell::default();
+}
+
+/// How to share out work that costs much more than a prediction.
+#[derive(Clone, Copy)]
+pub(crate) struct Pace {
+    /// About how many nanoseconds a row takes.
+    pub row_cost: f64,
+    /// The most rows that are worth handling together.
+    pub block_rows: usize,
+}
+
+impl Pace {
+    pub fn of_walks(model: &Model, table: Table<'_>, tree_cost: f64) -> Self {
+        let row_cost = tree_cost * model.trees.len() as f64;
+        Self { row_cost, block_rows: model.block_rows(table.n_rows(), 1) }
+    }
 }
 
 impl Model {
@@ -107,8 +124,7 @@ impl Model {
     ) -> Result<Vec<T>> {
         self.schema.check_columns(table.n_columns())?;
         let mut out = filled(T::default(), table.n_rows().saturating_mul(width))?;
-        let packing = if self.packed.get().is_some() { 0.0 } else { 10.0 * self.n_nodes() as f64 };
-        runner.run(packing + self.cost(table), |job| {
+        runner.run(self.packing_cost() + self.cost(table), |job| {
             self.pack(job)?;
             let run = |block: &mut Block, (out, first): (&mut [T], usize)| {
                 block.load(self, table, first..first + out.len() / width)?;
@@ -126,6 +142,34 @@ impl Model {
                 .map(drop)
         })?;
         Ok(out)
+    }
+
+    /// Like [`Model::map_blocks`], but at the caller's pace, and with scratch space for each thread.
+    pub(crate) fn map_rows<Scratch: Default + Send>(
+        &self,
+        table: Table<'_>,
+        width: usize,
+        pace: Pace,
+        runner: &mut Runner<'_>,
+        work: impl Fn(&mut Scratch, &mut Block, &mut [f64], &Job) -> Result<()> + Sync,
+    ) -> Result<Vec<f64>> {
+        self.schema.check_columns(table.n_columns())?;
+        let mut out = filled(0.0, table.n_rows().saturating_mul(width))?;
+        runner.run(pace.row_cost * table.n_rows() as f64, |job| {
+            let block_rows = table.n_rows().div_ceil(job.threads).clamp(1, pace.block_rows);
+            let blocks = out.chunks_mut(block_rows.saturating_mul(width));
+            let blocks = blocks.zip((0..).step_by(block_rows));
+            job.map(blocks, |(scratch, block): &mut (Scratch, Block), (out, first)| {
+                block.load(self, table, first..first + out.len() / width)?;
+                work(scratch, block, out, job)
+            })
+        })?;
+        Ok(out)
+    }
+
+    /// About how many nanoseconds [`Model::pack`] has yet to take.
+    fn packing_cost(&self) -> f64 {
+        if self.packed.get().is_some() { 0.0 } else { 10.0 * self.n_nodes() as f64 }
     }
 
     /// About how many nanoseconds it takes to predict a table.

@@ -4,16 +4,16 @@
 //! the next, its *donor*. Most borrowed cells change nothing. So a row is walked once, and a *stray*
 //! sets out only from the first node at which the donor's cell would send the row another way.
 
-mod hops;
+mod traverse;
 
 use std::cell::RefCell;
 
-use hops::{Hops, NO_COLUMN, Walk, Walks};
 use smallvec::{SmallVec, smallvec};
+use traverse::{Hops, NO_COLUMN, Walk, Walks};
 
-use crate::data::Labelled;
+use crate::bootstrap::Bags;
+use crate::dataset::Labelled;
 use crate::error::Result;
-use crate::forest::Bags;
 use crate::kernels::memory::{filled, room};
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
@@ -38,7 +38,7 @@ impl Model {
         runner: &mut Runner<'_>,
     ) -> Result<Vec<f64>> {
         rows.check(&self.schema)?;
-        self.check_bags(bags, rows.table)?;
+        bags.check(self.trees.len(), rows.table.n_rows())?;
         let (n_rows, n_columns) = (rows.table.n_rows(), rows.table.n_columns());
         let mut rises = filled(0.0, self.trees.len() * n_columns)?;
         let trees = rises.chunks_mut(n_columns).zip(tree_seeds(seed, self.trees.len())).enumerate();

@@ -13,8 +13,7 @@ use crate::kernels::{Lanes, Quad, Simd, with_simd};
 use crate::model::Model;
 use crate::parallel::Job;
 use crate::predict::Block;
-use crate::tree::Tree;
-use crate::walk::Route;
+use crate::tree::{Route, Tree};
 
 pub(super) const LANES: usize = 4;
 /// Cancellation is checked after this many forks.

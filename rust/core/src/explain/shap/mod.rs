@@ -32,7 +32,7 @@ use crate::error::Result;
 use crate::model::Model;
 use crate::parallel::Job;
 use crate::predict::Block;
-use crate::summary::Slots;
+use crate::tree::Slots;
 
 /// The registers of rows that go through a tree together, unless there are only a few rows.
 const REGISTERS: usize = 4;

@@ -8,8 +8,7 @@ use std::ops::Range;
 use crate::error::Result;
 use crate::kernels::memory::room;
 use crate::model::Model;
-use crate::summary::Slots;
-use crate::tree::{Split, Test, Tree, Unknown};
+use crate::tree::{Slots, Split, Test, Tree, Unknown};
 
 #[derive(Default)]
 pub(super) struct Plan {

@@ -1,0 +1,137 @@
+//! Training data as the caller gives it: a table, its targets and its weights.
+
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::kernels::memory::collect;
+use crate::schema::Schema;
+use crate::table::{Order, Table};
+
+/// The most rows that a training table may have.
+pub const MAX_ROWS: usize = 1 << 30;
+
+/// A table with its targets.
+#[derive(Clone, Copy, Debug)]
+pub struct Labelled<'a> {
+    /// The encoded cells.
+    pub table: Table<'a>,
+    /// Row by row, each output's number or class position.
+    pub targets: &'a [f64],
+}
+
+impl Labelled<'_> {
+    /// Refuses shapes that do not fit the schema, and targets that it cannot hold.
+    pub(crate) fn check(&self, schema: &Schema) -> Result<()> {
+        let (n_rows, n_outputs) = (self.table.n_rows(), schema.target.n_outputs());
+        let refuse = |problem: String| Err(Error::Input(problem));
+        if !(1..=MAX_ROWS).contains(&n_rows) {
+            return refuse(format!("The table has {n_rows} rows; it needs 1 to {MAX_ROWS}"));
+        }
+        schema.check_columns(self.table.n_columns())?;
+        if self.targets.len() != n_rows * n_outputs {
+            let n_targets = self.targets.len() / n_outputs;
+            return refuse(format!("X has {n_rows} rows, but y has {n_targets}. Give one per row"));
+        }
+        if let Some(at) = self.targets.iter().position(|y| y.is_nan() || y.abs() > 1e300) {
+            let row = at / n_outputs;
+            return refuse(format!(
+                "y is NaN, infinity or beyond 1e300 at row {row}. Drop or correct that row"
+            ));
+        }
+        for (output, (_, classes)) in schema.target.classes().enumerate() {
+            let is_class = |y: f64| f64::from(y as u32) == y && y < classes.labels.len() as f64;
+            if let Some(row) =
+                self.targets[output..].iter().step_by(n_outputs).position(|&y| !is_class(y))
+            {
+                return refuse(format!("y at row {row} is not the position of a class"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What a model is trained on.
+#[derive(Clone, Debug)]
+pub struct Dataset<'a> {
+    /// What the columns and targets mean.
+    pub schema: Arc<Schema>,
+    /// The training rows.
+    pub rows: Labelled<'a>,
+    /// One weight per row. With a bootstrap, these are the probabilities of the draw.
+    pub weights: Option<&'a [f64]>,
+    /// Rows for reduced-error pruning, in place of a held-out share.
+    pub validation: Option<Labelled<'a>>,
+}
+
+impl<'a> Dataset<'a> {
+    /// Unweighted rows.
+    pub fn new(schema: impl Into<Arc<Schema>>, table: Table<'a>, targets: &'a [f64]) -> Self {
+        Self {
+            schema: schema.into(),
+            rows: Labelled { table, targets },
+            weights: None,
+            validation: None,
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.schema.check()?;
+        if self.rows.table.is_sparse() && self.rows.table.order() == Order::Rows {
+            return Err(Error::Input("A sparse training table must be stored by columns".into()));
+        }
+        [Some(self.rows), self.validation].iter().flatten().try_for_each(|r| r.check(&self.schema))
+    }
+}
+
+/// Row weights, divided by `unit`. There are no values if all are 1.
+pub(crate) struct Weights {
+    pub values: Vec<f64>,
+    pub unit: f64,
+}
+
+impl Weights {
+    pub fn new(weights: Option<&[f64]>, n_rows: usize) -> Result<Self> {
+        let Some(weights) = weights else { return Ok(Self { values: Vec::new(), unit: 1.0 }) };
+        let refuse = |problem: String| Err(Error::Setting { name: "sample_weight", problem });
+        if weights.len() != n_rows {
+            return refuse(format!("has {} values, but X has {n_rows} rows", weights.len()));
+        }
+        if let Some(row) = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight))
+        {
+            let weight = weights[row];
+            return refuse(format!(
+                "is {weight} at row {row}. Weights must be finite, not negative"
+            ));
+        }
+        match weights.iter().sum::<f64>() {
+            0.0 => {
+                return refuse("is zero for all rows. Give at least one a positive weight".into());
+            }
+            f64::INFINITY => return refuse("sums to infinity. Divide it by a constant".into()),
+            _ => {}
+        }
+        let unit = safe_scale(weights);
+        Ok(Self { values: collect(weights.iter().map(|weight| weight / unit))?, unit })
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> f64 {
+        self.values.get(row).copied().unwrap_or(1.0)
+    }
+
+    /// Makes the positive weights average 1, for rules that count weight as rows.
+    pub fn rescale_to_rows(&mut self) {
+        let n_positive = self.values.iter().filter(|&&weight| weight > 0.0).count();
+        let mean = self.values.iter().sum::<f64>() / n_positive as f64;
+        self.values.iter_mut().for_each(|weight| *weight /= mean);
+        self.unit = 1.0;
+    }
+}
+
+/// The power of two, nearest to 1, that brings the largest value within 2^±64. Dividing by a power
+/// of two is exact, so it changes no split.
+pub(crate) fn safe_scale(values: &[f64]) -> f64 {
+    let largest = values.iter().fold(0.0, |largest, value| value.abs().max(largest));
+    let exponent = libm::frexp(largest).1;
+    libm::ldexp(1.0, exponent - exponent.clamp(-64, 64))
+}

@@ -1,0 +1,154 @@
+//! Makes one forest of the trees of several models.
+
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+
+use super::Model;
+use super::leaf_targets::LeafTargets;
+use crate::error::{Error, Result};
+use crate::kernels::memory::{Headroom, reserved};
+use crate::schema::{Feature, Kind, Label, Schema};
+use crate::tree::{Helpers, Node, Test, Tree, Unknown};
+
+/// By column, the new position of each of a model's levels. Empty where the levels stay the same.
+type Moves = Vec<Vec<u32>>;
+
+impl Model {
+    /// One forest of all the trees of `parts`, in order, with equal weights and soft voting. Each
+    /// tree predicts as it did. The forest has all their levels, and predicts quantiles if they all do.
+    pub fn merge<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
+        let parts: Vec<&Self> = parts.into_iter().collect();
+        let merged = Self::merge_batches(parts.iter().copied())?;
+        let is_kept = |(feature, helper): (&u32, &Arc<Tree>)| {
+            let kept = &merged.helpers.0[feature];
+            Arc::ptr_eq(kept, helper) || kept == helper
+        };
+        if parts.iter().flat_map(|part| &part.helpers.0).all(is_kept) {
+            return Ok(merged);
+        }
+        Err(Error::Input(
+            "Trees that infer gaps can share a forest only if they grew on the same rows, since a \
+             forest has one helper tree for each column. Use another missing-value policy"
+                .into(),
+        ))
+    }
+
+    /// Like [`Model::merge`], for batches of one fit. They share the first helper of each column.
+    pub fn merge_batches<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
+        let parts: Vec<&Self> = parts.into_iter().collect();
+        let first =
+            parts.first().ok_or_else(|| Error::Input("There are no trees to merge".into()))?;
+        let schema = parts
+            .iter()
+            .try_fold(Arc::clone(&first.schema), |all, part| join(all, &part.schema))?;
+        let mut merged = Self::new(Arc::clone(&schema), Vec::new(), Helpers::default(), true);
+        merged.leaf_targets = Some(LeafTargets::default());
+        for part in parts {
+            let moves = moves(&part.schema, &schema)?;
+            for tree in &part.trees {
+                merged.trees.push(renumbered(tree, &moves, None)?);
+            }
+            for (&feature, helper) in &part.helpers.0 {
+                if let Entry::Vacant(entry) = merged.helpers.0.entry(feature) {
+                    entry.insert(renumbered(helper, &moves, Some(feature))?);
+                }
+            }
+            merged.gaps_allowed &= part.gaps_allowed;
+            match (&mut merged.leaf_targets, &part.leaf_targets) {
+                (Some(all), Some(own)) => all.append(own),
+                (all, _) => *all = None,
+            }
+        }
+        Ok(merged)
+    }
+}
+
+fn disagreement(about: &str) -> Error {
+    Error::Input(format!(
+        "Trees can share a forest only if their columns, levels and classes agree, and {about}"
+    ))
+}
+
+/// The schema that has the levels of both, with those of `first` in their places.
+fn join(first: Arc<Schema>, other: &Arc<Schema>) -> Result<Arc<Schema>> {
+    if Arc::ptr_eq(&first, other) || first == *other {
+        return Ok(first);
+    }
+    let labels = |schema: &Schema| -> Vec<_> {
+        schema.target.classes().map(|(_, classes)| classes.labels.clone()).collect()
+    };
+    if first.target.n_outputs() != other.target.n_outputs() || labels(&first) != labels(other) {
+        return Err(disagreement("their targets do not"));
+    }
+    if first.features.len() != other.features.len() {
+        return Err(disagreement("their numbers of columns do not"));
+    }
+    let join_columns = |(own, other): (&Feature, &Feature)| match (&own.kind, &other.kind) {
+        _ if own == other => Ok(own.clone()),
+        (Kind::Categorical(levels), Kind::Categorical(more))
+            if own.name == other.name && !levels.is_ordered() && !more.is_ordered() =>
+        {
+            Ok(Feature::new(&own.name, Kind::Categorical(levels.including(more.labels())?)))
+        }
+        _ => Err(disagreement(&format!("column '{}' does not", own.name))),
+    };
+    let joined = Schema {
+        features: first
+            .features
+            .iter()
+            .zip(&other.features)
+            .map(join_columns)
+            .collect::<Result<_>>()?,
+        named: first.named,
+        target: first.target.clone(),
+        target_name: first.target_name.clone().or_else(|| other.target_name.clone()),
+    };
+    joined.check()?;
+    Ok(Arc::new(joined))
+}
+
+fn moves(from: &Arc<Schema>, to: &Arc<Schema>) -> Result<Moves> {
+    let of_column = |(from, to): (&Feature, &Feature)| match &to.kind {
+        Kind::Categorical(levels) if from != to => {
+            let place = |label: &Label| Ok(levels.position(label.value())?.unwrap_or(0) as u32);
+            from.levels().unwrap_or_default().iter().map(place).collect()
+        }
+        _ => Ok(Vec::new()),
+    };
+    match Arc::ptr_eq(from, to) {
+        true => Ok(Vec::new()),
+        false => from.features.iter().zip(&to.features).map(of_column).collect(),
+    }
+}
+
+/// The tree with its levels in their new places. `helped` is the column that a helper predicts.
+fn renumbered(tree: &Arc<Tree>, moves: &Moves, helped: Option<u32>) -> Result<Arc<Tree>> {
+    if moves.iter().all(Vec::is_empty) {
+        return Ok(Arc::clone(tree));
+    }
+    let stays = |moves: &[u32]| moves.iter().copied().eq(0..moves.len() as u32);
+    if helped.is_some_and(|feature| !stays(&moves[feature as usize])) {
+        return Err(disagreement("the levels that their helper trees infer do not"));
+    }
+    let renumber = |feature: u32, test: &mut Test| match (test, &moves[feature as usize][..]) {
+        (Test::Subset(levels), moves @ [_, ..]) => {
+            levels.iter_mut().for_each(|(level, _)| *level = moves[*level as usize]);
+            levels.sort_unstable();
+            Ok(())
+        }
+        (Test::EachLevel(_), [_, ..]) => Err(disagreement("the levels of a multiway split do not")),
+        _ => Ok(()),
+    };
+    let (mut nodes, mut headroom) = (reserved(tree.n_nodes())?, Headroom::default());
+    for node in &tree.nodes {
+        headroom.spend(1)?;
+        nodes.push(node.clone());
+        let Some(Node::Split(split)) = nodes.last_mut() else { continue };
+        renumber(split.feature, &mut split.test)?;
+        if let Unknown::Surrogates(rules, _) = &mut split.unknown {
+            rules.iter_mut().try_for_each(|rule| renumber(rule.feature, &mut rule.test))?;
+        }
+    }
+    let foreign_ids = tree.foreign_ids.clone();
+    Ok(Arc::new(Tree { nodes: nodes.into(), measure: tree.measure, foreign_ids }))
+}

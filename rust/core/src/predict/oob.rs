@@ -1,0 +1,221 @@
+//! Predicts each training row from the trees that did not draw it.
+
+use super::Block;
+use crate::bootstrap::Bags;
+use crate::dataset::Labelled;
+use crate::error::Result;
+use crate::kernels::memory::{filled, room};
+use crate::model::Model;
+use crate::parallel::{Job, Runner};
+
+/// What the out-of-bag rows say about a forest. Errors are error rates or mean squared errors.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OutOfBag {
+    /// Row by row, the prediction's slots. NaN for a row that every tree drew.
+    pub predictions: Vec<f64>,
+    /// The error of the first 1, 2, ... trees, over the rows that they left out.
+    pub error_curve: Vec<f64>,
+    /// If asked for, each tree's weight: `1 / (its error + the mean error)`, up to a factor.
+    pub tree_weights: Option<Vec<f64>>,
+}
+
+impl Model {
+    /// Scores the training rows. With `weighs_trees`, trees are weighted by their errors, and the
+    /// weights that score a row are found without that row.
+    pub fn out_of_bag(
+        &self,
+        rows: Labelled<'_>,
+        bags: &Bags,
+        weighs_trees: bool,
+        runner: &mut Runner<'_>,
+    ) -> Result<OutOfBag> {
+        rows.check(&self.schema)?;
+        bags.check(self.trees.len(), rows.table.n_rows())?;
+        let scorer = Scorer { model: self, rows, bags, scale: self.trees[0].measure.target_scale };
+        runner.run(self.cost(rows.table), |job| scorer.run(weighs_trees, job))
+    }
+}
+
+/// A sum of losses, and the number of rows in it.
+type Losses = [f64; 2];
+
+struct Scorer<'a> {
+    model: &'a Model,
+    rows: Labelled<'a>,
+    bags: &'a Bags,
+    /// Divides predictions and targets, so that their squares stay finite.
+    scale: f64,
+}
+
+#[derive(Default)]
+struct Scratch {
+    block: Block,
+    left_out: Vec<u32>,
+    own: Vec<f64>,
+}
+
+impl Scorer<'_> {
+    fn run(&self, weighs_trees: bool, job: &Job) -> Result<OutOfBag> {
+        let (model, n_rows) = (self.model, self.rows.table.n_rows());
+        let (width, n_trees) = (model.schema.target.width(), model.trees.len());
+        model.pack(job)?;
+        // Sums run block by block, so the blocks must not depend on the number of threads.
+        let block_rows = model.block_rows(n_rows, 8);
+        let mut errors = None;
+        if weighs_trees {
+            let blocks =
+                job.map((0..n_rows).step_by(block_rows), |scratch: &mut Scratch, first| {
+                    let mut losses = vec![[0.0; 2]; n_trees];
+                    scratch.block.load(
+                        model,
+                        self.rows.table,
+                        first..n_rows.min(first + block_rows),
+                    )?;
+                    self.for_each(scratch, first, job, |tree, row, own| {
+                        add(&mut losses[tree], [self.loss(first + row, own, 1.0), 1.0]);
+                    })?;
+                    Ok(losses)
+                })?;
+            errors = Some(sum_blocks(blocks));
+        }
+        let mut predictions = filled(0.0, n_rows * width)?;
+        let blocks = predictions.chunks_mut(block_rows * width).zip((0..).step_by(block_rows));
+        let changes = job.map(blocks, |scratch: &mut Scratch, (out, first)| {
+            scratch.block.load(model, self.rows.table, first..first + out.len() / width)?;
+            self.score_block(scratch, first, out, errors.as_deref(), job)
+        })?;
+        let running = |sum: &mut Losses, change| {
+            add(sum, change);
+            Some((sum[0] / sum[1]).abs() * self.scale * self.scale)
+        };
+        Ok(OutOfBag {
+            predictions,
+            error_curve: sum_blocks(changes).into_iter().scan([0.0; 2], running).collect(),
+            tree_weights: errors.map(|errors| {
+                let mean = mean_error(&errors);
+                errors.iter().map(|&losses| weight(losses, mean)).collect()
+            }),
+        })
+    }
+
+    /// Fills `out`, and returns how each tree changes the block's losses.
+    fn score_block(
+        &self,
+        scratch: &mut Scratch,
+        first: usize,
+        out: &mut [f64],
+        errors: Option<&[Losses]>,
+        job: &Job,
+    ) -> Result<Vec<Losses>> {
+        let width = self.model.schema.target.width();
+        let n_rows = out.len() / width;
+        let without = |tree: usize, row: usize, own: &[f64]| {
+            errors.map(|errors| {
+                [errors[tree][0] - self.loss(first + row, own, 1.0), errors[tree][1] - 1.0]
+            })
+        };
+        // For each row, the sum and count of the trees' errors when it is left out of them.
+        let mut means = Vec::new();
+        if let Some(errors) = errors {
+            means = filled(error_sum(errors), n_rows)?;
+            self.for_each(scratch, first, job, |tree, row, own| {
+                add(&mut means[row], error_sum(without(tree, row, own).as_slice()));
+                add(&mut means[row], error_sum(&errors[tree..=tree]).map(|x| -x));
+            })?;
+        }
+        let (mut weights, mut losses) = (filled(0.0, n_rows)?, filled([0.0; 2], n_rows)?);
+        let mut changes = vec![[0.0; 2]; self.model.trees.len()];
+        self.for_each(scratch, first, job, |tree, row, own| {
+            let weight = match without(tree, row, own) {
+                Some(losses) => weight(losses, means[row][0] / means[row][1]),
+                None => self.model.tree_weight(tree),
+            };
+            let sum = &mut out[row * width..][..width];
+            sum.iter_mut().zip(own).for_each(|(sum, own)| *sum += weight * own);
+            weights[row] += weight;
+            if weights[row] > 0.0 {
+                let now = [self.loss(first + row, sum, weights[row]), 1.0];
+                let before = std::mem::replace(&mut losses[row], now);
+                add(&mut changes[tree], [now[0] - before[0], now[1] - before[1]]);
+            }
+        })?;
+        for (sum, weight) in out.chunks_mut(width).zip(weights) {
+            sum.iter_mut().for_each(|sum| *sum /= weight);
+        }
+        Ok(changes)
+    }
+
+    /// Visits, tree by tree, each of the block's rows that the tree left out, with its prediction.
+    fn for_each(
+        &self,
+        Scratch { block, left_out, own }: &mut Scratch,
+        first: usize,
+        job: &Job,
+        mut visit: impl FnMut(usize, usize, &[f64]),
+    ) -> Result<()> {
+        let width = self.model.schema.target.width();
+        for tree in 0..self.model.trees.len() {
+            job.check()?;
+            let (rows, mut n_left_out) = (room(left_out, block.n_rows() + 1)?, 0);
+            for row in 0..block.n_rows() {
+                rows[n_left_out] = row as u32;
+                n_left_out += usize::from(self.bags.is_out(tree, first + row));
+            }
+            let (rows, own) = (&rows[..n_left_out], room(own, n_left_out * width)?);
+            own.fill(0.0);
+            block.add_trees(self.model, tree..tree + 1, rows, |_| 1.0, own, job)?;
+            rows.iter()
+                .zip(own.chunks(width))
+                .for_each(|(&row, own)| visit(tree, row as usize, own));
+        }
+        Ok(())
+    }
+
+    /// The loss of the prediction `sum / weight`.
+    #[inline]
+    fn loss(&self, row: usize, sum: &[f64], weight: f64) -> f64 {
+        let (target, n_outputs) = (&self.model.schema.target, self.model.schema.target.n_outputs());
+        let truth = &self.rows.targets[row * n_outputs..][..n_outputs];
+        if target.classifies() {
+            return target.loss(sum, truth);
+        }
+        let errors = sum.iter().zip(truth).map(|(sum, y)| (sum / weight - y) / self.scale);
+        errors.map(|error| error * error).sum::<f64>() / n_outputs as f64
+    }
+}
+
+#[inline]
+fn add(sum: &mut Losses, term: Losses) {
+    *sum = [sum[0] + term[0], sum[1] + term[1]];
+}
+
+fn sum_blocks(blocks: Vec<Vec<Losses>>) -> Vec<Losses> {
+    let summed = blocks.into_iter().reduce(|mut sums, block| {
+        sums.iter_mut().zip(block).for_each(|(sum, term)| add(sum, term));
+        sums
+    });
+    summed.unwrap_or_default()
+}
+
+/// The sum and the count of the errors of the trees that have one.
+#[inline]
+fn error_sum(trees: &[Losses]) -> Losses {
+    let errors =
+        trees.iter().filter(|losses| losses[1] > 0.0).map(|losses| losses[0].max(0.0) / losses[1]);
+    errors.fold([0.0; 2], |[sum, count], error| [sum + error, count + 1.0])
+}
+
+fn mean_error(trees: &[Losses]) -> f64 {
+    let [sum, count] = error_sum(trees);
+    sum / count
+}
+
+/// A tree's weight, in `(0, 1]`. One with no row to judge it counts as average.
+#[inline]
+fn weight(losses: Losses, mean: f64) -> f64 {
+    match mean > 0.0 {
+        true if losses[1] > 0.0 => mean / (losses[0].max(0.0) / losses[1] + mean),
+        true => 0.5,
+        false => 1.0,
+    }
+}

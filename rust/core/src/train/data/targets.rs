@@ -1,0 +1,121 @@
+//! Targets, brought to a scale at which their squares are safe.
+
+use std::sync::Arc;
+
+use super::Sample;
+use crate::dataset::safe_scale;
+use crate::error::{Error, Result};
+use crate::kernels::memory::{collect, gather};
+use crate::schema::Target;
+use crate::settings::Criterion;
+use crate::tree::{Measure, Slots, Summary, half_poisson_deviance};
+
+#[derive(Clone)]
+pub(crate) struct Targets {
+    /// Row by row: numbers divided by the target scale, or class positions.
+    values: Arc<Vec<f64>>,
+    pub target: Arc<Target>,
+    /// The first slot of each output's classes. Empty for numbers.
+    pub first_slots: Vec<u32>,
+    pub width: usize,
+    pub measure: Measure,
+}
+
+impl Targets {
+    pub fn new(target: Target, values: &[f64], criterion: Criterion) -> Result<Self> {
+        if criterion == Criterion::Poisson {
+            if values.iter().any(|&y| y < 0.0) {
+                let problem = "Some value(s) of y are negative, which criterion='poisson' forbids";
+                return Err(Error::Input(problem.into()));
+            }
+            if values.iter().all(|&y| y == 0.0) {
+                let problem = "Sum of y is not positive, which criterion='poisson' needs";
+                return Err(Error::Input(problem.into()));
+            }
+        }
+        let target_scale = safe_scale(values);
+        Ok(Self {
+            values: Arc::new(collect(values.iter().map(|y| y / target_scale))?),
+            first_slots: target.classes().map(|(first, _)| first as u32).collect(),
+            width: target.width(),
+            measure: Measure { criterion, n_outputs: target.n_outputs(), target_scale },
+            target: Arc::new(target),
+        })
+    }
+
+    /// The same targets under another criterion.
+    pub fn measured_by(&self, criterion: Criterion) -> Self {
+        Self { measure: Measure { criterion, ..self.measure }, ..self.clone() }
+    }
+
+    /// The targets of some rows, numbered from 0. Samples carry a single class themselves.
+    pub fn select(&self, rows: &[u32]) -> Result<Self> {
+        let rows = if self.first_slots.len() == 1 { &[] } else { rows };
+        let values = rows.iter().flat_map(|&row| self.of_row(row)).copied();
+        let values = Arc::new(gather(values, rows.len() * self.measure.n_outputs)?);
+        Ok(Self { values, ..self.clone() })
+    }
+
+    /// Row by row, each output.
+    #[inline]
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    #[inline]
+    pub fn of_row(&self, row: u32) -> &[f64] {
+        &self.values[row as usize * self.measure.n_outputs..][..self.measure.n_outputs]
+    }
+
+    #[inline]
+    pub fn sample(&self, row: u32, weight: f64) -> Sample {
+        Sample {
+            weight,
+            row,
+            class: if self.first_slots.is_empty() { 0 } else { self.of_row(row)[0] as u32 },
+        }
+    }
+
+    /// The summary of one whole row of a single output.
+    #[inline(always)]
+    pub fn summary_of(&self, sample: &Sample) -> Summary {
+        let slot = if self.first_slots.is_empty() {
+            (0, self.values[sample.row as usize])
+        } else {
+            (sample.class, 1.0)
+        };
+        let value = Slots::from_buf_and_len([slot; 2], 1);
+        Summary { weight: sample.weight, rows: 1.0, impurity: 0.0, value }
+    }
+
+    /// The loss of a published prediction, in the engine's scale. It matches [`Measure::risk`].
+    pub fn loss(&self, prediction: &mut [f64], truth: &[f64]) -> f64 {
+        prediction.iter_mut().for_each(|value| *value /= self.measure.target_scale);
+        let of_output: fn(f64, f64) -> f64 = match self.measure.criterion {
+            Criterion::AbsoluteError => |y, guess| (y - guess).abs(),
+            Criterion::Poisson => |y, guess| half_poisson_deviance(y, guess.max(f64::MIN_POSITIVE)),
+            _ => return self.target.loss(prediction, truth),
+        };
+        truth.iter().zip(&*prediction).map(|(&y, &guess)| of_output(y, guess)).sum::<f64>()
+            / truth.len() as f64
+    }
+
+    /// The number of declared classes of the first output, or 1 for numbers.
+    pub fn n_declared(&self) -> u32 {
+        self.target.classes().next().map_or(1, |(_, classes)| classes.n_declared)
+    }
+
+    /// A class's place in the declared order.
+    pub fn rank(&self, class: u32) -> u32 {
+        self.target.classes().next().map_or(0, |(_, classes)| classes.ranks[class as usize])
+    }
+
+    /// A sample's first output as rpart counts it: a class is its place in the declared order.
+    pub fn as_number(&self, sample: &Sample) -> f64 {
+        if self.first_slots.is_empty() {
+            self.of_row(sample.row)[0]
+        } else {
+            self.rank(sample.class).into()
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Gives a subtree codes that stay in the cache.
+//!
+//! Deep in a tree, a node's rows lie so far apart that each code costs a cache line. With a row's
+//! codes side by side, one line serves many columns, and then the whole subtree. A narrow table's
+//! subtree copies its rows into a block. A wide one's would read few of the copied codes, so it turns
+//! to one copy by rows that all the trees share.
+
+use super::{Grower, Open};
+use crate::error::Result;
+use crate::kernels::memory::collect;
+use crate::settings::Splitter;
+use crate::train::data::{Column, Training};
+
+/// A block is made when a node has at most one row in this many.
+const SPARSENESS: usize = 8;
+/// Columns with fewer cells than this are in the cache already.
+const CACHED_CELLS: usize = 1 << 17;
+/// A subtree reads the shared copy once its rows take no more than this.
+const CACHED_BYTES: usize = 1 << 20;
+const CACHE_LINE: usize = 64;
+
+/// The shared copy, or nothing if `n_trees` trees would not repay it.
+pub(crate) fn copy_by_row(training: &Training<'_>, n_trees: usize) -> Result<Vec<Column>> {
+    let (settings, columns) = (training.settings, training.columns);
+    let (row_bytes, n_drawn) =
+        (Column::row_bytes(columns), settings.max_features.unwrap_or(usize::MAX));
+    let n_small = CACHED_BYTES / row_bytes;
+    let depth_of_small = (training.table.n_rows() / n_small.max(1)).checked_ilog2().unwrap_or(0);
+    let pays = reads_codes(training)
+        && settings.binning.is_none()
+        && settings.max_leaf_nodes.is_none()
+        && (3..=n_drawn).contains(&row_bytes.div_ceil(CACHE_LINE))
+        && n_drawn <= columns.len() / 8
+        && depth_of_small >= 3
+        && n_trees * n_generations(training, n_small, depth_of_small as usize) >= 16;
+    if pays { Column::by_row(columns, training.job) } else { Ok(Vec::new()) }
+}
+
+/// The most rows of a node that can gain by [`Grower::grow_nearer`].
+pub(super) fn limit(training: &Training<'_>) -> usize {
+    let n_rows = training.columns[0].codes.len();
+    if !training.by_row.is_empty() {
+        CACHED_BYTES / Column::row_bytes(training.by_row)
+    } else if reads_codes(training) && n_rows * training.columns.len() > CACHED_CELLS {
+        n_rows / SPARSENESS
+    } else {
+        0
+    }
+}
+
+/// Whether a node within that limit does gain. A block's columns must be read about once or more.
+#[inline(always)]
+pub(super) fn pays(training: &Training<'_>, open: &Open) -> bool {
+    let (n_columns, n_generations) =
+        (training.columns.len(), n_generations(training, open.samples.len(), open.place.depth));
+    let n_read = n_generations.saturating_mul(training.settings.max_features.unwrap_or(n_columns));
+    !training.by_row.is_empty() || (n_generations > 1 && n_columns <= n_read)
+}
+
+/// Other policies, and random cuts, read more by row than a block renumbers.
+fn reads_codes(training: &Training<'_>) -> bool {
+    training.settings.missing.evaluate().is_none()
+        && training.settings.splitter == Splitter::Best
+        && !training.table.is_sparse()
+}
+
+/// About how many generations of a subtree are searched in earnest.
+#[inline(always)]
+fn n_generations(training: &Training<'_>, n_samples: usize, depth: usize) -> usize {
+    let settings = training.settings;
+    let by_size = (n_samples / settings.min_samples_leaf / 8).checked_ilog2().unwrap_or(0) as usize;
+    by_size.min(settings.max_depth.map_or(by_size, |most| most.saturating_sub(depth)))
+}
+
+impl Grower {
+    /// Grows a whole subtree. A block has a small share of the rows around it, so few are ever nested.
+    #[inline(never)]
+    pub(super) fn grow_nearer(&mut self, training: &Training<'_>, open: Open) -> Result<()> {
+        let samples = &mut self.samples[open.samples.clone()];
+        self.open.push(open);
+        if !training.by_row.is_empty() {
+            let inside = Training { columns: training.by_row, by_row: &[], ..*training };
+            return self.grow_depth_first(&inside, false);
+        }
+        self.partitioner.place_thresholds(training, &mut self.nodes, 0);
+        let rows = collect(samples.iter().map(|sample| sample.row))?;
+        (0..).zip(samples).for_each(|(row, sample)| sample.row = row);
+        let inside = &Training {
+            columns: &Column::select(training.columns, &rows, training.job)?,
+            targets: &training.targets.select(&rows)?,
+            table_rows: Some(&collect(rows.iter().map(|&row| training.table_row(row)))?),
+            ..*training
+        };
+        self.grow_depth_first(inside, false)?;
+        self.partitioner.place_thresholds(inside, &mut self.nodes, 0);
+        Ok(())
+    }
+}

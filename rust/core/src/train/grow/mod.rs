@@ -1,0 +1,317 @@
+//! Grows one tree: decides which nodes stop, and in what order the others split.
+
+pub(crate) mod bins;
+mod block;
+pub(crate) mod divide;
+mod mover;
+mod partition;
+mod shared;
+mod small;
+mod stop;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use crate::error::{Error, Result};
+use crate::kernels::memory::{Headroom, reserved};
+use crate::kernels::{Simd, with_simd};
+use crate::random::{Purpose, Random};
+use crate::settings::{Algorithm, Branching, Criterion, Missing, Partition, Splitter};
+use crate::train::data::{Sample, Training, total_weight};
+use crate::train::split::{Candidate, Finder, Place, SMALL, SmallFinder};
+use crate::tree::{Node, Slots, Summary, Tree};
+pub(crate) use block::copy_by_row;
+use partition::{Partitioner, THRESHOLD_BATCH};
+
+/// Peeling this few rows off one by one costs little, so their ties are settled as in scikit-learn.
+const SHORT_CHAIN: usize = 16;
+
+/// Grows trees, reusing its buffers from one to the next.
+#[derive(Default)]
+pub(crate) struct Grower {
+    /// The root's samples. While a tree grows, each open node owns a range of them.
+    pub samples: Vec<Sample>,
+    pub finder: Finder,
+    small: Box<SmallFinder>,
+    partitioner: Partitioner,
+    nodes: Vec<Node>,
+    open: Vec<Open>,
+    headroom: Headroom,
+}
+
+/// A node that has its samples, and is not yet a leaf or a split.
+#[derive(Clone)]
+struct Open {
+    node: usize,
+    samples: Range<usize>,
+    place: Place,
+    /// Samples beyond this belong to nodes that finish first.
+    samples_in_use: usize,
+}
+
+impl Grower {
+    /// Grows a tree on `self.samples`, which it reorders and may overwrite.
+    pub fn grow(&mut self, training: &Training<'_>, seed: u64) -> Result<Tree> {
+        let (root_rows, root_weight) = (self.samples.len(), total_weight(&self.samples));
+        let whole_weights = &training.whole_weights_of(&self.samples)?;
+        let training = &Training {
+            root_rows,
+            root_weight,
+            whole_weights,
+            is_plain: is_plain(training),
+            ..*training
+        };
+        let settings = training.settings;
+        let place = Place::root(seed);
+        // Trees that can outgrow their rows must count their nodes in one place.
+        let is_linear = settings.branching == Branching::Binary && !copies_rows(training);
+        if training.parallel && is_linear && settings.max_leaf_nodes.is_none() {
+            self.grow_in_parallel(training, place)?;
+        } else {
+            self.grow_from(training, place, false)?;
+            if settings.max_leaf_nodes.is_none() {
+                let mut nodes = reserved(self.nodes.len())?;
+                nodes.append(&mut self.nodes);
+                return Ok(Tree::from_numbered(nodes, training.targets.measure));
+            }
+        }
+        Tree::from_draft(&mut self.nodes, training.targets.measure)
+    }
+
+    /// Grows `self.nodes`. If `root_only`, the root's children are left in `self.open`.
+    fn grow_from(&mut self, training: &Training<'_>, place: Place, root_only: bool) -> Result<()> {
+        self.nodes.clear();
+        self.nodes.push(Node::default());
+        self.open.clear();
+        self.partitioner.unplaced.clear();
+        let samples_in_use = self.samples.len();
+        self.open.push(Open { node: 0, samples: 0..samples_in_use, place, samples_in_use });
+        match training.settings.max_leaf_nodes {
+            Some(max_leaves) => self.grow_best_first(training, max_leaves)?,
+            None => self.grow_depth_first(training, root_only)?,
+        }
+        self.partitioner.place_thresholds(training, &mut self.nodes, 0);
+        Ok(())
+    }
+
+    /// Grows the subtree of the last open node.
+    fn grow_depth_first(&mut self, training: &Training<'_>, root_only: bool) -> Result<()> {
+        let (n_others, block_limit) =
+            (self.open.len() - 1, if root_only { 0 } else { block::limit(training) });
+        let small_limit =
+            if !root_only && SmallFinder::serves(training) && !stop::needs_summary(training) {
+                SMALL
+            } else {
+                0
+            };
+        with_simd!(simd => {
+            loop {
+                if self.open.last().is_some_and(|open| open.samples.len() <= small_limit) {
+                    simd.enable(#[inline(always)] || self.grow_small(simd, training, n_others))?;
+                }
+                let is_own = self.open.len() > n_others;
+                let Some(mut open) = self.open.pop_if(|_| is_own) else { break };
+                self.samples.truncate(open.samples_in_use);
+                if open.samples.len() <= block_limit && block::pays(training, &open) {
+                    self.grow_nearer(training, open)?;
+                } else if let Some(candidate) = self.examine(simd, training, &mut open)? {
+                    self.split(simd, training, &open, candidate, usize::MAX)?;
+                    self.partitioner.place_thresholds(training, &mut self.nodes, THRESHOLD_BATCH);
+                }
+                if root_only {
+                    break;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn grow_best_first(&mut self, training: &Training<'_>, max_leaves: usize) -> Result<()> {
+        let (mut queue, mut ready, mut n_leaves) = (BinaryHeap::new(), Vec::new(), 1);
+        with_simd!(simd => loop {
+            while let Some(mut open) = self.open.pop() {
+                // Examining makes the node a leaf, until its turn to split comes.
+                if let Some(candidate) = self.examine(simd, training, &mut open)? {
+                    self.make_leaf(training, &open);
+                    queue.try_reserve(1)?;
+                    ready.try_reserve(1)?;
+                    queue.push((candidate.gain.max(0.0).to_bits(), Reverse(ready.len())));
+                    ready.push(Some((open, candidate, self.finder.summary().clone())));
+                }
+            }
+            let next = queue.pop().filter(|_| n_leaves < max_leaves);
+            let Some((open, candidate, summary)) = next.and_then(|(_, Reverse(at))| ready[at].take()) else {
+                return Ok(());
+            };
+            self.finder.resume(training, &self.samples[open.samples.clone()], summary)?;
+            n_leaves += self.split(simd, training, &open, candidate, max_leaves - n_leaves)?;
+        })
+    }
+
+    /// Finds a node's split, or makes it a leaf.
+    #[inline(always)]
+    fn examine<S: Simd>(
+        &mut self,
+        simd: S,
+        training: &Training<'_>,
+        open: &mut Open,
+    ) -> Result<Option<Candidate>> {
+        let samples = &self.samples[open.samples.clone()];
+        let is_pure = self.finder.load(simd, training, samples)?;
+        let mut best = None;
+        if !is_pure && stop::may_split(training, self.finder.summary(), open.place.depth) {
+            best = self.finder.best(simd, training, samples, &mut open.place)?;
+            let may_stall = match training.settings.criterion {
+                Criterion::Misclassification => true,
+                Criterion::AbsoluteError => samples.len() > SHORT_CHAIN,
+                _ => false,
+            };
+            if may_stall {
+                best = self.finder.break_stalemate(training, samples, open.place, best)?;
+            }
+        }
+        let best = best.filter(|best| training.suffices(best.gain));
+        if best.is_none() {
+            self.make_leaf(training, open);
+        }
+        Ok(best)
+    }
+
+    #[inline(always)]
+    fn make_leaf(&mut self, training: &Training<'_>, open: &Open) {
+        self.nodes[open.node] = publish(training, self.finder.summary(), open.place.bounds).into();
+    }
+
+    /// Splits the finder's node and opens its children, unless that would add more than
+    /// `spare_leaves`. Returns how many leaves it added.
+    #[inline(always)]
+    fn split<S: Simd>(
+        &mut self,
+        simd: S,
+        training: &Training<'_>,
+        open: &Open,
+        candidate: Candidate,
+        spare_leaves: usize,
+    ) -> Result<usize> {
+        let place = open.place;
+        let mut split = self.partitioner.run(
+            simd,
+            training,
+            &mut self.finder,
+            &mut self.samples,
+            open,
+            candidate,
+        )?;
+        let ranges = &self.partitioner.ranges;
+        if ranges.len() - 1 > spare_leaves {
+            return Ok(0);
+        }
+        let first = self.nodes.len();
+        check_size(training, first + ranges.len())?;
+        self.headroom.spend(ranges.len() / 2)?;
+        self.nodes.try_reserve(ranges.len())?;
+        split.children = first as u32..(first + ranges.len()) as u32;
+        self.nodes.resize_with(first + ranges.len(), Node::default);
+        let direction =
+            training.settings.monotonic_cst.get(split.feature as usize).copied().unwrap_or(0);
+        let mut middle = 0.0;
+        if direction != 0 {
+            for range in ranges {
+                self.finder.load(simd, training, &self.samples[range.clone()])?;
+                let value = constrained_value(training, self.finder.summary());
+                middle += value.clamp(place.bounds.0, place.bounds.1) / 2.0;
+            }
+            middle = middle.clamp(place.bounds.0, place.bounds.1);
+        }
+        let mut seeds = Random::new(place.seed, Purpose::Children);
+        for (branch, range) in ranges.iter().enumerate().rev() {
+            let seed = seeds.bits();
+            if range.len() <= usize::from(training.is_plain) {
+                let leaf = match self.samples[range.clone()].first() {
+                    Some(sample) => training.targets.summary_of(sample),
+                    None => self.finder.summary().empty_child(),
+                };
+                self.nodes[first + branch] = publish(training, &leaf, place.bounds).into();
+                continue;
+            }
+            let bounds = match direction {
+                0 => place.bounds,
+                _ if (direction > 0) == (branch == 0) => (place.bounds.0, middle),
+                _ => (middle, place.bounds.1),
+            };
+            let place = Place { depth: place.depth + 1, seed, bounds, ..place };
+            let samples_in_use = self.samples.len();
+            self.open.push(Open {
+                node: first + branch,
+                samples: range.clone(),
+                place,
+                samples_in_use,
+            });
+        }
+        self.nodes[open.node] = split.into();
+        Ok(ranges.len() - 1)
+    }
+}
+
+fn is_plain(training: &Training<'_>) -> bool {
+    let settings = training.settings;
+    matches!(settings.criterion, Criterion::Gini | Criterion::SquaredError)
+        && settings.algorithm != Algorithm::C45
+        && (settings.splitter == Splitter::Best || settings.binning.is_none())
+        && settings.branching == Branching::Binary
+        && !settings.is_monotonic()
+        && !training.has_fractions()
+        && !training.table.is_sparse()
+        && training.targets.measure.n_outputs == 1
+        && training.hidden.is_none()
+}
+
+fn copies_rows(training: &Training<'_>) -> bool {
+    matches!(training.settings.missing, Missing::Staged(_, Partition::All, _))
+}
+
+/// A binary tree has under two nodes per row. Copied rows and empty branches can make far more.
+#[inline(always)]
+fn check_size(training: &Training<'_>, n_nodes: usize) -> Result<()> {
+    let (limit, name, remedy) = match copies_rows(training) {
+        true => ((1 << 17) + 4 * training.root_rows, "missing", "partition='fractional'"),
+        false => ((1 << 22) + 16 * training.root_rows, "branching", "branching='binary'"),
+    };
+    if n_nodes <= limit.min(u32::MAX as usize) {
+        return Ok(());
+    }
+    let problem =
+        format!("makes a tree of more than {limit} nodes. Use {remedy}, or set max_depth");
+    Err(Error::Setting { name, problem })
+}
+
+/// The prediction that monotonic constraints bind: the number, or the share of the second class.
+fn constrained_value(training: &Training<'_>, summary: &Summary) -> f64 {
+    let slot = training.targets.width as u32 - 1;
+    summary.value.iter().find(|value| value.0 == slot).map_or(0.0, |value| value.1)
+}
+
+/// Converts a summary from the engine's scale to the user's, and keeps it within `bounds`.
+#[inline(always)]
+pub(crate) fn publish(training: &Training<'_>, summary: &Summary, bounds: (f64, f64)) -> Summary {
+    let value = match summary.value[..] {
+        // Copying the usual lone slot as a slice would cost a call.
+        [slot] => Slots::from_buf_and_len([slot; 2], 1),
+        ref slots => Slots::from_slice(slots),
+    };
+    let mut published =
+        Summary { weight: summary.weight * training.weight_unit, value, ..*summary };
+    if bounds != Place::UNBOUNDED {
+        let value = constrained_value(training, summary).clamp(bounds.0, bounds.1);
+        published.value = match training.targets.width {
+            1 => [(0, value)].into_iter().collect(),
+            _ => [(0, 1.0 - value), (1, value)].into_iter().filter(|slot| slot.1 > 0.0).collect(),
+        };
+    }
+    published
+        .value
+        .iter_mut()
+        .for_each(|(_, value)| *value *= training.targets.measure.target_scale);
+    published
+}

@@ -1,0 +1,58 @@
+//! Grows one tree on several threads.
+
+use super::{Grower, Open};
+use crate::error::Result;
+use crate::kernels::memory::collect;
+use crate::train::data::{Sample, Training};
+use crate::train::split::{Place, SMALL};
+use crate::tree::Node;
+
+/// A tree that threads share is cut into subtrees of about this share of the rows per thread.
+const SUBTREES_PER_THREAD: usize = 8;
+
+impl Grower {
+    /// Splits the large nodes, a generation at a time, and then grows all the subtrees.
+    pub(super) fn grow_in_parallel(&mut self, training: &Training<'_>, place: Place) -> Result<()> {
+        // Small nodes must get the same search as on one thread.
+        let large = (training.root_rows / (SUBTREES_PER_THREAD * training.job.threads)).max(SMALL);
+        let mut nodes = vec![Node::default()];
+        let mut waiting = vec![(0, std::mem::take(&mut self.samples), place)];
+        while !waiting.is_empty() {
+            let is_large =
+                |samples: &[Sample], place: &Place| samples.len() > large && place.depth < 32;
+            let (mut batch, mut small): (Vec<_>, Vec<_>) =
+                waiting.into_iter().partition(|(_, samples, place)| is_large(samples, place));
+            let root_only = !batch.is_empty();
+            if !root_only {
+                batch = std::mem::take(&mut small);
+            }
+            let grown = training.job.map(batch, |grower: &mut Self, (root, samples, place)| {
+                grower.samples = samples;
+                grower.grow_from(training, place, root_only)?;
+                let hand_over = |open: &Open| {
+                    let samples = collect(grower.samples[open.samples.clone()].iter().copied())?;
+                    Ok((open.node, samples, open.place))
+                };
+                let children: Result<Vec<_>> = grower.open.iter().map(hand_over).collect();
+                Ok((root, std::mem::take(&mut grower.nodes), children?))
+            })?;
+            waiting = small;
+            for (root, mut subtree, children) in grown {
+                let offset = nodes.len() - 1;
+                subtree
+                    .iter_mut()
+                    .for_each(|node| node.move_children(node.children().start + offset as u32));
+                nodes[root] = std::mem::take(&mut subtree[0]);
+                nodes.try_reserve(subtree.len())?;
+                nodes.extend(subtree.drain(1..));
+                waiting.extend(
+                    children
+                        .into_iter()
+                        .map(|(node, samples, place)| (node + offset, samples, place)),
+                );
+            }
+        }
+        self.nodes = nodes;
+        Ok(())
+    }
+}

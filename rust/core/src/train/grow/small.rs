@@ -1,0 +1,92 @@
+//! Grows the small nodes that `SmallFinder` serves, which need few of the general steps.
+
+use super::partition::THRESHOLD_BATCH;
+use super::{Grower, Open, publish, stop};
+use crate::error::Result;
+use crate::kernels::Simd;
+use crate::random::{Purpose, Random};
+use crate::train::data::Training;
+use crate::train::split::{Division, Place, SMALL, Sides, Verdict};
+use crate::tree::{Node, Split, Summary, Test, Unknown};
+
+impl Grower {
+    /// Finishes or splits the last open node, until only `n_others` are left or that node is not
+    /// small or needs the general search.
+    #[inline(always)]
+    pub(super) fn grow_small<S: Simd>(
+        &mut self,
+        simd: S,
+        training: &Training<'_>,
+        n_others: usize,
+    ) -> Result<()> {
+        while self.open.len() > n_others
+            && let Some(mut open) = self.open.pop_if(|open| open.samples.len() <= SMALL)
+        {
+            training.job.check()?;
+            let samples = &mut self.samples[open.samples.clone()];
+            let (first, rows) = (samples[0], f64::from(samples.len() as u32));
+            let verdict = match samples.len() {
+                1 => Verdict::Pure(first.weight),
+                _ if !stop::has_room(training.settings, rows, open.place.depth) => Verdict::Uncut,
+                _ => self.small.divide(simd, training, samples, &mut open.place),
+            };
+            match verdict {
+                Verdict::Pure(weight) => {
+                    let leaf = training.targets.summary_of(&first);
+                    let leaf = Summary { weight, rows, ..leaf };
+                    self.nodes[open.node] = publish(training, &leaf, Place::UNBOUNDED).into();
+                }
+                Verdict::Uncut => {
+                    self.headroom.spend(1)?;
+                    self.finder.summarise(training, samples)?;
+                    self.make_leaf(training, &open);
+                }
+                Verdict::Declined => {
+                    self.open.push(open);
+                    break;
+                }
+                Verdict::Divided(division) => self.open_sides(training, &open, division)?,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn open_sides(
+        &mut self,
+        training: &Training<'_>,
+        open: &Open,
+        division: Division,
+    ) -> Result<()> {
+        let Division { feature, n_left, unknown, sides } = division;
+        let (first, middle) = (self.nodes.len(), open.samples.start + n_left);
+        self.nodes.try_reserve(2)?;
+        self.nodes.extend([Node::default(), Node::default()]);
+        let split = |test| Split {
+            feature,
+            test,
+            unknown: Unknown::Branch(unknown),
+            children: first as u32..first as u32 + 2,
+            summary: None,
+        };
+        match sides {
+            Sides::Around(neighbours) => {
+                self.nodes[open.node] = split(Test::AtMost(f64::NAN)).into();
+                self.partitioner.unplaced.push((open.node, feature, neighbours));
+                self.partitioner.place_thresholds(training, &mut self.nodes, THRESHOLD_BATCH);
+            }
+            Sides::Subset(levels) => {
+                self.headroom.spend(2)?;
+                self.nodes[open.node] = split(Test::Subset(levels)).into();
+            }
+        }
+        let mut seeds = Random::new(open.place.seed, Purpose::Children);
+        for (node, samples) in
+            [(first + 1, middle..open.samples.end), (first, open.samples.start..middle)]
+        {
+            let place = Place { depth: open.place.depth + 1, seed: seeds.bits(), ..open.place };
+            self.open.push(Open { node, samples, place, ..*open });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,32 @@
+//! The rules that make a node a leaf before it is searched.
+
+use crate::settings::{Algorithm, TreeSettings};
+use crate::train::data::Training;
+use crate::train::split::C45_EPSILON;
+use crate::tree::Summary;
+
+#[inline(always)]
+pub(super) fn may_split(training: &Training<'_>, node: &Summary, depth: usize) -> bool {
+    let (settings, measure) = (training.settings, training.targets.measure);
+    // C4.5 counts weight where the others count rows.
+    let is_c45 = settings.algorithm == Algorithm::C45;
+    has_room(settings, if is_c45 { node.weight } else { node.rows }, depth)
+        && (!is_c45 || measure.risk(node) >= C45_EPSILON)
+        && (settings.min_impurity == 0.0 || node.impurity > measure.scaled(settings.min_impurity))
+        && (training.prunable_risk == 0.0 || measure.risk(node) > training.prunable_risk)
+}
+
+/// Whether [`may_split`] asks more than [`has_room`] does.
+pub(super) fn needs_summary(training: &Training<'_>) -> bool {
+    let settings = training.settings;
+    settings.algorithm == Algorithm::C45
+        || settings.min_impurity != 0.0
+        || training.prunable_risk != 0.0
+}
+
+/// Whether a node is large enough to split, and not too deep.
+#[inline(always)]
+pub(super) fn has_room(settings: &TreeSettings, size: f64, depth: usize) -> bool {
+    let least = settings.min_samples_split.max(settings.min_samples_leaf.saturating_mul(2));
+    size >= least as f64 - C45_EPSILON && settings.max_depth.is_none_or(|most| depth < most)
+}

@@ -1,0 +1,88 @@
+//! Trains the trees that infer a column's gaps from the other columns. They never see the target, so
+//! the same ones serve training and prediction.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::sampling::fill_samples;
+use crate::dataset::Weights;
+use crate::error::Result;
+use crate::kernels::memory::collect;
+use crate::schema::{Classes, Schema, Target};
+use crate::settings::{Criterion, Evaluate, Missing, Partition, Predict, TreeSettings};
+use crate::train::data::{Targets, Training};
+use crate::train::grow::Grower;
+use crate::tree::{Helpers, Tree};
+
+const MIN_SAMPLES_LEAF: usize = 5;
+
+/// Adds a helper for each column with gaps, if any stage infers. Pruning predicts, so all count.
+pub(super) fn add_for_training(
+    helpers: &mut Helpers,
+    training: &Training<'_>,
+    schema: &Schema,
+    weights: &Weights,
+) -> Result<()> {
+    let infers = matches!(
+        training.settings.missing,
+        Missing::Staged(Evaluate::Infer, ..)
+            | Missing::Staged(_, Partition::Infer, _)
+            | Missing::Staged(.., Predict::Infer)
+    );
+    let with_gaps = (0..).zip(training.columns).filter(|(_, column)| infers && column.has_gaps);
+    add(helpers, training, schema, weights, with_gaps.map(|(feature, _)| feature).collect())
+}
+
+/// Adds a helper for each tested column, if prediction infers: any of them may lack a value then.
+pub(super) fn add_for_prediction(
+    helpers: &mut Helpers,
+    training: &Training<'_>,
+    schema: &Schema,
+    weights: &Weights,
+    trees: &[Arc<Tree>],
+) -> Result<()> {
+    if !matches!(training.settings.missing, Missing::Staged(.., Predict::Infer)) {
+        helpers.0.clear();
+        return Ok(());
+    }
+    let splits = trees.iter().flat_map(|tree| tree.nodes.iter().filter_map(|node| node.split()));
+    let lacking =
+        splits.map(|split| split.feature).filter(|feature| !helpers.0.contains_key(feature));
+    add(helpers, training, schema, weights, lacking.collect())
+}
+
+fn add(
+    helpers: &mut Helpers,
+    training: &Training<'_>,
+    schema: &Schema,
+    weights: &Weights,
+    features: BTreeSet<u32>,
+) -> Result<()> {
+    let n_rows = training.table.n_rows();
+    let grown = training.job.map(features, |grower: &mut Grower, feature| {
+        let (target, criterion) = match schema.features[feature as usize].unordered_levels() {
+            Some(levels) => (Target::Classes(vec![Classes::new(levels.to_vec())]), Criterion::Gini),
+            None => (Target::Numbers(1), Criterion::SquaredError),
+        };
+        let cells = collect((0..n_rows as u32).map(|row| training.cell(row, feature)))?;
+        let targets = Targets::new(target, &cells, criterion)?;
+        let weight_of = |row: usize| if cells[row].is_nan() { 0.0 } else { weights.get(row) };
+        fill_samples(&mut grower.samples, &targets, n_rows, weight_of)?;
+        if grower.samples.is_empty() {
+            return Ok(None);
+        }
+        let (missing, min_samples_leaf) = (Missing::FILL, MIN_SAMPLES_LEAF);
+        let settings =
+            &TreeSettings { criterion, missing, min_samples_leaf, ..TreeSettings::default() };
+        let helper = Training {
+            targets: &targets,
+            settings,
+            hidden: Some(feature),
+            parallel: false,
+            ..*training
+        };
+        Ok(Some((feature, Arc::new(grower.grow(&helper, 0)?))))
+    })?;
+    helpers.0.extend(grown.into_iter().flatten());
+    Ok(())
+}

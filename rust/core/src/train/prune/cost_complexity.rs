@@ -1,0 +1,244 @@
+//! rpart's pruning: by `cp`, or by cross-validation over the sequence of subtrees.
+
+use super::weakest_link::Links;
+use super::{copy, grow, risks};
+use crate::error::{Result, require};
+use crate::kernels::memory::{collect, filled, gather};
+use crate::settings::Folds;
+use crate::ties::exceeds;
+use crate::train::data::{Sample, Training, total_weight};
+use crate::train::grow::Grower;
+use crate::tree::{Summary, Tree};
+
+/// Risks closer than this share of the root's are equal.
+const TOLERANCE: f64 = 1e-9;
+
+/// One subtree of the pruning sequence. Risks are shares of the root's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CpRow {
+    /// The least `cp` that prunes the tree this far.
+    pub cp: f64,
+    /// The subtree's number of splits.
+    pub n_splits: usize,
+    /// Its risk on the training rows.
+    pub rel_error: f64,
+    /// Its cross-validated risk; NaN without cross-validation.
+    pub xerror: f64,
+    /// The standard error of that.
+    pub xstd: f64,
+}
+
+pub(super) struct Pruner<'a> {
+    pub training: &'a Training<'a>,
+    pub cp: f64,
+    pub seed: u64,
+}
+
+impl Pruner<'_> {
+    /// Fills `table` with the subtrees, smallest first, and returns the chosen one.
+    pub fn grow_and_prune(
+        &self,
+        grower: &mut Grower,
+        folds: Option<&Folds>,
+        one_standard_error: bool,
+        table: &mut Vec<CpRow>,
+    ) -> Result<Tree> {
+        let samples = copy(&grower.samples)?;
+        let root = grower.finder.summarise(self.training, &samples)?;
+        let root_risk = self.training.targets.measure.risk(root).max(f64::MIN_POSITIVE);
+        let (tree, links) = self.grow(self.training, grower, root_risk)?;
+        *table = self.list_subtrees(&tree, &links);
+        let mut chosen = table.len() - 1;
+        if let Some(folds) = folds {
+            self.cross_validate(folds, &samples, root_risk, table)?;
+            let least = table
+                .iter()
+                .fold(table[0], |a, &b| if exceeds(a.xerror, b.xerror) { b } else { a });
+            let limit = least.xerror + if one_standard_error { least.xstd } else { 0.0 };
+            chosen = table.iter().position(|row| !exceeds(row.xerror, limit)).unwrap_or(chosen);
+        }
+        let cp = table[chosen].cp;
+        tree.cut_back(|node| links.alphas[node] <= cp + TOLERANCE)
+    }
+
+    /// Grows a tree, and finds its links with risks as shares of `unit_risk`.
+    fn grow(
+        &self,
+        training: &Training<'_>,
+        grower: &mut Grower,
+        unit_risk: f64,
+    ) -> Result<(Tree, Links)> {
+        // Best-first growth must spend its leaves as if nothing were pruned.
+        let stops_early = training.settings.max_leaf_nodes.is_none();
+        let prunable_risk = if stops_early { self.cp.max(0.0) * unit_risk } else { 0.0 };
+        let tree = grow(&Training { prunable_risk, ..*training }, grower, self.seed)?;
+        let in_engine_scale =
+            |node: &Summary| Summary { weight: node.weight / training.weight_unit, ..node.clone() };
+        let risk = |node: &Summary| tree.measure.risk(&in_engine_scale(node)) / unit_risk;
+        let risks = risks(&tree, &tree.summaries()?, risk)?;
+        let links = Links::new(&tree, &risks)?;
+        Ok((tree, links))
+    }
+
+    fn list_subtrees(&self, tree: &Tree, links: &Links) -> Vec<CpRow> {
+        let n_splits = tree.n_nodes() - tree.n_leaves();
+        let (rel_error, xerror, xstd) = (links.leaf_risk, f64::NAN, f64::NAN);
+        let mut row = CpRow { cp: self.cp, n_splits, rel_error, xerror, xstd };
+        let mut table = Vec::new();
+        for link in &links.sequence {
+            if link.alpha > row.cp + TOLERANCE {
+                table.push(row);
+                row.cp = link.alpha;
+            }
+            row.n_splits -= link.removed_splits;
+            row.rel_error += link.added_risk;
+        }
+        table.push(row);
+        table.reverse();
+        table
+    }
+
+    fn cross_validate(
+        &self,
+        folds: &Folds,
+        samples: &[Sample],
+        root_risk: f64,
+        table: &mut [CpRow],
+    ) -> Result<()> {
+        // Each subtree is represented by the geometric middle of its range of cp.
+        let middle = |pair: &[CpRow]| (pair[0].cp.max(0.0) * pair[1].cp.max(0.0)).sqrt();
+        let mut levels: Vec<f64> =
+            [f64::INFINITY].into_iter().chain(table.windows(2).map(middle)).collect();
+        levels
+            .iter_mut()
+            .zip(&*table)
+            .filter(|(_, row)| row.cp < 0.0 && row.n_splits > 0)
+            .for_each(|(level, row)| *level = row.cp);
+        let n_folds = match folds {
+            Folds::Count(count) => (*count).min(self.training.table.n_rows()),
+            Folds::Given(folds) => folds.len(),
+        };
+        let training = &Training { is_fold: true, parallel: false, ..*self.training };
+        let weight = total_weight(samples);
+        let scored = training.job.map(0..n_folds, |grower: &mut Grower, fold| {
+            let [train, test] = select_fold(folds, fold, samples, training.table.n_rows())?;
+            let mut losses = Losses { changes: filled([0.0; 2], levels.len() + 1)?, weight: 0.0 };
+            if !train.is_empty() && !test.is_empty() {
+                let unit_risk = root_risk * total_weight(&train) / weight;
+                grower.samples = train;
+                let (tree, links) = self.grow(training, grower, unit_risk)?;
+                losses.add(training, &tree, &links, &levels, &test)?;
+            }
+            Ok(losses)
+        })?;
+        let tested: f64 = scored.iter().map(|losses| losses.weight).sum();
+        // A tree may have drawn all its rows from one fold. Then nothing speaks for any split.
+        if tested == 0.0 && matches!(folds, Folds::Count(_)) {
+            return Ok(());
+        }
+        require(tested > 0.0, "cv", "leaves no fold with both training and test rows")?;
+        // Folds that do not test each row once are scaled as if they did.
+        let (scale, mut sums) = (weight / tested / root_risk, [0.0; 2]);
+        for (at, row) in table.iter_mut().enumerate() {
+            for [loss, square] in scored.iter().map(|losses| losses.changes[at]) {
+                sums = [sums[0] + loss, sums[1] + square];
+            }
+            row.xerror = sums[0] * scale;
+            // A standard error counts rows, whatever their weights sum to.
+            let spread = (sums[1] - sums[0] * sums[0] / tested).max(0.0);
+            row.xstd = (spread * weight / samples.len() as f64).sqrt() * scale;
+        }
+        Ok(())
+    }
+}
+
+/// A fold's training and test samples.
+fn select_fold(
+    folds: &Folds,
+    fold: usize,
+    samples: &[Sample],
+    n_rows: usize,
+) -> Result<[Vec<Sample>; 2]> {
+    let (mut in_train, mut in_test) = (filled(false, n_rows)?, filled(false, n_rows)?);
+    match folds {
+        Folds::Count(count) => {
+            for row in 0..n_rows {
+                (in_train[row], in_test[row]) = (row % count != fold, row % count == fold);
+            }
+        }
+        Folds::Given(folds) => {
+            for (rows, flags) in
+                [(&folds[fold].train, &mut in_train), (&folds[fold].test, &mut in_test)]
+            {
+                require(
+                    rows.iter().all(|&row| (row as usize) < n_rows),
+                    "cv",
+                    "names a row past the table's end",
+                )?;
+                rows.iter().for_each(|&row| flags[row as usize] = true);
+            }
+        }
+    }
+    let select = |flags: Vec<bool>| {
+        gather(samples.iter().copied().filter(|s| flags[s.row as usize]), samples.len())
+    };
+    Ok([select(in_train)?, select(in_test)?])
+}
+
+/// Held-out losses and their squares, as the change from each subtree to the next.
+struct Losses {
+    changes: Vec<[f64; 2]>,
+    weight: f64,
+}
+
+impl Losses {
+    /// A row's prediction changes only at the levels where a node on its way opens, so the work does
+    /// not grow with the length of the table.
+    fn add(
+        &mut self,
+        training: &Training<'_>,
+        tree: &Tree,
+        links: &Links,
+        levels: &[f64],
+        test: &[Sample],
+    ) -> Result<()> {
+        let (summaries, targets) = (tree.summaries()?, training.targets);
+        let opens_at = |alpha: &f64| levels.partition_point(|level| *alpha <= level + TOLERANCE);
+        let opens_at = collect(links.alphas.iter().map(opens_at))?;
+        let (mut prediction, mut starts) = (vec![0.0; targets.width], Vec::new());
+        for sample in test {
+            training.job.check()?;
+            let cell = |feature| training.cell(sample.row, feature);
+            starts.clear();
+            starts.extend([0, levels.len()]);
+            tree.walk(
+                &cell,
+                training.helpers,
+                |_| false,
+                |visit| starts.push(opens_at[visit.node as usize]),
+            );
+            starts.sort_unstable();
+            starts.dedup();
+            for stretch in starts.windows(2) {
+                prediction.fill(0.0);
+                tree.walk(
+                    &cell,
+                    training.helpers,
+                    |node| opens_at[node as usize] > stretch[0],
+                    |visit| {
+                        if visit.is_end {
+                            summaries[visit.node as usize].add_to(&mut prediction, visit.share);
+                        }
+                    },
+                );
+                let loss = targets.loss(&mut prediction, targets.of_row(sample.row));
+                for (at, weight) in [(stretch[0], sample.weight), (stretch[1], -sample.weight)] {
+                    self.changes[at][0] += weight * loss;
+                    self.changes[at][1] += weight * loss * loss;
+                }
+            }
+            self.weight += sample.weight;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,208 @@
+//! Applies the missing-value policy to one column at one node, and has it searched.
+
+use super::levels::chance_variance;
+use super::ordered::Leader;
+use super::score::{Monotone, Scorer};
+use super::search::Search;
+use super::tally::{WEIGHT, lane};
+use super::trial::{Tools, Trial};
+use super::{Candidate, Scratch};
+use crate::error::Result;
+use crate::kernels::Simd;
+use crate::kernels::memory::{collect, gather};
+use crate::settings::{Branching, Criterion, Evaluate};
+use crate::train::data::{Column, Scale};
+
+pub(super) enum Outcome {
+    /// The column has one value here, so it does not count as tried.
+    Constant,
+    /// It has no cut that could win.
+    Beaten,
+    Found(Candidate),
+}
+
+impl<'a, S: Simd> Search<'a, S> {
+    /// The search of a column whose gaps need no care.
+    #[inline(always)]
+    fn trial(&self, feature: u32) -> Trial<'a, S> {
+        Trial {
+            simd: self.simd,
+            training: self.training,
+            feature,
+            column: &self.training.columns[feature as usize],
+            scorer: self.scorer,
+            leader: Leader::new(self.chooser.to_beat, self.chooser.tolerance),
+            seed: self.place.seed_of(feature),
+            learners: None,
+            discounted: 0.0,
+            wants_ratio: self.chooser.wants_ratios(),
+        }
+    }
+
+    /// Groups the levels that the batch has summed in `lane`.
+    #[inline(always)]
+    pub fn summed_levels<const Q: usize>(
+        &mut self,
+        feature: u32,
+        lane: usize,
+    ) -> Result<Option<Candidate>> {
+        let is_penalised =
+            self.training.settings.level_penalty && self.scratch.summed[lane].len() > 2;
+        let variance = if is_penalised { self.chance_variance() } else { 0.0 };
+        let mut trial = self.trial(feature);
+        let Scratch { gatherer, buckets, summed, medians, .. } = &mut *self.scratch;
+        trial.grouped::<Q>(&mut summed[lane], &mut Tools { gatherer, buckets, medians }, variance)
+    }
+
+    #[inline(always)]
+    pub fn column<const Q: usize>(&mut self, feature: u32) -> Result<Outcome> {
+        let (simd, training) = (self.simd, self.training);
+        let (settings, column) = (training.settings, &training.columns[feature as usize]);
+        let evaluate = settings.missing.evaluate();
+        let substitutes =
+            column.has_gaps && matches!(evaluate, Some(Evaluate::Fill | Evaluate::Infer));
+        self.gather(feature, column, substitutes)?;
+        let mut range = self.scratch.gatherer.items().range();
+        if range.0 == range.1 || training.hidden == Some(feature) {
+            return Ok(Outcome::Constant);
+        }
+
+        let is_apart =
+            settings.branching == Branching::Multiway && !matches!(column.scale, Scale::Ranks);
+        let is_grouped = !is_apart && matches!(column.scale, Scale::Levels);
+        // Gaps that learn their side are one more level to group.
+        let treats_gaps = range.1 == column.gap && !(is_grouped && evaluate.is_none());
+        let mut local_values = None;
+        if treats_gaps {
+            match substitutes {
+                true => {
+                    local_values = self.substitute(
+                        feature,
+                        evaluate == Some(Evaluate::Infer),
+                        is_apart || is_grouped,
+                    )?
+                }
+                false => self.scratch.gatherer.set_gaps_aside(column.gap)?,
+            }
+            range = self.scratch.gatherer.items().range();
+            if range.0 == range.1 && evaluate.is_some() {
+                return Ok(Outcome::Constant);
+            }
+        }
+
+        let is_penalised =
+            settings.level_penalty && (is_apart || is_grouped) && range.1 - range.0 > 1;
+        let variance = if is_penalised { self.chance_variance() } else { 0.0 };
+        let plain = self.trial(feature);
+        let Scratch { gatherer, buckets, groups, medians, lump, gap_sum, .. } = &mut *self.scratch;
+        let mut scorer: Scorer<'_> = self.scorer;
+        scorer.lump = lump;
+        if let Some(&direction @ (1 | -1)) = settings.monotonic_cst.get(feature as usize) {
+            scorer.monotone = Some(Monotone { rising: direction == 1, bounds: self.place.bounds });
+        }
+        let (mut learners, mut discounted, mut scale) = (None, 0.0, 1.0);
+        if treats_gaps && !substitutes {
+            scorer.sum(simd, gatherer.gaps(), gap_sum);
+            if evaluate.is_none() {
+                learners = Some(&gap_sum[..]);
+            } else {
+                let gap_weight = lane(gap_sum, WEIGHT);
+                scorer.complement(simd, gap_sum);
+                scorer = scorer.over(simd, gap_sum);
+                match evaluate {
+                    Some(Evaluate::Ignore) => scale = self.scorer.weight() / scorer.weight(),
+                    _ => discounted = gap_weight,
+                }
+            }
+        }
+        let leader = Leader::new(self.chooser.to_beat / scale, self.chooser.tolerance / scale);
+        let mut trial = Trial { scorer, leader, learners, discounted, ..plain };
+        let mut tools = Tools { gatherer, buckets, medians };
+        let found = if is_apart {
+            simd.enable(
+                #[inline(always)]
+                || trial.apart(groups, &tools, variance),
+            )?
+        } else if is_grouped {
+            simd.enable(
+                #[inline(always)]
+                || {
+                    groups.load::<S, Q>(simd, &trial.scorer, tools.gatherer.items(), column.gap)?;
+                    trial.grouped::<Q>(groups, &mut tools, variance)
+                },
+            )?
+        } else {
+            trial.numeric::<Q>(&mut tools, range, local_values.as_deref())?
+        };
+        Ok(found.map_or(Outcome::Beaten, |found| {
+            Outcome::Found(Candidate {
+                gain: found.gain * scale,
+                merit: found.merit * scale,
+                ..found
+            })
+        }))
+    }
+
+    #[inline(always)]
+    fn gather(&mut self, feature: u32, column: &Column, needs_every_sample: bool) -> Result<()> {
+        let Scratch { gatherer, lump, .. } = &mut *self.scratch;
+        let is_additive = self.training.targets.measure.criterion != Criterion::AbsoluteError;
+        if is_additive
+            && !needs_every_sample
+            && gatherer.gather_stored(column, self.training.table.indices(feature as usize))?
+        {
+            if !gatherer.items().codes.is_empty() {
+                self.scorer.sum(self.simd, gatherer.items(), lump);
+                self.scorer.complement(self.simd, lump);
+            }
+            gatherer.push_lump(column, self.scorer.samples.len());
+        } else {
+            gatherer.gather(column, self.scorer.samples)?;
+        }
+        Ok(())
+    }
+
+    /// Gives gaps the codes of their filled or inferred values. Unless the column splits by level, it
+    /// is ranked afresh, and the value or bin of each rank is returned.
+    ///
+    /// A split must put known rows in two branches, so an inferred value that lies outside the known
+    /// ones is replaced by the nearest, or for levels by the mode.
+    fn substitute(
+        &mut self,
+        feature: u32,
+        infers: bool,
+        is_by_level: bool,
+    ) -> Result<Option<Vec<f64>>> {
+        let (training, samples) = (self.training, self.scorer.samples);
+        let column = &training.columns[feature as usize];
+        let mut cells = collect(samples.iter().map(|sample| training.cell(sample.row, feature)))?;
+        let mut known = gather(cells.iter().copied().filter(|cell| !cell.is_nan()), cells.len())?;
+        known.sort_unstable_by(f64::total_cmp);
+        let (Some(&low), Some(&high)) = (known.first(), known.last()) else { return Ok(None) };
+        let fill = training.fill_value(samples, feature)?;
+        for (cell, sample) in cells.iter_mut().zip(samples).filter(|(cell, _)| cell.is_nan()) {
+            let guess = if infers { training.infer(sample.row, feature) } else { fill };
+            *cell = match column.scale {
+                Scale::Levels if known.binary_search_by(|x| x.total_cmp(&guess)).is_err() => fill,
+                _ => guess.max(low).min(high),
+            };
+        }
+        if let Scale::Bins(cuts) = &column.scale {
+            cells.iter_mut().for_each(|cell| *cell = cuts.partition_point(|cut| cut < cell) as f64);
+        }
+        let codes = self.scratch.gatherer.codes_mut();
+        if is_by_level {
+            codes.iter_mut().zip(cells).for_each(|(code, cell)| *code = cell as u32);
+            return Ok(None);
+        }
+        let (ranks, values) = self.scratch.ranker.rank_known(&cells)?;
+        codes.copy_from_slice(ranks);
+        Ok(Some(values))
+    }
+
+    #[inline(always)]
+    fn chance_variance(&mut self) -> f64 {
+        let (Scorer { tally, samples, .. }, weight) = (self.scorer, self.scorer.weight());
+        *self.chance_variance.get_or_insert_with(|| chance_variance(samples, weight, tally.squares))
+    }
+}

@@ -1,0 +1,161 @@
+//! Takes up to four columns through one `batch`: numbers, with or without gaps, and levels.
+
+use smallvec::SmallVec;
+
+use super::Cut;
+use super::batch::Batch;
+use super::ordered::{Found, Leader};
+use super::search::Search;
+use crate::error::Result;
+use crate::kernels::{Lanes, Simd};
+use crate::train::data::Scale;
+
+type Four<T> = SmallVec<[T; 4]>;
+
+/// What is known of a lane before the columns compete.
+#[derive(Clone, Copy)]
+enum Lane {
+    Constant,
+    /// Its best cut if that can win, and the side of its gaps if it has any.
+    Numbers(Option<Found>, Option<u32>),
+    /// Its sums are in `Scratch::summed`.
+    Levels,
+    /// Its gaps follow a policy, so it must be searched alone.
+    Alone,
+}
+
+impl<S: Simd> Search<'_, S> {
+    #[inline(always)]
+    pub fn try_lanes(&mut self, features: &[u32]) -> Result<()> {
+        let (simd, training) = (self.simd, self.training);
+        if training.has_levels_or_gaps {
+            return simd.enable(
+                #[inline(always)]
+                || self.try_irregular(features),
+            );
+        }
+        self.scratch.batch.load(simd, &self.scorer, training, features)?;
+        let (edges, reaches) = self.scratch.batch.score_edges(simd, &self.scorer);
+        let best_edge = simd.load(&edges).largest();
+        for (lane, &feature) in features.iter().enumerate().take(4) {
+            self.note(feature, self.scratch.batch.varies(lane));
+            if let Some(found) =
+                self.best_cut(lane, reaches.0[lane], self.chooser.to_beat, best_edge)?
+            {
+                self.offer(feature, Cut::Code(found.code), found, None);
+            }
+        }
+        Ok(())
+    }
+
+    /// Columns compete in their order once the batch is done, so that the first still wins a tie.
+    #[inline(always)]
+    fn try_irregular(&mut self, features: &[u32]) -> Result<()> {
+        let (columns, scorer) = (self.training.columns, &self.scorer);
+        let fits = |&feature: &u32| Batch::has_room_for(scorer, &columns[feature as usize]);
+        let batched: Four<u32> = features.iter().copied().filter(fits).collect();
+        let lanes =
+            if batched.is_empty() { [Lane::Alone; 4] } else { self.search_lanes(&batched)? };
+        for &feature in features {
+            let lane = batched.iter().position(|&own| own == feature);
+            match lane.map_or((0, Lane::Alone), |lane| (lane, lanes[lane])) {
+                (_, Lane::Alone) => self.try_column(feature)?,
+                (_, Lane::Constant) => self.note(feature, false),
+                (lane, Lane::Levels) => self.try_summed(feature, lane)?,
+                (_, Lane::Numbers(found, gaps_side)) => {
+                    self.note(feature, true);
+                    if let Some(found) = found {
+                        self.offer(feature, Cut::Code(found.code), found, gaps_side);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gaps have the highest code, so they go right. A second batch tries them on the left.
+    #[inline(always)]
+    fn search_lanes(&mut self, features: &[u32]) -> Result<[Lane; 4]> {
+        let (simd, training, batch) = (self.simd, self.training, &mut self.scratch.batch);
+        batch.load(simd, &self.scorer, training, features)?;
+        let (mut lanes, mut with_gaps) = ([Lane::Constant; 4], Four::new());
+        for (lane, &feature) in features.iter().enumerate().take(4) {
+            let column = &training.columns[feature as usize];
+            let has_gaps = batch.highest[lane] == column.gap;
+            lanes[lane] = match column.scale {
+                _ if !batch.varies(lane) => continue,
+                _ if has_gaps && training.settings.missing.evaluate().is_some() => Lane::Alone,
+                Scale::Levels => {
+                    batch.copy_levels(&self.scorer, lane, &mut self.scratch.summed[lane])?;
+                    Lane::Levels
+                }
+                _ => {
+                    with_gaps.extend(has_gaps.then_some(lane));
+                    Lane::Numbers(None, has_gaps.then_some(1))
+                }
+            };
+        }
+
+        let (edges, reaches) = batch.score_edges(simd, &self.scorer);
+        let numbers =
+            lanes.iter().zip(edges.0).filter(|(lane, _)| matches!(lane, Lane::Numbers(..)));
+        let mut best = numbers.fold(f64::NEG_INFINITY, |best, (_, edge)| edge.max(best));
+        for (at, lane) in lanes.iter_mut().enumerate() {
+            if let Lane::Numbers(found, _) = lane {
+                *found = self.best_cut(at, reaches.0[at], self.chooser.to_beat, best)?;
+                best = found.map_or(best, |found| found.gain.max(best));
+            }
+        }
+        if with_gaps.is_empty() {
+            return Ok(lanes);
+        }
+
+        self.scratch.batch.lower_gaps(simd, &self.scorer, &with_gaps)?;
+        let (edges, reaches) = self.scratch.batch.score_edges(simd, &self.scorer);
+        best = best.max(simd.load(&edges).largest());
+        for (lowered, &lane) in with_gaps.iter().enumerate() {
+            let to_beat = match lanes[lane] {
+                Lane::Numbers(Some(right), _) => right.gain + self.chooser.tolerance,
+                _ => self.chooser.to_beat,
+            };
+            if let Some(left) = self.best_cut(lowered, reaches.0[lowered], to_beat, best)? {
+                lanes[lane] = Lane::Numbers(Some(left), Some(0));
+            }
+        }
+        Ok(lanes)
+    }
+
+    /// The best cut of a lane of numbers, if it beats `to_beat` and is no worse than `rival`, the gain
+    /// of a cut that has yet to be offered.
+    #[inline(always)]
+    fn best_cut(
+        &mut self,
+        lane: usize,
+        reach: f64,
+        to_beat: f64,
+        rival: f64,
+    ) -> Result<Option<Found>> {
+        let mut leader = Leader::new(to_beat, self.chooser.tolerance);
+        leader.expect(rival);
+        if reach > leader.to_beat {
+            let buckets = &mut self.scratch.buckets;
+            self.scratch.batch.finish(self.simd, &self.scorer, lane, buckets, &mut leader)?;
+        }
+        Ok(leader.found)
+    }
+
+    #[inline(never)]
+    fn try_summed(&mut self, feature: u32, lane: usize) -> Result<()> {
+        self.note(feature, true);
+        let found = self.simd.enable(
+            #[inline(always)]
+            || match self.scorer.tally.n_quads {
+                1 => self.summed_levels::<1>(feature, lane),
+                2 => self.summed_levels::<2>(feature, lane),
+                _ => self.summed_levels::<0>(feature, lane),
+            },
+        )?;
+        found.into_iter().for_each(|candidate| self.chooser.offer(candidate));
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! Orders a small node's levels by their mean, after which they are cut as numbers are.
+
+use super::SMALL;
+use super::round::{Round, Sums};
+use super::rows::Rows;
+use crate::train::data::Training;
+use crate::train::split::levels::{Axis, chance_variance, reliability};
+
+/// Moves the ranks and sums of one lane into that order, and returns the column's reliability.
+#[inline(always)]
+pub(super) fn order(
+    training: &Training<'_>,
+    rows: &Rows,
+    sums: &mut Sums,
+    round: &mut Round,
+    lane: usize,
+) -> f64 {
+    let (lane, ranks) = (lane % 4, &mut round.ranks[..rows.samples().len()]);
+    let (mut present, mut row_of, mut new_rank) = (0u64, [0u8; SMALL], [0u8; SMALL]);
+    for (row, ranks) in (0..).zip(&*ranks) {
+        present |= 1 << (ranks[lane] as usize % SMALL);
+        row_of[ranks[lane] as usize % SMALL] = row;
+    }
+    let axis = Axis::new(training.targets, rows.squares / rows.weight);
+    let (examples, levels) = (&mut round.examples[lane], &mut round.levels);
+    let (mut between, mut n_before) = (0.0, 0);
+    examples.clear();
+    levels.clear();
+    while present != 0 {
+        let rank = present.trailing_zeros();
+        let pair @ [weight, moment] = std::mem::take(sums.pair(rank, lane));
+        let key =
+            axis.key(moment / weight).clamp(-1 << 56, 1 << 56) * SMALL as i64 + i64::from(rank);
+        between += moment * (moment / weight);
+        examples.push(row_of[rank as usize % SMALL]);
+        levels.push(Level { key, rank, n_rows: rank + 1 - n_before, pair });
+        (present, n_before) = (present & (present - 1), rank + 1);
+    }
+    for level in &*levels {
+        let reached = |other: &Level| u32::from(other.key <= level.key) * other.n_rows;
+        let rank = levels.iter().map(reached).sum::<u32>() - 1;
+        (new_rank[level.rank as usize % SMALL], *sums.pair(rank, lane)) = (rank as u8, level.pair);
+    }
+    ranks.iter_mut().for_each(|ranks| ranks[lane] = new_rank[ranks[lane] as usize % SMALL].into());
+    if !training.settings.level_penalty || levels.len() == 2 {
+        return 1.0;
+    }
+    let variance = chance_variance(rows.samples(), rows.weight, rows.squares);
+    reliability(levels.len(), between, rows.squares, variance)
+}
+
+pub(super) struct Level {
+    key: i64,
+    rank: u32,
+    n_rows: u32,
+    pair: [f64; 2],
+}

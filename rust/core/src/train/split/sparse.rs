@@ -1,0 +1,114 @@
+//! Finds a node's rows among a sparse column's, and rules most such columns out unread.
+
+use super::score::{Loss, Scorer};
+use super::tally::{FIRST_VALUE, Values, WEIGHT};
+use crate::error::Result;
+use crate::kernels::memory::room;
+use crate::train::data::Sample;
+
+#[derive(Clone, Copy, Default)]
+struct Member {
+    /// One more than the row's position in the node; 0 if it is not there.
+    place: u32,
+    /// The row's share of the node's squares. Where the target has one axis, it bears the sign of
+    /// the row's side of the mean.
+    pull: f32,
+}
+
+/// The current node's samples, by row.
+#[derive(Default)]
+pub(super) struct Members {
+    by_row: Vec<Member>,
+    rows: Vec<u32>,
+    /// The greatest weight of a sample, if the pulls are set.
+    heaviest: Option<f64>,
+}
+
+impl Members {
+    /// Moves to a node of a table of `n_rows` rows. A `scorer` enables [`Members::bound`].
+    pub fn enter(
+        &mut self,
+        samples: &[Sample],
+        n_rows: usize,
+        scorer: Option<&Scorer<'_>>,
+    ) -> Result<()> {
+        room(&mut self.by_row, n_rows)?;
+        self.rows.drain(..).for_each(|row| self.by_row[row as usize] = Member::default());
+        self.rows.try_reserve(samples.len())?;
+        self.rows.extend(samples.iter().map(|sample| sample.row));
+        self.heaviest = None;
+        let Some(tally) =
+            scorer.filter(|scorer| scorer.loss == Loss::Squares).map(|scorer| scorer.tally)
+        else {
+            self.mark(samples, |_, _| 0.0);
+            return Ok(());
+        };
+        let (shares, per_square) = (&tally.summary.value, 1.0 / tally.squares);
+        if let Some(lanes) = tally.class_lanes() {
+            let purity: f64 = shares.iter().map(|&(_, share)| share * share).sum();
+            let mut pulls: Vec<f64> = shares
+                .iter()
+                .map(|&(_, share)| (1.0 - 2.0 * share + purity).max(0.0) * per_square)
+                .collect();
+            if let [first, _] = &mut pulls[..] {
+                *first = -*first;
+            }
+            self.heaviest = Some(self.mark(samples, |_, sample| {
+                sample.weight * pulls[lanes[sample.class as usize] as usize - FIRST_VALUE]
+            }));
+        } else if let (Values::Single { .. }, rows) = (tally.values, tally.rows()) {
+            let pull = |at: usize, _: &Sample| {
+                rows[at].0[FIRST_VALUE] * rows[at].0[FIRST_VALUE].abs() / rows[at].0[WEIGHT]
+                    * per_square
+            };
+            self.heaviest = Some(self.mark(samples, pull));
+        } else {
+            self.mark(samples, |_, _| 0.0);
+        }
+        Ok(())
+    }
+
+    /// Returns the greatest weight.
+    #[inline(always)]
+    fn mark(&mut self, samples: &[Sample], pull: impl Fn(usize, &Sample) -> f64) -> f64 {
+        let (by_row, mut heaviest) = (&mut self.by_row[..], 0);
+        for (at, sample) in samples.iter().enumerate() {
+            by_row[sample.row as usize] =
+                Member { place: at as u32 + 1, pull: pull(at, sample) as f32 };
+            heaviest = sample.weight.to_bits().max(heaviest);
+        }
+        f64::from_bits(heaviest)
+    }
+
+    /// A row's position in the node.
+    #[inline(always)]
+    pub fn position(&self, row: u32) -> Option<u32> {
+        self.by_row[row as usize].place.checked_sub(1)
+    }
+
+    /// Whether to pass over a column's stored rows, and not search it for each of the node's.
+    #[inline(always)]
+    pub fn prefers_scan(&self, stored: &[u32]) -> bool {
+        stored.len() < 16 * self.rows.len()
+    }
+
+    /// The most that a column with these stored rows can gain.
+    ///
+    /// The zeros stay together, so one side of any cut holds stored rows only. By Cauchy-Schwarz it
+    /// gains no more than their squares, or those on one side of the mean, over the share of the
+    /// weight that is left for the other side.
+    #[inline(always)]
+    pub fn bound(&self, scorer: &Scorer<'_>, stored: &[u32]) -> f64 {
+        let Some(heaviest) = self.heaviest.filter(|_| self.prefers_scan(stored)) else {
+            return f64::INFINITY;
+        };
+        let (mut net, mut gross, mut n_here) = (0.0, 0.0, 0);
+        for member in stored.iter().map(|&row| self.by_row[row as usize]) {
+            (net, gross) = (net + f64::from(member.pull), gross + f64::from(member.pull).abs());
+            n_here += u32::from(member.place != 0);
+        }
+        // The margins cover the pulls' single precision, and a mean that is off by rounding.
+        let squares = ((gross + net.abs()) * 0.5001 + 1e-6) * scorer.tally.squares;
+        squares / (1.0 - f64::from(n_here) * heaviest * scorer.per_weight).max(0.0)
+    }
+}

@@ -1,0 +1,168 @@
+//! CART's surrogate splits, by rpart's rules.
+//!
+//! A surrogate is the split that best predicts a row's side, so it comes from the ordinary search,
+//! with the side as the class and misclassification as the criterion.
+
+use std::cmp::Reverse;
+
+use super::ordered::{Leader, Span};
+use super::score::Scorer;
+use super::tally::{FIRST_VALUE, lane};
+use super::{Finder, Neighbours, Scratch};
+use crate::error::Result;
+use crate::kernels::{Simd, with_simd};
+use crate::schema::{Classes, Label, Target};
+use crate::settings::Criterion;
+use crate::ties::exceeds;
+use crate::train::data::{Sample, Scale, Targets, Training};
+use crate::tree::{Surrogate, Test};
+
+/// The surrogates of a split on `feature` that beat going with the majority, best first.
+///
+/// `directed` holds the samples that the split directs, each with its branch as its class.
+/// `left` is the branch that rpart would draw on the left, which settles one tie.
+pub(crate) fn find_surrogates(
+    finder: &mut Finder,
+    training: &Training<'_>,
+    [samples, directed]: [&[Sample]; 2],
+    (feature, left): (u32, usize),
+    most: usize,
+) -> Result<Vec<Surrogate>> {
+    let sides = Target::Classes(vec![Classes::new([false, true].map(Label::Boolean))]);
+    let sides = Targets::new(sides, &[], Criterion::Misclassification)?;
+    if most == 0
+        || with_simd!(simd => finder.tally.load(simd, &Training { targets: &sides, ..*training }, directed))?
+    {
+        return Ok(Vec::new());
+    }
+    finder.enter(training, directed)?;
+    let weight = finder.tally.summary.weight;
+    let majority = finder.tally.summary.largest_share() * weight;
+    let mut rules = Vec::new();
+    for other in (0..training.columns.len() as u32).filter(|&other| other != feature) {
+        training.job.check()?;
+        let mimic = Mimic {
+            training,
+            sides: &sides,
+            feature: other,
+            left,
+            to_beat: majority * (1.0 + 1e-12),
+        };
+        rules.extend(with_simd!(simd => mimic.search(simd, finder, directed))?);
+    }
+    rules
+        .sort_by_key(|rule| Reverse((rule.agreeing / weight * (1u64 << 36) as f64).round() as u64));
+    rules.truncate(most);
+
+    // Thresholds lie between neighbours among all the node's rows, directed or not.
+    finder.enter(training, samples)?;
+    let finish = |Rule { feature, agreeing, form }| {
+        let (test, reversed) = match form {
+            Form::Levels(levels) => (Test::Subset(levels.into()), false),
+            Form::Cut { code, reversed } => {
+                let mut neighbours = Neighbours::of_cut(code);
+                let codes =
+                    finder.codes(&training.columns[feature as usize], samples)?.iter().zip(samples);
+                codes.for_each(|(&code, sample)| _ = neighbours.see(code, sample.row));
+                (Test::AtMost(neighbours.threshold(training, feature)), reversed)
+            }
+        };
+        Ok(Surrogate { feature, test, reversed, agreement: agreeing / weight })
+    };
+    rules.into_iter().map(finish).collect()
+}
+
+struct Rule {
+    feature: u32,
+    agreeing: f64,
+    form: Form,
+}
+
+enum Form {
+    Cut { code: u32, reversed: bool },
+    Levels(Vec<(u32, bool)>),
+}
+
+struct Mimic<'a> {
+    training: &'a Training<'a>,
+    sides: &'a Targets,
+    feature: u32,
+    left: usize,
+    to_beat: f64,
+}
+
+impl Mimic<'_> {
+    #[inline(always)]
+    fn search<S: Simd>(
+        &self,
+        simd: S,
+        finder: &mut Finder,
+        directed: &[Sample],
+    ) -> Result<Option<Rule>> {
+        let (tally, Scratch { gatherer, buckets, groups, gap_sum: known_sum, .. }) =
+            (&finder.tally, &mut finder.scratch);
+        let column = &self.training.columns[self.feature as usize];
+        gatherer.gather(column, directed)?;
+        let mut scorer = Scorer::new(simd, tally, directed, self.sides.measure);
+        if column.has_gaps {
+            gatherer.set_gaps_aside(column.gap)?;
+            scorer.sum(simd, gatherer.gaps(), known_sum);
+            scorer.complement(simd, known_sum);
+            scorer = scorer.over(simd, known_sum);
+        }
+        let items = gatherer.items();
+        let range = items.range();
+        if range.0 >= range.1 {
+            return Ok(None);
+        }
+        let weights = |sum| [0, 1].map(|side| lane(sum, FIRST_VALUE + side));
+        let known = weights(scorer.total);
+
+        if let Scale::Levels = column.scale {
+            groups.load::<S, 1>(simd, &scorer, items, column.gap)?;
+            groups.order_by(|_, _, _| 0);
+            let if_even = if exceeds(known[self.left], known[1 - self.left]) {
+                self.left
+            } else {
+                1 - self.left
+            };
+            let (mut levels, mut agreeing) = (Vec::new(), 0.0);
+            for (level, sum) in groups.each(&scorer) {
+                let own = weights(sum);
+                let side =
+                    if exceeds(own[1 - if_even], own[if_even]) { 1 - if_even } else { if_even };
+                levels.push((level, side == 1));
+                agreeing += own[side];
+            }
+            if agreeing <= self.to_beat {
+                return Ok(None);
+            }
+            // rpart discards a rule that fewer than two rows disagree with, even a perfect one.
+            let places = groups.places();
+            let agrees = |&(index, &group): &(usize, &u32)| {
+                levels[places[group as usize] as usize].1
+                    == (directed[items.position(index)].class == 1)
+            };
+            let n_agreeing =
+                groups.group_of_item[..items.codes.len()].iter().enumerate().filter(agrees).count();
+            let is_kept = n_agreeing.min(items.codes.len() - n_agreeing) >= 2;
+            let rule = Rule { feature: self.feature, agreeing, form: Form::Levels(levels) };
+            return Ok(is_kept.then_some(rule));
+        }
+
+        scorer.min_rows = 1.5;
+        let (to_beat, tolerance) = (self.to_beat - scorer.parent, 1e-12 * scorer.weight());
+        let mut leader = Leader::new(to_beat, tolerance);
+        buckets.search::<S, 1>(simd, &scorer, Span { items, range, base: None }, &mut leader)?;
+        let Some(found) = leader.found else { return Ok(None) };
+        // A bucket's edge may lie past the last directed row, but the lowest cut must win.
+        let (mut code, mut low_on_right) = (0, 0.0);
+        for (index, &own) in items.codes.iter().enumerate() {
+            let (sample, is_low) = (&directed[items.position(index)], own <= found.code);
+            code = code.max(own * u32::from(is_low));
+            low_on_right += sample.weight * f64::from(sample.class & u32::from(is_low));
+        }
+        let form = Form::Cut { code, reversed: 2.0 * low_on_right > found.left_weight };
+        Ok(Some(Rule { feature: self.feature, agreeing: found.gain + scorer.parent, form }))
+    }
+}

@@ -1,0 +1,283 @@
+//! The best cut of one column's gathered codes: as numbers, as two groups of levels, or as one
+//! branch per level.
+
+use super::choose::C45_EPSILON;
+use super::items::Gatherer;
+use super::levels::Groups;
+use super::median::Medians;
+use super::ordered::{Buckets, Found, Leader, Span};
+use super::random::draw_cut;
+use super::score::{Loss, Scorer};
+use super::tally::{WEIGHT, lane};
+use super::{Candidate, Cut, place_threshold};
+use crate::error::Result;
+use crate::kernels::{Quad, Simd};
+use crate::random::{Purpose, Random};
+use crate::settings::{Algorithm, Criterion, Splitter};
+use crate::ties::heaviest;
+use crate::train::data::{Column, Sample, Scale, Training};
+use crate::tree::entropy;
+
+/// With several classes, every grouping of up to this many levels is tried.
+const CART_SUBSET_LEVELS: usize = 12;
+const SUBSET_LEVELS: usize = 7;
+
+/// The search of one column.
+pub(super) struct Trial<'a, S> {
+    pub simd: S,
+    pub training: &'a Training<'a>,
+    pub feature: u32,
+    pub column: &'a Column,
+    pub scorer: Scorer<'a>,
+    pub leader: Leader,
+    pub seed: u64,
+    /// The sum of the rows that lack the column, if they are set aside and must learn a branch.
+    pub learners: Option<&'a [Quad]>,
+    /// The weight that split information counts as one more part.
+    pub discounted: f64,
+    pub wants_ratio: bool,
+}
+
+pub(super) struct Tools<'a> {
+    pub gatherer: &'a mut Gatherer,
+    pub buckets: &'a mut Buckets,
+    pub medians: &'a mut Medians,
+}
+
+impl<S: Simd> Trial<'_, S> {
+    #[inline(always)]
+    pub fn numeric<const Q: usize>(
+        &mut self,
+        tools: &mut Tools<'_>,
+        mut range: (u32, u32),
+        local_values: Option<&[f64]>,
+    ) -> Result<Option<Candidate>> {
+        let settings = self.training.settings;
+        if settings.algorithm == Algorithm::C45 && !self.limit_as_c45() {
+            return Ok(None);
+        }
+        let mut drawn = None;
+        if settings.splitter == Splitter::Random && range.0 < range.1 {
+            let (code, threshold) =
+                draw_cut(local_values.unwrap_or(self.column.values()), range, self.seed);
+            tools.gatherer.codes_mut().iter_mut().for_each(|own| *own = u32::from(*own > code));
+            (drawn, range) = (Some((code, threshold)), (0, 1));
+        }
+        let Some((found, unknown)) = self.scan::<Q>(tools, range)? else { return Ok(None) };
+        let last_left = drawn.map_or(found.code, |(code, _)| code);
+        let cut = match (drawn, local_values) {
+            // Known against unknown won.
+            (Some(_), None) if found.code == 1 => Cut::Code(self.column.gap - 1),
+            (Some((_, threshold)), _) if matches!(self.column.scale, Scale::Ranks) => {
+                Cut::Value(threshold)
+            }
+            (_, Some(values)) => {
+                let [below, above] = [0, 1].map(|step| values[last_left as usize + step]);
+                Cut::Value(place_threshold(self.training, self.feature, below, above))
+            }
+            (_, None) => Cut::Code(last_left),
+        };
+        // C4.5 charges the bits that it takes to name the cut.
+        let gain = found.gain - self.leader.n_cuts.map_or(0.0, |n| libm::log2(n.into()));
+        let is_paid_for = self.leader.n_cuts.is_none() || gain > self.leader.tolerance;
+        Ok(is_paid_for.then(|| self.two_way(cut, unknown, Found { gain, ..found }, 1.0)))
+    }
+
+    /// Applies C4.5's limits on numeric cuts, and returns whether the column has enough rows.
+    fn limit_as_c45(&mut self) -> bool {
+        let least = self.training.settings.min_samples_leaf as f64;
+        let share = 0.1 * self.scorer.weight() / f64::from(self.training.targets.n_declared());
+        let side = if share - least <= C45_EPSILON { least } else { share.min(25f64.max(least)) };
+        self.scorer.min_weight = self.scorer.min_weight.max(side - C45_EPSILON);
+        if self.scorer.loss == Loss::Entropy {
+            (self.leader.n_cuts, self.leader.to_beat) = (Some(0), self.leader.tolerance);
+        }
+        let is_known = |sample: &&Sample| self.column.code(sample.row) != self.column.gap;
+        let n_rows = match self.scorer.total == &self.scorer.tally.total[..] {
+            true => self.scorer.samples.len(),
+            false => self.scorer.samples.iter().filter(is_known).count(),
+        };
+        2.0 * side - n_rows as f64 <= C45_EPSILON
+    }
+
+    /// The best cut of the gathered codes, and the branch for gaps.
+    #[inline(always)]
+    fn scan<const Q: usize>(
+        &mut self,
+        tools: &mut Tools<'_>,
+        range: (u32, u32),
+    ) -> Result<Option<(Found, u32)>> {
+        let items = tools.gatherer.items();
+        let mut best = None;
+        // Gaps that learn are tried on the right, and then on the left.
+        for gaps_go_left in [false, true] {
+            if self.training.targets.measure.criterion == Criterion::AbsoluteError {
+                let gaps = self.learners.map_or(&[][..], |_| tools.gatherer.gaps().codes);
+                let sides = if gaps_go_left { [gaps, &[]] } else { [&[], gaps] };
+                tools.medians.search(&self.scorer, items, sides, &mut self.leader)?;
+            } else {
+                let span = Span { items, range, base: self.learners.filter(|_| gaps_go_left) };
+                tools.buckets.search::<S, Q>(self.simd, &self.scorer, span, &mut self.leader)?;
+            }
+            if let Some(found) = self.leader.found.take() {
+                let learnt = self.learners.map(|_| u32::from(!gaps_go_left));
+                best = Some((
+                    found,
+                    learnt.unwrap_or_else(|| found.heavier_side(self.scorer.weight())),
+                ));
+            }
+            if self.learners.is_none() {
+                break;
+            }
+        }
+        Ok(best)
+    }
+
+    #[inline(always)]
+    fn two_way(&self, cut: Cut, unknown: u32, found: Found, reliability: f64) -> Candidate {
+        let weights = [found.left_weight, self.scorer.weight() - found.left_weight];
+        self.candidate(cut, unknown, found.gain, reliability, weights.into_iter())
+    }
+
+    #[inline(always)]
+    fn candidate(
+        &self,
+        cut: Cut,
+        unknown: u32,
+        gain: f64,
+        reliability: f64,
+        branch_weights: impl Iterator<Item = f64> + Clone,
+    ) -> Candidate {
+        let parts = branch_weights.chain([self.discounted]);
+        let split_information = if self.wants_ratio { entropy(parts) } else { 0.0 };
+        Candidate {
+            feature: self.feature,
+            cut,
+            unknown,
+            gain,
+            merit: if reliability == 1.0 { gain } else { gain.max(0.0) * reliability },
+            split_information,
+        }
+    }
+
+    /// The best way to divide `groups` in two.
+    #[inline(always)]
+    pub fn grouped<const Q: usize>(
+        &mut self,
+        groups: &mut Groups,
+        tools: &mut Tools<'_>,
+        variance: f64,
+    ) -> Result<Option<Candidate>> {
+        let (simd, settings, targets) = (self.simd, self.training.settings, self.training.targets);
+        let (is_random, is_cart) =
+            (settings.splitter == Splitter::Random, settings.algorithm == Algorithm::Cart);
+        let is_penalised = variance > 0.0 && groups.len() > 2 && !is_random;
+        let reliability =
+            if is_penalised { groups.reliability(&self.scorer, variance) } else { 1.0 };
+        let n_classes =
+            if is_cart { targets.n_declared() as usize } else { self.scorer.tally.n_values };
+        let has_one_axis = targets.measure.n_outputs == 1 && n_classes <= 2;
+        let is_additive = targets.measure.criterion != Criterion::AbsoluteError;
+        let most_levels = if is_cart { CART_SUBSET_LEVELS } else { SUBSET_LEVELS };
+        let tries_subsets =
+            !has_one_axis && !is_random && is_additive && groups.len() <= most_levels;
+
+        if tries_subsets {
+            groups.order_by(|_, _, _| 0);
+            groups.try_subsets::<S, Q>(simd, &self.scorer, &mut self.leader)?;
+        } else if is_random {
+            let draw =
+                |level: u32| Random::new(self.seed.wrapping_add(level.into()), Purpose::Features);
+            groups.order_by(|_, _, level| draw(level).bits());
+        } else {
+            groups.order_by_target(&self.scorer, targets, has_one_axis)?;
+        }
+        let found = if is_random || !is_additive {
+            self.scan_places::<Q>(groups, tools)?
+        } else {
+            if !tries_subsets {
+                groups.try_prefixes::<S, Q>(simd, &self.scorer, &mut self.leader)?;
+            }
+            self.leader.found
+        };
+        let Some(found) = found else { return Ok(None) };
+        let mut sides = groups.sides(|place| match tries_subsets {
+            true => found.code >> place & 1 == 0,
+            false => place > found.code,
+        });
+        let gap = sides.iter().position(|&(level, _)| level == self.column.gap);
+        let unknown = gap
+            .map_or(found.heavier_side(self.scorer.weight()), |at| sides.swap_remove(at).1.into());
+        Ok(Some(self.two_way(Cut::Subset(sides), unknown, found, reliability)))
+    }
+
+    /// Treats the order of the groups as a numeric column.
+    fn scan_places<const Q: usize>(
+        &mut self,
+        groups: &Groups,
+        tools: &mut Tools<'_>,
+    ) -> Result<Option<Found>> {
+        let (places, last) = (groups.places(), groups.len() as u32 - 1);
+        let drawn = (self.training.settings.splitter == Splitter::Random)
+            .then(|| Random::new(self.seed, Purpose::Partition).below(last as usize) as u32);
+        for (code, &group) in tools.gatherer.codes_mut().iter_mut().zip(&groups.group_of_item) {
+            let place = places[group as usize];
+            *code = drawn.map_or(place, |drawn| drawn + u32::from(place > drawn));
+        }
+        let range = drawn.map_or((0, last), |drawn| (drawn, drawn + 1));
+        let best = self.simd.enable(
+            #[inline(always)]
+            || self.scan::<Q>(tools, range),
+        )?;
+        Ok(best.map(|(found, _)| found))
+    }
+
+    /// One branch per level.
+    #[inline(always)]
+    pub fn apart(
+        &mut self,
+        groups: &mut Groups,
+        tools: &Tools<'_>,
+        variance: f64,
+    ) -> Result<Option<Candidate>> {
+        let (simd, scorer, settings) = (self.simd, &self.scorer, self.training.settings);
+        groups.load::<S, 0>(simd, scorer, tools.gatherer.items(), self.column.gap)?;
+        groups.order_by(|_, _, _| 0);
+        let (mut alone, mut learnt) = (None, None);
+        if let Some(gaps) = self.learners {
+            alone = self.known_against_unknown(groups, gaps);
+            learnt = Some(groups.absorb(simd, scorer, gaps, self.leader.tolerance));
+        }
+        let (gain, n_large) = groups.gain_apart(simd, scorer);
+        // C4.5 asks for two large branches. A stated limit binds every branch that has rows.
+        let is_c45 = settings.algorithm == Algorithm::C45;
+        let is_limited = settings.min_samples_leaf > 1 || settings.min_weight_fraction_leaf > 0.0;
+        let fits = n_large >= 2 && (is_c45 || !is_limited || n_large == groups.len());
+        // Even a gain of 0 counts in C4.5's average.
+        let counts = gain > self.leader.to_beat || (is_c45 && self.wants_ratio);
+        if !fits
+            || !counts
+            || alone.as_ref().is_some_and(|alone| alone.gain > gain + self.leader.tolerance)
+        {
+            return Ok(alone);
+        }
+        let weights: Vec<_> =
+            groups.each(scorer).map(|(level, sum)| (level, lane(sum, WEIGHT))).collect();
+        let heaviest = heaviest(weights.iter().copied()).unwrap_or(0);
+        let reliability = if variance > 0.0 { groups.reliability(scorer, variance) } else { 1.0 };
+        let weights = weights.iter().map(|&(_, weight)| weight);
+        Ok(Some(self.candidate(Cut::Apart, learnt.unwrap_or(heaviest), gain, reliability, weights)))
+    }
+
+    #[inline(always)]
+    fn known_against_unknown(&self, groups: &Groups, gaps: &[Quad]) -> Option<Candidate> {
+        let mut gains = [Quad::default()];
+        let gain = self.scorer.gains::<S, 0>(self.simd, &gaps.repeat(4), &mut gains);
+        let cut = match self.column.scale {
+            Scale::Levels => Cut::Subset(groups.sides(|_| false)),
+            _ => Cut::Code(self.column.gap - 1),
+        };
+        let found = Found { code: 0, gain, left_weight: self.scorer.weight() - lane(gaps, WEIGHT) };
+        (gain > self.leader.to_beat).then(|| self.two_way(cut, 1, found, 1.0))
+    }
+}
