@@ -14,7 +14,7 @@ WATCHED := ['$(abspath $(BIN)/python)', '$(CURDIR)/.ci/with_timeout.py']
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo build test test-versions test-oldest test-newest lint bench dist check-install fuzz
+.PHONY: demo build test test-versions test-oldest test-newest lint pages stored bench dist check-install fuzz
 .NOTPARALLEL:
 
 demo: build $(VENV)/.group-demo
@@ -49,6 +49,14 @@ lint: $(VENV)/.group-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
+
+# Rewrites the parts of the manual that come from the code.
+pages: build $(VENV)/.group-test
+	$(BIN)/python tests/manual/test_pages.py
+
+# Adds a stored model for each kind that has none.
+stored: build $(VENV)/.group-test
+	PYTHONPATH=tests:tests/support $(BIN)/python tests/stored/write.py
 
 # The peers pin other versions than the tests do, so they get an environment of their own.
 bench: build $(BENCH_VENV)/.installed

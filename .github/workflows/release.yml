@@ -39,7 +39,7 @@ jobs:
       - name: Check that this platform gives the stored models' bits
         run: |
           python -m pip install dist/*.whl pandas pytest
-          python -m pytest tests/test_stored_models.py
+          python -m pytest tests/stored/test_stored_models.py
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}

@@ -3,56 +3,56 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import _process
+from . import _pickles, _process
 from ._core import VERSION as __version__
 from ._model import Model, load
 from ._policies import CostComplexity, ErrorBased, MissingPolicy, ReducedError
-from ._warnings import DataWarning
+from ._utils.warnings import DataWarning
 
 if TYPE_CHECKING:
-    from ._evaluation import cross_validate as cross_validate
-    from ._evaluation import evaluate as evaluate
-    from ._evaluation import evaluate_out_of_bag as evaluate_out_of_bag
-    from ._explanation import Explanation as Explanation
-    from ._explanation import explain as explain
-    from ._export import export_graphviz as export_graphviz
-    from ._export import export_rules as export_rules
-    from ._export import export_svg as export_svg
-    from ._export import export_text as export_text
-    from ._forests import ExtraTreesClassifier as ExtraTreesClassifier
-    from ._forests import ExtraTreesRegressor as ExtraTreesRegressor
-    from ._forests import ForestClassifier as ForestClassifier
-    from ._forests import ForestRegressor as ForestRegressor
-    from ._forests import RandomForestClassifier as RandomForestClassifier
-    from ._forests import RandomForestRegressor as RandomForestRegressor
-    from ._from_sklearn import from_sklearn as from_sklearn
-    from ._measures import entropy as entropy
-    from ._measures import gain_ratio as gain_ratio
-    from ._measures import gini as gini
-    from ._measures import information_gain as information_gain
-    from ._onnx import to_onnx as to_onnx
-    from ._plots import plot_explanation as plot_explanation
-    from ._plots import plot_importances as plot_importances
-    from ._plots import plot_oob_error as plot_oob_error
-    from ._plots import plot_pruning as plot_pruning
-    from ._plots import plot_tree as plot_tree
-    from ._report import Report as Report
-    from ._treelite import to_treelite as to_treelite
-    from ._trees import C45Classifier as C45Classifier
-    from ._trees import CARTClassifier as CARTClassifier
-    from ._trees import CARTRegressor as CARTRegressor
-    from ._trees import DecisionTreeClassifier as DecisionTreeClassifier
-    from ._trees import DecisionTreeRegressor as DecisionTreeRegressor
-    from ._trees import ExtraTreeClassifier as ExtraTreeClassifier
-    from ._trees import ExtraTreeRegressor as ExtraTreeRegressor
-    from ._trees import ID3Classifier as ID3Classifier
+    from ._estimators.forest import ExtraTreesClassifier as ExtraTreesClassifier
+    from ._estimators.forest import ExtraTreesRegressor as ExtraTreesRegressor
+    from ._estimators.forest import ForestClassifier as ForestClassifier
+    from ._estimators.forest import ForestRegressor as ForestRegressor
+    from ._estimators.forest import RandomForestClassifier as RandomForestClassifier
+    from ._estimators.forest import RandomForestRegressor as RandomForestRegressor
+    from ._estimators.tree import C45Classifier as C45Classifier
+    from ._estimators.tree import CARTClassifier as CARTClassifier
+    from ._estimators.tree import CARTRegressor as CARTRegressor
+    from ._estimators.tree import DecisionTreeClassifier as DecisionTreeClassifier
+    from ._estimators.tree import DecisionTreeRegressor as DecisionTreeRegressor
+    from ._estimators.tree import ExtraTreeClassifier as ExtraTreeClassifier
+    from ._estimators.tree import ExtraTreeRegressor as ExtraTreeRegressor
+    from ._estimators.tree import ID3Classifier as ID3Classifier
+    from ._evaluation.api import cross_validate as cross_validate
+    from ._evaluation.api import evaluate as evaluate
+    from ._evaluation.api import evaluate_out_of_bag as evaluate_out_of_bag
+    from ._evaluation.impurity import entropy as entropy
+    from ._evaluation.impurity import gain_ratio as gain_ratio
+    from ._evaluation.impurity import gini as gini
+    from ._evaluation.impurity import information_gain as information_gain
+    from ._evaluation.report import Report as Report
+    from ._explain.api import Explanation as Explanation
+    from ._explain.api import explain as explain
+    from ._interop.from_sklearn import from_sklearn as from_sklearn
+    from ._interop.to_onnx import to_onnx as to_onnx
+    from ._interop.to_treelite import to_treelite as to_treelite
+    from ._plot.api import plot_explanation as plot_explanation
+    from ._plot.api import plot_importances as plot_importances
+    from ._plot.api import plot_oob_error as plot_oob_error
+    from ._plot.api import plot_pruning as plot_pruning
+    from ._plot.api import plot_tree as plot_tree
+    from ._render.export import export_graphviz as export_graphviz
+    from ._render.export import export_rules as export_rules
+    from ._render.export import export_svg as export_svg
+    from ._render.export import export_text as export_text
 
 # These are imported on first use, so that a service that only loads and predicts needs only numpy.
 _LAZY = {
-    "_evaluation": ["cross_validate", "evaluate", "evaluate_out_of_bag"],
-    "_explanation": ["Explanation", "explain"],
-    "_export": ["export_graphviz", "export_rules", "export_svg", "export_text"],
-    "_forests": [
+    "_evaluation.api": ["cross_validate", "evaluate", "evaluate_out_of_bag"],
+    "_explain.api": ["Explanation", "explain"],
+    "_render.export": ["export_graphviz", "export_rules", "export_svg", "export_text"],
+    "_estimators.forest": [
         "ExtraTreesClassifier",
         "ExtraTreesRegressor",
         "ForestClassifier",
@@ -60,19 +60,19 @@ _LAZY = {
         "RandomForestClassifier",
         "RandomForestRegressor",
     ],
-    "_from_sklearn": ["from_sklearn"],
-    "_measures": ["entropy", "gain_ratio", "gini", "information_gain"],
-    "_onnx": ["to_onnx"],
-    "_plots": [
+    "_interop.from_sklearn": ["from_sklearn"],
+    "_evaluation.impurity": ["entropy", "gain_ratio", "gini", "information_gain"],
+    "_interop.to_onnx": ["to_onnx"],
+    "_plot.api": [
         "plot_explanation",
         "plot_importances",
         "plot_oob_error",
         "plot_pruning",
         "plot_tree",
     ],
-    "_report": ["Report"],
-    "_treelite": ["to_treelite"],
-    "_trees": [
+    "_evaluation.report": ["Report"],
+    "_interop.to_treelite": ["to_treelite"],
+    "_estimators.tree": [
         "C45Classifier",
         "CARTClassifier",
         "CARTRegressor",
@@ -97,6 +97,7 @@ __all__ = [
 ]
 __all__ += _MODULE_OF
 
+_pickles.register_old_modules()
 _process.introduce()
 
 

@@ -8,13 +8,13 @@ from typing import Any, BinaryIO, TypeAlias
 import numpy as np
 
 from . import _core
-from ._checks import invalid, threads
-from ._encoding import Encoder, count_rows
-from ._labels import class_array
-from ._sources import is_sparse
+from ._input.encoder import Encoder, count_rows
+from ._input.label_types import class_array
+from ._input.scalars import raw
+from ._input.tables import is_sparse
 from ._types import Array, Floats, Indices
-from ._values import raw
-from ._warnings import warn
+from ._utils.validation import invalid, threads
+from ._utils.warnings import warn
 
 Record: TypeAlias = Mapping[str, Any] | Sequence[Any]
 

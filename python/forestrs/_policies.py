@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ._checks import choice, flag, real
+from ._utils.validation import choice, flag, real
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Pickles of everything that users keep, and what each must go on saying.
 
-Run `PYTHONPATH=tests python tests/stored/pickles.py FOLDER` at a release, to store its own.
+At a release, store its own: `PYTHONPATH=tests:tests/support python tests/stored/pickles.py FOLDER`
 """
 
 import json

@@ -1,7 +1,7 @@
 """Stores a model of each kind, with its answers, for every later release to open.
 
-Run `PYTHONPATH=tests python tests/stored/write.py` after adding a kind of model or raising the
-format version. It only adds files: one that is there stands for the release that wrote it.
+Run `make stored` after adding a kind of model or raising the format version. It only adds files:
+one that is there stands for the release that wrote it.
 """
 
 import json

@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from .._wording import printable
+from .._render.formatting import printable
 from .arguments import parser
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .._core import VERSION
-from . import fitting, using
+from . import commands, fit
 from .reading import MISSING
 
 
@@ -18,14 +18,14 @@ class _Parser(argparse.ArgumentParser):
 def parser() -> argparse.ArgumentParser:
     root = _Parser(prog="forestrs", description="Decision trees and random forests on raw tables.")
     root.add_argument("--version", action="version", version=f"forestrs {VERSION}")
-    commands = root.add_subparsers(required=True, metavar="COMMAND")
+    subparsers = root.add_subparsers(required=True, metavar="COMMAND")
     for run, add_options, summary in (
-        (fitting.fit, _add_fit, "fit a model to a table, and report how well it predicts"),
-        (using.predict, _add_predict, "write a prediction for each row of a table, as CSV"),
-        (using.evaluate, _add_evaluate, "report how well a model predicts a labelled table"),
-        (using.show, _add_show, "print a model's columns, and a tree as text or a picture"),
+        (fit.fit, _add_fit, "fit a model to a table, and report how well it predicts"),
+        (commands.predict, _add_predict, "write a prediction for each row of a table, as CSV"),
+        (commands.evaluate, _add_evaluate, "report how well a model predicts a labelled table"),
+        (commands.show, _add_show, "print a model's columns, and a tree as text or a picture"),
     ):
-        command = commands.add_parser(run.__name__, help=summary, description=summary)
+        command = subparsers.add_parser(run.__name__, help=summary, description=summary)
         command.set_defaults(run=run)
         add_options(command)
     return root
@@ -36,7 +36,7 @@ def _add_fit(command: argparse.ArgumentParser) -> None:
     add("-t", "--target", required=True, metavar="COLUMN", help="the column to predict")
     add("-o", "--output", type=_writable, metavar="MODEL", help="where to save the model")
     add("--task", choices=["classification", "regression"], help="default: chosen from the target")
-    add("--algorithm", choices=list(fitting.ESTIMATORS), default="forest", help="default: forest")
+    add("--algorithm", choices=list(fit.ESTIMATORS), default="forest", help="default: forest")
     _add_columns(command, "--ignore", "leave a column out, such as an identifier")
     _add_columns(
         command, "--categorical", "read a column as labels, even if they look like numbers"
@@ -84,7 +84,7 @@ def _add_evaluate(command: argparse.ArgumentParser) -> None:
 def _add_show(command: argparse.ArgumentParser) -> None:
     _add_model(command)
     add = command.add_argument
-    add("--format", choices=list(using.FORMATS), help="print only the tree, in this form")
+    add("--format", choices=list(commands.FORMATS), help="print only the tree, in this form")
     add("--tree", type=int, default=0, metavar="N", help="which tree of a forest (default: 0)")
     add("--max-depth", type=int, metavar="N", help="cut the tree off below this depth")
     add("--exact", action="store_true", help="print every digit of each threshold")

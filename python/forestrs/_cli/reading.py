@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import require
 from .._types import Array
+from .._utils.extras import require
 from .tables import Table, gaps, map_values, texts, without_rows
 
 # An empty cell is always missing. "None" and "-" are not here, since they are often real levels.

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._render.formatting import count
 from .._types import Array
-from .._wording import count
 
 Table: TypeAlias = dict[str, Array]
 

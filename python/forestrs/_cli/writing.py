@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
+from .._render.formatting import spell
 from .._types import Array
-from .._wording import spell
 
 _BLOCK_ROWS = 1 << 16
 # What a spreadsheet would run. A plain number or a lone sign is harmless.

@@ -19,11 +19,11 @@ from distributed import Client, Future, get_client
 from sklearn.base import clone
 
 from .. import _core
-from .._bagging import Forest
-from .._checks import optional_whole, whole
-from .._draws import Draws
-from .._estimator import Estimator
-from .._training import Data
+from .._estimators.base import Estimator
+from .._estimators.base_forest import Forest
+from .._estimators.bootstrap import Draws
+from .._estimators.training import Data
+from .._utils.validation import optional_whole, whole
 from ._memory import refuse_too_large
 from ._partitions import partitions
 from ._sampling import Sample

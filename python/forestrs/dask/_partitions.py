@@ -18,12 +18,12 @@ from dask.dataframe.dispatch import concat as concat_frames
 from dask.delayed import Delayed, delayed
 from distributed import Client
 
-from .._checks import one_per_row
-from .._index import IndexDigest
-from .._series import as_array, as_narwhals
-from .._sources import is_sparse
+from .._estimators.weights import read_weights
+from .._input.index import IndexDigest
+from .._input.series import as_array, as_narwhals
+from .._input.tables import is_sparse
 from .._types import Array
-from .._weights import read_weights
+from .._utils.validation import one_per_row
 
 
 class Rows(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from dask.delayed import Delayed, delayed
 
-from .._estimator import Estimator
+from .._estimators.base import Estimator
 from .._model import Model, _from_bytes, as_model
 from .._types import Array
 from ._partitions import check_table

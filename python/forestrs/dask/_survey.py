@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._columns import Column, Numbers
-from .._estimator import Classifier, Estimator
-from .._features import listed_columns, refuse_merged_integers
-from .._sources import open_table
-from .._targets import open_targets, read_labels
-from .._training import Data
+from .._estimators.base import Classifier, Estimator
+from .._estimators.training import Data
+from .._input.columns import Column, Numbers
+from .._input.features import listed_columns, refuse_merged_integers
+from .._input.tables import open_table
+from .._input.targets import open_targets, read_labels
 from .._types import Array
 from ._partitions import Rows, join
 

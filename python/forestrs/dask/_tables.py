@@ -14,12 +14,12 @@ from dask.sizeof import sizeof
 from distributed import Client, Future, as_completed
 from scipy.sparse import csc_array
 
-from .._encoding import Encoder, matrix_cells
-from .._estimator import Estimator
-from .._targets import encode_targets
-from .._training import Data
+from .._estimators.base import Estimator
+from .._estimators.training import Data
+from .._estimators.weights import read_weights
+from .._input.encoder import Encoder, matrix_cells
+from .._input.targets import encode_targets
 from .._types import Array
-from .._weights import read_weights
 from ._memory import Size, refuse_too_large
 from ._partitions import Rows, join
 from ._sampling import Sample

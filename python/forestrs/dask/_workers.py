@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary
 
 from distributed import Client, Future, Worker, get_worker, wait
 
-from .._training import progress_bar
+from .._estimators.training import progress_bar
 
 T = TypeVar("T")
 

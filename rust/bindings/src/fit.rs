@@ -29,12 +29,10 @@ pub fn fit(
     threads: Option<usize>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<(Model, Vec<CpTable>)> {
-    let data = Dataset {
-        schema: Arc::clone(&schema.get().0),
-        rows: rows.labelled()?,
-        weights: optional_slice(&weights)?,
-        validation: validation.as_ref().map(PyLabelled::labelled).transpose()?,
-    };
+    let rows = rows.labelled()?;
+    let mut data = Dataset::new(Arc::clone(&schema.get().0), rows.table, rows.targets);
+    data.weights = optional_slice(&weights)?;
+    data.validation = validation.as_ref().map(PyLabelled::labelled).transpose()?;
     let (tree, forest) = (depythonize(tree)?, depythonize(forest)?);
     let fitted = run_with_progress(schema.py(), threads, progress, |runner| {
         core::fit(&data, &tree, &forest, runner)

@@ -1,7 +1,7 @@
 //! Python's own values as core values, and back.
 //!
-//! `forestrs._values` turns every other type into one of these. A time is a tuple of its kind and
-//! its microseconds, which is read only where Python says that it made them.
+//! `forestrs._input.scalars` turns every other type into one of these. A time is a tuple of its
+//! kind and its microseconds, which is read only where Python says that it made them.
 
 use forestrs_core::memory::{Headroom, reserved};
 use forestrs_core::{Label, Value};
@@ -39,7 +39,7 @@ pub fn with_builtin<R>(
     }))
 }
 
-/// [`with_builtin`], for a value that `forestrs._values.plain` returned.
+/// [`with_builtin`], for a value that `forestrs._input.scalars.plain` returned.
 pub fn with_plain<R>(
     object: &Bound<'_, PyAny>,
     mut use_value: impl FnMut(Value<'_>) -> R,

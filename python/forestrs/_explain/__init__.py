@@ -1,0 +1,1 @@
+"""Divides each prediction among the columns."""

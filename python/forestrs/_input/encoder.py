@@ -1,0 +1,201 @@
+"""Encodes tables as the core's cells."""
+
+import sys
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from .._core import Schema
+from .._types import Array, Cells, Floats, Indices
+from .._utils.lazy import lazy
+from .._utils.warnings import warn
+from .columns import Column, Numbers
+from .names import Wanted
+from .records import values_of
+from .scalars import Plain, plains
+from .series import is_instance, open_column, python_values, without_spare_levels
+from .tables import Source, is_sparse, not_sparse, open_table
+
+_CORE_DTYPES = (np.dtype(np.float32), np.dtype(np.float64))
+_NUMERIC_KINDS = ("number", "boolean")
+# Up to here, a column's values are encoded one by one for less than it costs to set up arrays.
+# Times are left out: each library rounds nanoseconds to Python's values in its own way.
+_FEW_ROWS = {"number": 128, "boolean": 128, "categorical": 400}
+_FEW_POLARS_ROWS = 150
+
+
+def count_rows(cells: Cells) -> int:
+    return len(cells) if isinstance(cells, np.ndarray) else cells[3][0]
+
+
+def matrix_cells(matrix: Any, *, by_rows: bool) -> Cells:
+    """Copies only what the core cannot read in place."""
+    if matrix.dtype.kind == "c":
+        raise ValueError("Complex data not supported: convert X to real numbers.")
+    dtype = np.float32 if np.can_cast(matrix.dtype, np.float32) else np.float64
+    if not is_sparse(matrix):
+        order: Any = "F" if matrix.flags.f_contiguous else "C"
+        return np.require(matrix, dtype, [order, "ALIGNED"])
+    matrix = matrix.tocsr() if by_rows else matrix.tocsc()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    values = np.require(matrix.data, dtype, ["C", "ALIGNED"])
+    return (
+        values,
+        matrix.indices.astype(np.uint32),
+        matrix.indptr.astype(np.uint64),
+        matrix.shape,
+        by_rows,
+    )
+
+
+def by_rows(cells: Cells) -> Cells:
+    """Training cells in the layout that prediction reads."""
+    if isinstance(cells, np.ndarray):
+        return cells
+    from scipy.sparse import csc_array
+
+    values, indices, starts, shape, _ = cells
+    return matrix_cells(
+        csc_array((values, indices.astype(np.int64), starts.astype(np.int64)), shape), by_rows=True
+    )
+
+
+class Encoder:
+    """Encodes tables by a fitted schema."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._is_numeric, self._is_named = schema.is_numeric, schema.named
+
+    # A model that only meets arrays, which may be very wide, needs none of these.
+    @lazy
+    def _names(self) -> list[str]:
+        return list(map(sys.intern, self._schema.names))
+
+    @lazy
+    def _wanted(self) -> Wanted:
+        return Wanted(self._names, {self._names[at] for at in self._schema.left_out})
+
+    @lazy
+    def _kinds(self) -> list[str]:
+        return self._schema.kinds
+
+    @lazy
+    def _few_rows(self) -> list[int]:
+        return [_FEW_ROWS.get(kind, -1) for kind in self._kinds]
+
+    @lazy
+    def _is_by_value(self) -> bool:
+        return self._is_named and -1 not in self._few_rows
+
+    def __call__(self, X: Any, *, by_rows: bool = True) -> Cells:
+        # The usual input of a service skips every further check. The core counts the columns.
+        if (
+            type(X) is np.ndarray
+            and self._is_numeric
+            and X.ndim == 2
+            and X.dtype in _CORE_DTYPES
+            and X.flags.carray
+            and X.size
+            and not self._is_named
+        ):
+            return X
+        if self._is_by_value:
+            table = X if type(X) in (dict, list) else self._as_builtin(X)
+            if encoded := self._schema.encode_builtin(table, self._names):
+                return _heeded(*encoded)
+        source, places = self.open(X)
+        self._warn_unless_both_are_named(source)
+        if self._is_numeric and source.matrix is not None:
+            return matrix_cells(source.matrix, by_rows=by_rows)
+        if is_sparse(X):
+            others = (at for at, kind in enumerate(self._kinds) if kind not in _NUMERIC_KINDS)
+            raise not_sparse(self._names[next(others)])
+        return self._by_column(source, places)
+
+    def _by_column(self, source: Source, places: Sequence[int]) -> Floats:
+        names, n_rows = self._names, source.n_rows
+        given = list(map(source.column, places))
+        lists = {
+            name: python_values(column) if n_rows <= few_rows else None
+            for name, column, few_rows in zip(names, given, self._few_rows, strict=True)
+        }
+        if encoded := self._schema.encode_builtin(lists, names):
+            return _heeded(*encoded)
+        columns = np.empty((len(names), n_rows))
+        for at, (name, values) in enumerate(lists.items()):
+            if name in self._wanted.optional:
+                columns[at] = np.nan
+            elif values is not None:
+                columns[at] = self._encode_values(at, values)
+            else:
+                column = open_column(without_spare_levels(given[at]), name)
+                columns[at] = self._encode_column(at, column)
+        return columns.T
+
+    def open(self, X: Any) -> tuple[Source, Sequence[int]]:
+        """The table, and where it has each of the model's columns; -1 for a lacking, unread one."""
+        source = open_table(X, self._wanted if self._is_named else None)
+        if self._is_named and source.names and source.n_columns < len(self._names):
+            places = {name: at for at, name in enumerate(source.names)}
+            return source, [places.get(name, -1) for name in self._names]
+        self._schema.check_columns(source.n_columns)
+        return source, range(source.n_columns)
+
+    def record(self, record: Any) -> list[Plain]:
+        """Any record as a list of the values that the core reads."""
+        values = values_of(record, self._wanted, is_named=self._is_named)
+        self._schema.check_columns(len(values))
+        for at in self._schema.left_out if self._wanted.optional else ():
+            values[at] = None
+        return plains(values, self._names)
+
+    def _warn_unless_both_are_named(self, source: Source) -> None:
+        """The words are scikit-learn's, so that a filter for its warning serves for ours."""
+        if self._is_named and source.names is None:
+            warn(
+                "X does not have valid feature names, but the model was fitted with feature names. "
+                "Its columns are matched by position. Give it names to match them by name."
+            )
+        elif not self._is_named and source.names and source.names != self._names:
+            warn(
+                "X has feature names, but the model was fitted without feature names. Its columns "
+                "are matched by position. Fit on a table with names to match them by name."
+            )
+
+    def _as_builtin(self, X: Any) -> Any:
+        """Polars gives all the values of a short frame sooner than it gives each column."""
+        if is_instance(X, "polars", "DataFrame") and not self._is_numeric:
+            n_rows, n_columns = X.shape
+            if n_rows <= _FEW_POLARS_ROWS and n_columns == len(self._names):
+                return X.rows(named=True) if n_rows < 10 else X.to_dict(as_series=False)
+        return X
+
+    def _encode_column(self, at: int, column: Column) -> Array:
+        if isinstance(column, Numbers) and self._kinds[at] != "categorical":
+            try:
+                self._schema.check_kind(at, column.kind)
+            except ValueError:
+                # A column with nothing in it has no real kind.
+                if column.known().any():
+                    raise
+            return column.cells()
+        coded = column.coded()
+        return coded.take(self._encode_values(at, coded.values, coded.counts()))
+
+    def _encode_values(self, at: int, values: list[Any], counts: Indices | None = None) -> Floats:
+        encoded = self._schema.encode(at, values, counts, False)
+        if encoded is None:
+            encoded = self._schema.encode(at, plains(values, repeat(self._names[at])), counts, True)
+        assert encoded is not None
+        return _heeded(*encoded)
+
+
+def _heeded(cells: Floats, warnings: list[str]) -> Floats:
+    for message in warnings:
+        warn(message)
+    return cells

@@ -1,0 +1,1 @@
+"""Models in and out: from scikit-learn, and to ONNX and Treelite."""

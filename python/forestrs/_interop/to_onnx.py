@@ -1,0 +1,205 @@
+"""Exports a model to ONNX.
+
+The `TreeEnsemble` only finds each tree's leaf, and ordinary operators look up and add the votes.
+Its own leaves hold one number each, and onnxruntime merges neighbouring set tests wrongly where
+those numbers are equal.
+"""
+
+import json
+from dataclasses import replace
+from itertools import chain
+from typing import Any, Literal
+
+import numpy as np
+
+from .._core import TIE
+from .._input.label_types import spellings
+from .._model import Model, as_model
+from .._types import Array
+from .._utils.validation import choice
+from .binary_tree import BinaryTree, binary_trees, describe, portable
+from .onnx_graph import ML, Graph
+
+_AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's modes
+_SUM = 1
+# onnxruntime before 1.24 answers set tests wrongly. It refuses a model of this version.
+_IR_VERSION_OF_SETS = 12
+
+
+def to_onnx(model: Any, *, inputs: Literal["auto", "matrix", "columns"] = "auto") -> Any:
+    """An `onnx.ModelProto` that predicts as a fitted estimator or `Model` does.
+
+    A classifier's outputs are `label` and `probabilities`, and a regressor's is `prediction`.
+    A missing-value policy that ONNX cannot express raises ValueError.
+
+    Parameters
+    ----------
+    inputs
+        `"matrix"` takes one float64 matrix `X`, as `Model.encode` makes it. `"columns"` takes one
+        vector per column, under the column's name, with levels as they are.
+        `"auto"` takes columns if any is categorical.
+    """
+    model = as_model(model)
+    layout = choice("inputs", inputs, ("auto", "matrix", "columns"))
+    graph = Graph()
+    if layout == "columns" or (layout == "auto" and model.levels):
+        cells = _read_columns(graph, model)
+    else:
+        cells = graph.input("X", np.float64, [model.n_features_in_])
+    slots = _vote(graph, model, cells)
+    if model.is_classifier:
+        _write_classes(graph, model, slots)
+    else:
+        graph.output("prediction", slots, np.float64, [model.n_outputs_])
+    return graph.finish({f"forestrs.{key}": json.dumps(v) for key, v in describe(model).items()})
+
+
+def _read_columns(graph: Graph, model: Model) -> str:
+    keys = {name: _label_array(levels, f"column {name!r}") for name, levels in model.levels.items()}
+    for name, levels in keys.items():
+        # A double can also be NaN, for a gap.
+        if levels.dtype != object and levels.astype(np.float64).tolist() == levels.tolist():
+            keys[name] = levels.astype(np.float64)
+    # Every input comes before any other value, so that the columns keep their names.
+    columns = {
+        name: graph.input(name, keys[name].dtype if name in keys else np.float64, [])
+        for name in model.feature_names
+    }
+    for name, levels in keys.items():
+        # The operator needs a key, even for a column that held nothing but gaps.
+        places = {level: at for at, level in enumerate(levels.tolist() or [""])}
+        for level, at in list(places.items()) if levels.dtype == object else ():
+            for spelling in spellings(level):
+                places.setdefault(spelling, at)
+        columns[name] = graph.add(
+            "LabelEncoder",
+            columns[name],
+            domain=ML,
+            keys_tensor=np.array(list(places), levels.dtype),
+            values_tensor=np.array(list(places.values()), np.float64),
+            default_tensor=np.array([np.nan]),
+        )
+    axis = graph.constant(np.array([1]))
+    return graph.add("Concat", *(graph.add("Unsqueeze", c, axis) for c in columns.values()), axis=1)
+
+
+def _label_array(labels: list[Any], owner: str) -> Array:
+    values = portable(labels)
+    if all(isinstance(value, str) for value in values):
+        return np.array(values, object)
+    array = np.array(values)
+    if array.dtype.kind not in "bif" or array.tolist() != values:
+        raise ValueError(
+            f"ONNX cannot express the values of {owner}: they fit neither int64 nor float64. "
+            "Convert them to text."
+        )
+    return array
+
+
+def _vote(graph: Graph, model: Model, cells: str) -> str:
+    """Rows by slots. The trees are added in order, as forestrs adds them, to get the same bits."""
+    weights = model._core.tree_weights
+    parts: list[dict[str, Array]] = []
+    votes, n_tests, n_leaves = [], 0, 0
+    for index, tree in enumerate(binary_trees(model, "ONNX")):
+        tree = _with_a_test(tree)
+        parts.append(_tree_attributes(tree, index, n_tests, n_leaves))
+        votes.append(weights[index] * tree.votes)
+        n_tests, n_leaves = n_tests + len(parts[-1]["nodes_modes"]), n_leaves + len(tree.votes)
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    _put_leaves_above_tests(joined)
+    if len(joined["membership_values"]):
+        graph.require_version(_IR_VERSION_OF_SETS)
+    attributes: dict[str, Any] = {}
+    for name, values in joined.items():
+        is_tensor = values.dtype in (np.float64, np.uint8)
+        if len(values):
+            attributes[name] = values if is_tensor else values.astype(np.int64).tolist()
+    leaves = graph.add(
+        "TreeEnsemble",
+        cells,
+        domain=ML,
+        n_targets=model.n_trees,
+        aggregate_function=_SUM,
+        **attributes,
+    )
+    leaves = graph.add("Cast", graph.add("Transpose", leaves), to=graph.type_of(np.int64))
+    by_tree = graph.add("Gather", graph.constant(np.concatenate(votes)), leaves)
+    running = graph.add("CumSum", by_tree, graph.constant(np.array(0)))
+    total = graph.add("Gather", running, graph.constant(np.array(-1)))
+    return graph.add("Div", total, graph.constant(np.array(np.cumsum(weights)[-1])))
+
+
+def _with_a_test(tree: BinaryTree) -> BinaryTree:
+    """A root must be a test. onnxruntime 1.24 misreads one that leads to one leaf both ways."""
+    if len(tree.feature) > 1:
+        return tree
+    return replace(
+        tree,
+        feature=np.array([0, -1, -1]),
+        threshold=np.zeros(3),
+        gap_left=np.zeros(3, bool),
+        left=np.array([1, -1, -1]),
+        right=np.array([2, -1, -1]),
+        votes=tree.votes.repeat(2, axis=0),
+    )
+
+
+def _put_leaves_above_tests(ensemble: dict[str, Array]) -> None:
+    """onnxruntime 1.21 to 1.23 takes a root for a leaf if its children have the same number, even
+    where one is a test and the other a leaf. So unused leaves fill the numbers of the tests."""
+    n_tests = len(ensemble["nodes_modes"])
+    for side in ("true", "false"):
+        ensemble[f"nodes_{side}nodeids"] += n_tests * ensemble[f"nodes_{side}leafs"]
+    for name in ("leaf_targetids", "leaf_weights"):
+        ensemble[name] = np.pad(ensemble[name], (n_tests, 0))
+
+
+def _tree_attributes(
+    tree: BinaryTree, index: int, first_test: int, first_leaf: int
+) -> dict[str, Array]:
+    """One tree's part of the `TreeEnsemble`, which numbers its tests and its leaves apart."""
+    is_leaf = tree.feature < 0
+    numbers = np.where(is_leaf, first_leaf + is_leaf.cumsum(), first_test + (~is_leaf).cumsum()) - 1
+    tests = np.flatnonzero(~is_leaf)
+    left, right = tree.left[tests], tree.right[tests]
+    is_set = np.isin(tests, list(tree.members))
+    sets = chain.from_iterable((*members, np.nan) for members in tree.members.values())
+    return {
+        "tree_roots": np.array([first_test]),
+        "nodes_featureids": tree.feature[tests],
+        "nodes_modes": np.where(is_set, _MEMBER, _AT_MOST).astype(np.uint8),
+        "nodes_splits": np.where(np.isnan(tree.threshold), 0.0, tree.threshold)[tests],
+        "nodes_missing_value_tracks_true": tree.gap_left[tests],
+        "nodes_truenodeids": numbers[left],
+        "nodes_trueleafs": is_leaf[left],
+        "nodes_falsenodeids": numbers[right],
+        "nodes_falseleafs": is_leaf[right],
+        "membership_values": np.fromiter(sets, np.float64),
+        "leaf_targetids": np.full(len(tree.votes), index),
+        "leaf_weights": numbers[is_leaf].astype(np.float64),
+    }
+
+
+def _write_classes(graph: Graph, model: Model, slots: str) -> None:
+    first = 0
+    for output, (labels, ranks, *_) in enumerate(model._schema.classes):
+        suffix = f"_{output}" if model.n_outputs_ > 1 else ""
+        # A tie goes to the class declared first.
+        order = np.argsort(ranks, kind="stable")
+        declared = graph.add("Gather", slots, graph.constant(first + order), axis=1)
+        classes = _label_array(labels, "the target")[order]
+        label = graph.add("Gather", graph.constant(classes), _first_best(graph, declared))
+        graph.output(f"label{suffix}", label, classes.dtype, [])
+        own = graph.add("Gather", slots, graph.constant(first + np.arange(len(labels))), axis=1)
+        graph.output(f"probabilities{suffix}", own, np.float64, [len(labels)])
+        first += len(labels)
+
+
+def _first_best(graph: Graph, probabilities: str) -> str:
+    """Each row's first column that is the largest, or short of it only by rounding."""
+    largest = graph.add("ReduceMax", probabilities, graph.constant(np.array([1])))
+    slack = graph.add("Mul", probabilities, graph.constant(np.array(TIE)))
+    loses = graph.add("Greater", largest, graph.add("Add", probabilities, slack))
+    losses = graph.add("Cast", loses, to=graph.type_of(np.float64))
+    return graph.add("ArgMin", losses, axis=1, keepdims=0)

@@ -1,0 +1,1 @@
+"""One tree as text, rules, DOT or SVG. It needs only numpy."""
