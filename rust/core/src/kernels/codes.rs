@@ -1,25 +1,30 @@
-//! Narrow integers of any width, read without a branch on the width.
+//! Columns of codes, each stored in as few bytes as it needs.
+//!
+//! A read always takes four bytes and masks the excess, so no loop branches on a column's width.
 
 use std::sync::Arc;
 
 use super::memory::{filled, untouched};
-use super::{Simd, prefetch};
+use super::prefetch::prefetch;
+use super::simd::{LANES, SHORT_ROW, Simd};
 use crate::error::Result;
 use crate::parallel::Job;
 
-/// The longest row of interleaved codes that one load reads whole.
-pub(crate) const SHORT_ROW: usize = 32;
-
+/// How many rows [`Codes::interleave`] copies at a time. They stay in the cache while each column
+/// passes over them.
 const RUN: usize = 256;
 
-/// Integers of 1 to 4 bytes each, alone or interleaved with other columns'.
+/// One column's codes, of 1 to 4 bytes each. The buffer may be shared with other columns, which
+/// then lie one after another ([`Codes::join`]) or row by row ([`Codes::interleave`]).
 #[derive(Clone)]
 pub(crate) struct Codes {
-    /// Code `i` starts at `offset + i * stride`, and at least [`SHORT_ROW`] bytes follow from there.
+    /// Code `i` starts at `offset + i * stride`, and at least [`SHORT_ROW`] bytes lie from there to
+    /// the end. Every constructor pads the buffer for that, and the unchecked reads rely on it.
     bytes: Arc<Vec<u8>>,
     offset: usize,
     stride: usize,
     len: u32,
+    /// The bits of a four-byte read that belong to the code.
     mask: u32,
 }
 
@@ -39,11 +44,13 @@ impl Codes {
         self.mask.trailing_ones() as usize / 8
     }
 
+    /// Whether other columns' codes lie between this one's.
     pub fn is_interleaved(&self) -> bool {
         self.stride > self.width()
     }
 
-    /// The columns' codes of `rows`, stored row by row.
+    /// Copies the codes of `rows` into one buffer, row by row, so that a row's codes share a cache
+    /// line. Row `i` of the returned columns is `rows[i]` of the given ones.
     pub fn interleave(columns: &[&Self], rows: &[u32], job: &Job) -> Result<Vec<Self>> {
         let stride: usize = columns.iter().map(|column| column.width()).sum();
         let mut bytes = untouched(rows.len() * stride + SHORT_ROW)?;
@@ -56,7 +63,8 @@ impl Codes {
             column.shares_rows(columns[0]) && (column.offset, column.stride) == (offset, stride)
         };
         if offsets().all(is_in_place) {
-            // Each piece may run into the next row, which is written later.
+            // The source has this layout already, so rows are copied whole, in pieces of a fixed
+            // size. The last piece spills into the next row, which is written later, or the padding.
             for (&row, to) in rows.iter().zip((0..).step_by(stride)) {
                 let from = &columns[0].bytes[row as usize * stride..];
                 for at in (0..stride).step_by(SHORT_ROW) {
@@ -71,9 +79,8 @@ impl Codes {
                     write(&mut bytes[offset..], column.width(), stride, codes);
                 }
             };
-            // A run of rows stays in the cache while each column passes over it.
             let runs = rows.chunks(RUN).zip(bytes.chunks_mut(RUN * stride));
-            // Only a whole table is copied while other threads have nothing to do.
+            // Threads are idle when a whole table is copied, but busy with trees when a part is.
             match rows.len() == columns[0].len() && rows.len() * stride > 1 << 20 {
                 true => {
                     job.map(runs, |(): &mut (), run| {
@@ -96,14 +103,14 @@ impl Codes {
             .collect())
     }
 
-    /// Whether both lie within the same rows of one buffer.
+    /// Whether both columns are interleaved in the rows of one buffer.
     #[inline(always)]
     fn shares_rows(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.bytes, &other.bytes) & (self.offset.max(other.offset) < self.stride)
     }
 
-    /// Moves many short columns into one buffer. That can have huge pages, where theirs would each
-    /// cost a walk of the page tables.
+    /// Moves many short columns into one buffer, one after another. It is large enough for huge
+    /// pages, so reading many columns no longer misses the TLB at each.
     pub fn join(mut columns: Vec<&mut Self>, job: &Job) -> Result<()> {
         let length = |columns: &[&mut Self]| columns.iter().map(|codes| codes.bytes.len()).sum();
         let mut bytes = untouched(length(&columns))?;
@@ -129,6 +136,7 @@ impl Codes {
         self.len as usize
     }
 
+    /// The code of row `at`. A loop should take a [`Reader`] instead.
     #[inline(always)]
     pub fn get(&self, at: usize) -> u32 {
         self.reader().get(at)
@@ -144,16 +152,17 @@ impl Codes {
         }
     }
 
-    /// Reads the first `N` columns' codes of each of `rows`. The other lanes mean nothing.
+    /// Fills `out` with the codes of `rows`, a column in each lane. Only the first `N` lanes are
+    /// meaningful. Short interleaved rows take one load and a shuffle each.
     #[inline(always)]
     pub fn gather_lanes<S: Simd, const N: usize>(
         simd: S,
-        columns @ [first, ..]: [&Self; 4],
+        columns @ [first, ..]: [&Self; LANES],
         rows: impl Iterator<Item = u32>,
-        out: &mut [[u32; 4]],
+        out: &mut [[u32; LANES]],
     ) {
         if first.stride <= SHORT_ROW && columns[1..].iter().all(|other| first.shares_rows(other)) {
-            // The places `offset..offset + 4`, one in each byte, with 0x80 beyond the width.
+            // As `Simd::pick` wants: a byte for each of `offset..offset + 4`, or 0x80 past the width.
             let picks = |lane: usize| {
                 let Self { offset, mask, .. } = *columns[lane];
                 ((offset as u32 * 0x0101_0101 + 0x0302_0100) & mask) | (!mask & 0x8080_8080)
@@ -180,6 +189,7 @@ impl Codes {
     }
 }
 
+/// Stores the low `width` bytes of each code, `stride` bytes apart.
 #[inline(always)]
 fn write(bytes: &mut [u8], width: usize, stride: usize, codes: impl Iterator<Item = u32>) {
     match width {
@@ -190,6 +200,7 @@ fn write(bytes: &mut [u8], width: usize, stride: usize, codes: impl Iterator<Ite
     }
 }
 
+/// [`write()`] for a constant width, which makes each copy a plain store.
 #[inline(always)]
 fn write_as<const WIDTH: usize>(bytes: &mut [u8], stride: usize, codes: impl Iterator<Item = u32>) {
     let store =
@@ -205,7 +216,7 @@ fn write_as<const WIDTH: usize>(bytes: &mut [u8], stride: usize, codes: impl Ite
     }
 }
 
-/// A copy of what reading needs, which a loop can keep in registers.
+/// What reading one column needs, copied out of [`Codes`] so that a loop can keep it in registers.
 #[derive(Clone, Copy)]
 pub(crate) struct Reader<'a> {
     bytes: &'a [u8],
@@ -215,10 +226,11 @@ pub(crate) struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// The code of row `at`, which must be in bounds.
     #[inline(always)]
     pub fn get(self, at: usize) -> u32 {
         assert!(at < self.len);
-        // SAFETY: just checked.
+        // SAFETY: `at` was just checked against the length.
         unsafe { self.read(at) }
     }
 
@@ -228,14 +240,16 @@ impl Reader<'_> {
         prefetch(self.bytes, at * self.stride);
     }
 
-    /// Takes 4 bytes and masks the excess.
+    /// [`Reader::get`] without the check.
     ///
     /// # Safety
     /// `at` must be below `self.len`.
     #[inline(always)]
     unsafe fn read(self, at: usize) -> u32 {
-        // SAFETY: 4 bytes follow the start of every code.
-        let bytes = unsafe { self.bytes.as_ptr().add(at * self.stride).cast::<[u8; 4]>().read() };
+        // SAFETY: `at` is in bounds, so its code starts inside `bytes`.
+        let start = unsafe { self.bytes.as_ptr().add(at * self.stride) };
+        // SAFETY: the buffer is padded, so it has four bytes from the start of any code.
+        let bytes = unsafe { start.cast::<[u8; 4]>().read() };
         u32::from_le_bytes(bytes) & self.mask
     }
 }
@@ -254,7 +268,7 @@ mod tests {
         let check = |columns: &[Codes], rows: &[u32]| {
             for (first, four) in columns.windows(4).enumerate() {
                 let (mut out, lanes) =
-                    (vec![[0; 4]; rows.len()], [&four[0], &four[1], &four[2], &four[3]]);
+                    (vec![[0; LANES]; rows.len()], [&four[0], &four[1], &four[2], &four[3]]);
                 with_simd!(simd => Codes::gather_lanes::<_, 4>(simd, lanes, 0..rows.len() as u32, &mut out));
                 for (codes, &row) in out.iter().zip(rows) {
                     assert_eq!(*codes, [0, 1, 2, 3].map(|lane| code(first + lane, row)));

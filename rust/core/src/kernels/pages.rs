@@ -17,9 +17,10 @@ pub(super) fn prepare_pages<T>(buffer: &mut Vec<T>, len: usize) {
             let skipped = start.align_offset(page);
             let length = (len.min(capacity) * size_of::<T>()).saturating_sub(skipped) / page * page;
             if length > 0 {
+                let first_page = start.wrapping_add(skipped).cast();
                 // SAFETY: the range lies inside the allocation, and neither advice changes its
                 // contents. If one is refused, pages are simply mapped on first use.
-                unsafe { libc::madvise(start.add(skipped).cast(), length, advice) };
+                unsafe { libc::madvise(first_page, length, advice) };
             }
         }
     }

@@ -3,8 +3,9 @@
 use std::array::from_fn;
 use std::ops::{Add, Div, Mul, Sub};
 
-use super::{Lanes, Quad, Simd};
+use super::simd::{LANES, Lanes, Quad, Simd};
 
+/// The backend for any CPU. Its register is a plain [`Quad`].
 #[derive(Clone, Copy)]
 pub(crate) struct Scalar;
 
@@ -12,17 +13,17 @@ impl Simd for Scalar {
     type V = Quad;
 
     #[inline(always)]
-    fn set(self, lanes: [f64; 4]) -> Quad {
+    fn set(self, lanes: [f64; LANES]) -> Quad {
         Quad(lanes)
     }
 
     #[inline(always)]
     fn splat(self, value: f64) -> Quad {
-        Quad([value; 4])
+        Quad([value; LANES])
     }
 
     #[inline(always)]
-    fn convert(self, codes: &[u32; 4]) -> Quad {
+    fn convert(self, codes: &[u32; LANES]) -> Quad {
         Quad(codes.map(f64::from))
     }
 
@@ -33,6 +34,7 @@ impl Simd for Scalar {
 }
 
 impl Quad {
+    /// Combines two quads lane by lane.
     #[inline(always)]
     fn zip(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
         let ([a, b, c, d], [e, f, g, h]) = (self.0, other.0);
@@ -93,7 +95,7 @@ impl Lanes for Quad {
     }
 
     #[inline(always)]
-    fn transpose(rows: [Self; 4]) -> [Self; 4] {
+    fn transpose(rows: [Self; LANES]) -> [Self; LANES] {
         from_fn(|lane| Self(from_fn(|row| rows[row].0[lane])))
     }
 }
