@@ -4,14 +4,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::data::{Targets, Training};
+use super::grow::Grower;
 use super::sampling::fill_samples;
 use crate::dataset::Weights;
 use crate::error::Result;
 use crate::kernels::memory::collect;
 use crate::schema::{Classes, Schema, Target};
 use crate::settings::{Criterion, Evaluate, Missing, Partition, Predict, TreeSettings};
-use crate::train::data::{Targets, Training};
-use crate::train::grow::Grower;
 use crate::tree::{Helpers, Tree};
 
 const MIN_SAMPLES_LEAF: usize = 5;
@@ -29,8 +29,9 @@ pub(super) fn add_for_training(
             | Missing::Staged(_, Partition::Infer, _)
             | Missing::Staged(.., Predict::Infer)
     );
-    let with_gaps = (0..).zip(training.columns).filter(|(_, column)| infers && column.has_gaps);
-    add(helpers, training, schema, weights, with_gaps.map(|(feature, _)| feature).collect())
+    let with_missing =
+        (0..).zip(training.columns).filter(|(_, column)| infers && column.has_missing);
+    add(helpers, training, schema, weights, with_missing.map(|(feature, _)| feature).collect())
 }
 
 /// Adds a helper for each tested column, if prediction infers: any of them may lack a value then.

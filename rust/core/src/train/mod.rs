@@ -1,5 +1,6 @@
 //! Fits a forest. A single tree is a forest of one, with no bootstrap.
 
+mod binning;
 mod data;
 mod grow;
 mod imputers;
@@ -23,8 +24,8 @@ use crate::random::tree_seeds;
 use crate::schema::Feature;
 use crate::settings::{Algorithm, Binning, Branching, Missing, Pruning, TreeSettings};
 use crate::tree::Helpers;
+use binning::{bin_columns, bin_each_level};
 use data::{Column, Sample, Scale, Targets, Training, encode_columns};
-use grow::bins::{bin_columns, bin_each_level};
 use grow::{Grower, copy_by_row};
 use prune::build_tree;
 use sampling::{fill_drawn, fill_samples};
@@ -125,9 +126,9 @@ fn fit_trees(
         prunable_risk: 0.0,
         is_fold: false,
         is_plain: false,
-        has_levels_or_gaps: columns
+        has_levels_or_missing: columns
             .iter()
-            .any(|column| column.has_gaps || matches!(column.scale, Scale::Levels)),
+            .any(|column| column.has_missing || matches!(column.scale, Scale::Levels)),
         table_rows: None,
         by_row: &[],
         whole_weights: &[],
@@ -170,8 +171,9 @@ fn fit_trees(
 
 /// rpart ignores the rows that know no column.
 fn drop_blank_rows(samples: &mut Vec<Sample>, columns: &[Column]) {
-    let knows_any =
-        |sample: &Sample| columns.iter().any(|column| column.code(sample.row) != column.gap);
+    let knows_any = |sample: &Sample| {
+        columns.iter().any(|column| column.code(sample.row) != column.missing_code)
+    };
     if samples.iter().any(knows_any) {
         samples.retain(knows_any);
     }

@@ -1,9 +1,9 @@
 //! The samples at the root of a tree.
 
+use super::data::{Sample, Targets};
 use crate::bootstrap::Sampler;
 use crate::error::Result;
 use crate::kernels::memory::room;
-use crate::train::data::{Sample, Targets};
 
 /// Sets `samples` to the rows of positive weight, in order.
 #[inline(always)]

@@ -41,8 +41,8 @@ pub(crate) struct Column {
     pub codes: Codes,
     pub stored_rows: Option<Box<[u32]>>,
     /// The code of a gap. Known values have the codes below it.
-    pub gap: u32,
-    pub has_gaps: bool,
+    pub missing_code: u32,
+    pub has_missing: bool,
     /// See [`Survey::is_rounded`].
     is_rounded: bool,
     pub scale: Scale,
@@ -103,7 +103,7 @@ impl Column {
     /// Gives the ranks that only weightless rows have the value below them, so that C4.5 puts no
     /// threshold there.
     pub fn forget_weightless(&mut self, weights: &[f64]) -> Result<()> {
-        let mut is_used = filled(false, self.gap as usize + 1)?;
+        let mut is_used = filled(false, self.missing_code as usize + 1)?;
         (0..)
             .zip(weights)
             .for_each(|(row, &weight)| is_used[self.code(row) as usize] |= weight > 0.0);
@@ -117,17 +117,20 @@ impl Column {
 
     /// The column of the intervals that this one's values fall in.
     pub fn binned(&self, cuts: Vec<f64>) -> Result<Self> {
-        let gap = cuts.len() as u32 + 1;
+        let missing_code = cuts.len() as u32 + 1;
         let bin_of = |value: &f64| cuts.partition_point(|cut| cut < value) as u32;
-        let bins = gather(self.values().iter().map(bin_of).chain([gap]), self.values().len() + 1)?;
+        let bins = gather(
+            self.values().iter().map(bin_of).chain([missing_code]),
+            self.values().len() + 1,
+        )?;
         let codes = (0..self.codes.len()).map(|at| bins[self.codes.get(at) as usize]);
         Ok(Self {
-            codes: Codes::new(codes, gap)?,
+            codes: Codes::new(codes, missing_code)?,
             stored_rows: self.stored_rows.clone(),
-            gap,
-            has_gaps: self.has_gaps,
+            missing_code,
+            has_missing: self.has_missing,
             is_rounded: self.is_rounded,
-            values: Some(Arc::new((0..gap).map(f64::from).collect())),
+            values: Some(Arc::new((0..missing_code).map(f64::from).collect())),
             scale: Scale::Bins(cuts.into()),
         })
     }
@@ -141,7 +144,7 @@ pub(crate) fn encode_columns(
     job: &Job,
 ) -> Result<Vec<Column>> {
     let encoder = Encoder {
-        gaps_allowed: settings.missing != Missing::Error,
+        allows_missing: settings.missing != Missing::Error,
         keeps_values: settings.splitter == Splitter::Random
             || settings.binning.is_some()
             || settings.algorithm == Algorithm::C45,
@@ -191,7 +194,7 @@ pub(crate) fn encode_columns(
 }
 
 struct Encoder {
-    gaps_allowed: bool,
+    allows_missing: bool,
     keeps_values: bool,
 }
 
@@ -205,7 +208,7 @@ impl Encoder {
     ) -> Result<Column> {
         let survey = with_simd!(_simd => Survey::of(cells));
         let n_levels = feature.levels().map(|levels| levels.len() as u32);
-        let usable = (self.gaps_allowed || !survey.has_gaps)
+        let usable = (self.allows_missing || !survey.has_missing)
             && match n_levels {
                 Some(n) => survey.all_whole && survey.low >= 0.0 && survey.high < n.into(),
                 None => survey.low > f64::NEG_INFINITY && survey.high < f64::INFINITY,
@@ -213,30 +216,43 @@ impl Encoder {
         if !usable {
             for (at, &cell) in cells.iter().enumerate() {
                 let row = stored_rows.as_ref().and_then(|rows| rows.get(at));
-                feature.check_cell(row.map_or(at, |&row| row as usize), cell, self.gaps_allowed)?;
+                feature.check_cell(
+                    row.map_or(at, |&row| row as usize),
+                    cell,
+                    self.allows_missing,
+                )?;
             }
         }
-        let (has_gaps, is_rounded, mut values) = (survey.has_gaps, survey.is_rounded(), None);
-        if let Some(gap) = n_levels.filter(|_| !feature.is_ordered()) {
-            let codes = cells.iter().map(|&cell| if cell.is_nan() { gap } else { cell as u32 });
-            let codes = Codes::new(codes, gap)?;
+        let (has_missing, is_rounded, mut values) = (survey.has_missing, survey.is_rounded(), None);
+        if let Some(missing_code) = n_levels.filter(|_| !feature.is_ordered()) {
+            let codes =
+                cells.iter().map(|&cell| if cell.is_nan() { missing_code } else { cell as u32 });
+            let codes = Codes::new(codes, missing_code)?;
             return Ok(Column {
                 codes,
                 stored_rows,
-                gap,
-                has_gaps,
+                missing_code,
+                has_missing,
                 is_rounded,
                 scale: Scale::Levels,
                 values,
             });
         }
-        let (codes, gap) = with_simd!(_simd => ranker.rank(cells, &survey))?;
+        let (codes, missing_code) = with_simd!(_simd => ranker.rank(cells, &survey))?;
         if self.keeps_values || feature.is_ordered() {
-            let mut by_rank = filled(0.0, gap as usize + 1)?;
+            let mut by_rank = filled(0.0, missing_code as usize + 1)?;
             cells.iter().enumerate().for_each(|(at, &cell)| by_rank[codes.get(at) as usize] = cell);
             by_rank.pop();
             values = Some(Arc::new(by_rank));
         }
-        Ok(Column { codes, stored_rows, gap, has_gaps, is_rounded, scale: Scale::Ranks, values })
+        Ok(Column {
+            codes,
+            stored_rows,
+            missing_code,
+            has_missing,
+            is_rounded,
+            scale: Scale::Ranks,
+            values,
+        })
     }
 }

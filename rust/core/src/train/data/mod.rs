@@ -63,7 +63,7 @@ pub(crate) struct Training<'a> {
     pub is_fold: bool,
     /// Whether columns compete by Gini or squared error alone, so that several can be tried at once.
     pub is_plain: bool,
-    pub has_levels_or_gaps: bool,
+    pub has_levels_or_missing: bool,
     /// By row, its weight before any split divided it. Empty if none ever does.
     pub whole_weights: &'a [f64],
     pub root_rows: usize,

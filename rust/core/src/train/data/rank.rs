@@ -23,7 +23,7 @@ pub(crate) fn midpoint(below: f64, above: f64) -> f64 {
 
 /// What one pass over a column finds.
 pub(crate) struct Survey {
-    pub has_gaps: bool,
+    pub has_missing: bool,
     pub low: f64,
     pub high: f64,
     pub all_whole: bool,
@@ -47,20 +47,20 @@ impl Survey {
         let (chunks, rest) = cells.as_chunks::<8>();
         chunks.iter().for_each(|chunk| widen(chunk));
         widen(rest);
-        let (mut gaps, mut fractions, mut doubles) = (0u64, 0u64, 0u64);
+        let (mut missing, mut fractions, mut doubles) = (0u64, 0u64, 0u64);
         let mut single_bits = 0;
         for &cell in cells {
-            gaps += u64::from(cell.is_nan());
+            missing += u64::from(cell.is_nan());
             fractions += u64::from(cell + ROUNDER - ROUNDER != cell);
             single_bits |= (cell as f32).to_bits();
             doubles += u64::from(f64::from(cell as f32) != cell);
         }
         Self {
-            has_gaps: gaps > 0,
+            has_missing: missing > 0,
             low: low.into_iter().fold(f64::INFINITY, f64::min),
             high: high.into_iter().fold(f64::NEG_INFINITY, f64::max),
-            all_whole: fractions == gaps,
-            all_single: doubles == gaps,
+            all_whole: fractions == missing,
+            all_single: doubles == missing,
             single_bits,
         }
     }
@@ -91,7 +91,7 @@ impl Ranker {
             return self.rank_by_table(cells, survey.low, range as usize + 1);
         }
         let n_distinct = self.rank_by_sorting(cells, survey)?;
-        let largest = n_distinct - u32::from(!survey.has_gaps);
+        let largest = n_distinct - u32::from(!survey.has_missing);
         Ok((Codes::new(self.ranks[..cells.len()].iter().copied(), largest)?, n_distinct))
     }
 
@@ -135,7 +135,7 @@ impl Ranker {
         }
         let cell_of = |entry: u64| cells[entry as u32 as usize];
         self.entries.truncate(cells.len());
-        if survey.has_gaps {
+        if survey.has_missing {
             self.entries.retain(|&entry| !cell_of(entry).is_nan());
         }
         self.sort_entries()?;
@@ -157,9 +157,9 @@ impl Ranker {
                 }
             }
         }
-        if survey.has_gaps {
-            let gaps = ranks.iter_mut().zip(cells).filter(|(_, cell)| cell.is_nan());
-            gaps.for_each(|(rank, _)| *rank = n_distinct);
+        if survey.has_missing {
+            let missing = ranks.iter_mut().zip(cells).filter(|(_, cell)| cell.is_nan());
+            missing.for_each(|(rank, _)| *rank = n_distinct);
         }
         Ok(n_distinct)
     }

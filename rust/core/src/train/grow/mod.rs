@@ -1,27 +1,29 @@
 //! Grows one tree: decides which nodes stop, and in what order the others split.
 
-pub(crate) mod bins;
-mod block;
-pub(crate) mod divide;
-mod mover;
+mod locality;
+mod missing;
+mod node;
+mod parallel;
 mod partition;
-mod shared;
 mod small;
 mod stop;
 
+pub(crate) use locality::copy_by_row;
+pub(crate) use missing::divide;
+pub(crate) use node::unscale;
+
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::ops::Range;
 
+use super::data::{Sample, Training, total_weight};
+use super::split::{Candidate, NodeState, SMALL, SmallSplitFinder, SplitFinder};
 use crate::error::{Error, Result};
 use crate::kernels::memory::{Headroom, reserved};
 use crate::kernels::{Simd, with_simd};
 use crate::random::{Purpose, Random};
 use crate::settings::{Algorithm, Branching, Criterion, Missing, Partition, Splitter};
-use crate::train::data::{Sample, Training, total_weight};
-use crate::train::split::{Candidate, Finder, Place, SMALL, SmallFinder};
-use crate::tree::{Node, Slots, Summary, Tree};
-pub(crate) use block::copy_by_row;
+use crate::tree::{Node, Tree};
+use node::{Open, constrained_value};
 use partition::{Partitioner, THRESHOLD_BATCH};
 
 /// Peeling this few rows off one by one costs little, so their ties are settled as in scikit-learn.
@@ -32,22 +34,12 @@ const SHORT_CHAIN: usize = 16;
 pub(crate) struct Grower {
     /// The root's samples. While a tree grows, each open node owns a range of them.
     pub samples: Vec<Sample>,
-    pub finder: Finder,
-    small: Box<SmallFinder>,
+    pub finder: SplitFinder,
+    small: Box<SmallSplitFinder>,
     partitioner: Partitioner,
     nodes: Vec<Node>,
     open: Vec<Open>,
     headroom: Headroom,
-}
-
-/// A node that has its samples, and is not yet a leaf or a split.
-#[derive(Clone)]
-struct Open {
-    node: usize,
-    samples: Range<usize>,
-    place: Place,
-    /// Samples beyond this belong to nodes that finish first.
-    samples_in_use: usize,
 }
 
 impl Grower {
@@ -63,13 +55,13 @@ impl Grower {
             ..*training
         };
         let settings = training.settings;
-        let place = Place::root(seed);
+        let state = NodeState::root(seed);
         // Trees that can outgrow their rows must count their nodes in one place.
         let is_linear = settings.branching == Branching::Binary && !copies_rows(training);
         if training.parallel && is_linear && settings.max_leaf_nodes.is_none() {
-            self.grow_in_parallel(training, place)?;
+            self.grow_in_parallel(training, state)?;
         } else {
-            self.grow_from(training, place, false)?;
+            self.grow_from(training, state, false)?;
             if settings.max_leaf_nodes.is_none() {
                 let mut nodes = reserved(self.nodes.len())?;
                 nodes.append(&mut self.nodes);
@@ -80,13 +72,18 @@ impl Grower {
     }
 
     /// Grows `self.nodes`. If `root_only`, the root's children are left in `self.open`.
-    fn grow_from(&mut self, training: &Training<'_>, place: Place, root_only: bool) -> Result<()> {
+    fn grow_from(
+        &mut self,
+        training: &Training<'_>,
+        state: NodeState,
+        root_only: bool,
+    ) -> Result<()> {
         self.nodes.clear();
         self.nodes.push(Node::default());
         self.open.clear();
         self.partitioner.unplaced.clear();
         let samples_in_use = self.samples.len();
-        self.open.push(Open { node: 0, samples: 0..samples_in_use, place, samples_in_use });
+        self.open.push(Open { node: 0, samples: 0..samples_in_use, state, samples_in_use });
         match training.settings.max_leaf_nodes {
             Some(max_leaves) => self.grow_best_first(training, max_leaves)?,
             None => self.grow_depth_first(training, root_only)?,
@@ -98,9 +95,9 @@ impl Grower {
     /// Grows the subtree of the last open node.
     fn grow_depth_first(&mut self, training: &Training<'_>, root_only: bool) -> Result<()> {
         let (n_others, block_limit) =
-            (self.open.len() - 1, if root_only { 0 } else { block::limit(training) });
+            (self.open.len() - 1, if root_only { 0 } else { locality::limit(training) });
         let small_limit =
-            if !root_only && SmallFinder::serves(training) && !stop::needs_summary(training) {
+            if !root_only && SmallSplitFinder::serves(training) && !stop::needs_summary(training) {
                 SMALL
             } else {
                 0
@@ -113,7 +110,7 @@ impl Grower {
                 let is_own = self.open.len() > n_others;
                 let Some(mut open) = self.open.pop_if(|_| is_own) else { break };
                 self.samples.truncate(open.samples_in_use);
-                if open.samples.len() <= block_limit && block::pays(training, &open) {
+                if open.samples.len() <= block_limit && locality::pays(training, &open) {
                     self.grow_nearer(training, open)?;
                 } else if let Some(candidate) = self.examine(simd, training, &mut open)? {
                     self.split(simd, training, &open, candidate, usize::MAX)?;
@@ -160,15 +157,15 @@ impl Grower {
         let samples = &self.samples[open.samples.clone()];
         let is_pure = self.finder.load(simd, training, samples)?;
         let mut best = None;
-        if !is_pure && stop::may_split(training, self.finder.summary(), open.place.depth) {
-            best = self.finder.best(simd, training, samples, &mut open.place)?;
+        if !is_pure && stop::may_split(training, self.finder.summary(), open.state.depth) {
+            best = self.finder.best(simd, training, samples, &mut open.state)?;
             let may_stall = match training.settings.criterion {
                 Criterion::Misclassification => true,
                 Criterion::AbsoluteError => samples.len() > SHORT_CHAIN,
                 _ => false,
             };
             if may_stall {
-                best = self.finder.break_stalemate(training, samples, open.place, best)?;
+                best = self.finder.break_stalemate(training, samples, open.state, best)?;
             }
         }
         let best = best.filter(|best| training.suffices(best.gain));
@@ -180,7 +177,7 @@ impl Grower {
 
     #[inline(always)]
     fn make_leaf(&mut self, training: &Training<'_>, open: &Open) {
-        self.nodes[open.node] = publish(training, self.finder.summary(), open.place.bounds).into();
+        self.nodes[open.node] = unscale(training, self.finder.summary(), open.state.bounds).into();
     }
 
     /// Splits the finder's node and opens its children, unless that would add more than
@@ -194,7 +191,7 @@ impl Grower {
         candidate: Candidate,
         spare_leaves: usize,
     ) -> Result<usize> {
-        let place = open.place;
+        let state = open.state;
         let mut split = self.partitioner.run(
             simd,
             training,
@@ -220,11 +217,11 @@ impl Grower {
             for range in ranges {
                 self.finder.load(simd, training, &self.samples[range.clone()])?;
                 let value = constrained_value(training, self.finder.summary());
-                middle += value.clamp(place.bounds.0, place.bounds.1) / 2.0;
+                middle += value.clamp(state.bounds.0, state.bounds.1) / 2.0;
             }
-            middle = middle.clamp(place.bounds.0, place.bounds.1);
+            middle = middle.clamp(state.bounds.0, state.bounds.1);
         }
-        let mut seeds = Random::new(place.seed, Purpose::Children);
+        let mut seeds = Random::new(state.seed, Purpose::Children);
         for (branch, range) in ranges.iter().enumerate().rev() {
             let seed = seeds.bits();
             if range.len() <= usize::from(training.is_plain) {
@@ -232,20 +229,20 @@ impl Grower {
                     Some(sample) => training.targets.summary_of(sample),
                     None => self.finder.summary().empty_child(),
                 };
-                self.nodes[first + branch] = publish(training, &leaf, place.bounds).into();
+                self.nodes[first + branch] = unscale(training, &leaf, state.bounds).into();
                 continue;
             }
             let bounds = match direction {
-                0 => place.bounds,
-                _ if (direction > 0) == (branch == 0) => (place.bounds.0, middle),
-                _ => (middle, place.bounds.1),
+                0 => state.bounds,
+                _ if (direction > 0) == (branch == 0) => (state.bounds.0, middle),
+                _ => (middle, state.bounds.1),
             };
-            let place = Place { depth: place.depth + 1, seed, bounds, ..place };
+            let state = NodeState { depth: state.depth + 1, seed, bounds, ..state };
             let samples_in_use = self.samples.len();
             self.open.push(Open {
                 node: first + branch,
                 samples: range.clone(),
-                place,
+                state,
                 samples_in_use,
             });
         }
@@ -284,34 +281,4 @@ fn check_size(training: &Training<'_>, n_nodes: usize) -> Result<()> {
     let problem =
         format!("makes a tree of more than {limit} nodes. Use {remedy}, or set max_depth");
     Err(Error::Setting { name, problem })
-}
-
-/// The prediction that monotonic constraints bind: the number, or the share of the second class.
-fn constrained_value(training: &Training<'_>, summary: &Summary) -> f64 {
-    let slot = training.targets.width as u32 - 1;
-    summary.value.iter().find(|value| value.0 == slot).map_or(0.0, |value| value.1)
-}
-
-/// Converts a summary from the engine's scale to the user's, and keeps it within `bounds`.
-#[inline(always)]
-pub(crate) fn publish(training: &Training<'_>, summary: &Summary, bounds: (f64, f64)) -> Summary {
-    let value = match summary.value[..] {
-        // Copying the usual lone slot as a slice would cost a call.
-        [slot] => Slots::from_buf_and_len([slot; 2], 1),
-        ref slots => Slots::from_slice(slots),
-    };
-    let mut published =
-        Summary { weight: summary.weight * training.weight_unit, value, ..*summary };
-    if bounds != Place::UNBOUNDED {
-        let value = constrained_value(training, summary).clamp(bounds.0, bounds.1);
-        published.value = match training.targets.width {
-            1 => [(0, value)].into_iter().collect(),
-            _ => [(0, 1.0 - value), (1, value)].into_iter().filter(|slot| slot.1 > 0.0).collect(),
-        };
-    }
-    published
-        .value
-        .iter_mut()
-        .for_each(|(_, value)| *value *= training.targets.measure.target_scale);
-    published
 }

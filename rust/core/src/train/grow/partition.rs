@@ -2,15 +2,14 @@
 
 use std::ops::Range;
 
-use super::divide::divide;
-use super::mover::Mover;
-use super::{Open, publish};
+use super::missing::divide;
+use super::node::{Open, unscale};
 use crate::error::Result;
-use crate::kernels::Simd;
 use crate::kernels::memory::room;
+use crate::kernels::{Simd, partition};
 use crate::settings::Criterion;
-use crate::train::data::{Sample, Scale, Training};
-use crate::train::split::{Candidate, Cut, Finder, Neighbours};
+use crate::train::data::{Column, Sample, Scale, Training};
+use crate::train::split::{Candidate, Cut, CutNeighbours, SplitFinder};
 use crate::tree::{Node, Split, Test, Unknown};
 
 /// How many thresholds are read from the table together while a tree grows.
@@ -22,7 +21,7 @@ pub(super) struct Partitioner {
     pub ranges: Vec<Range<usize>>,
     /// Thresholds that are still to be read from the table, each with its node and column. Read one by
     /// one, each would stall on two cache misses.
-    pub unplaced: Vec<(usize, u32, Neighbours)>,
+    pub unplaced: Vec<(usize, u32, CutNeighbours)>,
     spare: Vec<Sample>,
     /// By level. Only the entries of the levels at the node are current.
     goes_right: Vec<bool>,
@@ -36,43 +35,44 @@ impl Partitioner {
         &mut self,
         simd: S,
         training: &Training<'_>,
-        finder: &mut Finder,
+        finder: &mut SplitFinder,
         samples: &mut Vec<Sample>,
         open: &Open,
-        Candidate { feature, cut, unknown, .. }: Candidate,
+        Candidate { feature, cut, missing_branch, .. }: Candidate,
     ) -> Result<Split> {
-        let (range, place) = (open.samples.clone(), open.place);
+        let (range, state) = (open.samples.clone(), open.state);
         let (settings, column) = (training.settings, &training.columns[feature as usize]);
         let learns = settings.missing.evaluate().is_none();
         let is_derivable =
             settings.criterion != Criterion::AbsoluteError && settings.monotonic_cst.is_empty();
         let summary =
-            (!learns || !is_derivable).then(|| publish(training, finder.summary(), place.bounds));
+            (!learns || !is_derivable).then(|| unscale(training, finder.summary(), state.bounds));
         let node = &mut samples[range.clone()];
         let (test, n_left) = match cut {
             Cut::Code(last_left) if learns => {
                 // Gaps have the highest code, so they go right unless they are left out.
-                let n_right_codes = column.gap - u32::from(unknown == 0) - last_left;
-                let goes_right = move |neighbours: &mut Neighbours, code, row| {
+                let n_right_codes =
+                    column.missing_code - u32::from(missing_branch == 0) - last_left;
+                let goes_right = move |neighbours: &mut CutNeighbours, code, row| {
                     neighbours.see(code, row) < n_right_codes
                 };
                 let mover = Mover::new(finder, (feature, column), node, &mut self.spare)?;
                 let (n_left, neighbours) =
-                    mover.two_way(simd, Neighbours::of_cut(last_left), goes_right)?;
+                    mover.two_way(simd, CutNeighbours::of_cut(last_left), goes_right)?;
                 self.unplaced.push((open.node, feature, neighbours));
                 (Test::AtMost(f64::NAN), Some(n_left))
             }
             Cut::Subset(levels) if learns => {
-                let sides = room(&mut self.goes_right, column.gap as usize + 1)?;
+                let sides = room(&mut self.goes_right, column.missing_code as usize + 1)?;
                 levels.iter().for_each(|&(level, right)| sides[level as usize] = right);
-                sides[column.gap as usize] = unknown == 1;
+                sides[column.missing_code as usize] = missing_branch == 1;
                 let mover = Mover::new(finder, (feature, column), node, &mut self.spare)?;
                 let (n_left, ()) = mover.two_way(simd, (), |(), code, _| sides[code as usize])?;
                 (subset(levels), Some(n_left))
             }
             Cut::Value(threshold) if learns => {
                 let is_right =
-                    move |cell: f64| (cell > threshold) | ((unknown == 1) & cell.is_nan());
+                    move |cell: f64| (cell > threshold) | ((missing_branch == 1) & cell.is_nan());
                 let mover = Mover::new(finder, (feature, column), node, &mut self.spare)?;
                 let (n_left, ()) = if column.stored_rows.is_none() {
                     let cell = training.table.column(feature as usize);
@@ -85,7 +85,7 @@ impl Partitioner {
                 (Test::AtMost(column.settle(threshold)), Some(n_left))
             }
             Cut::Code(last_left) => {
-                let mut neighbours = Neighbours::of_cut(last_left);
+                let mut neighbours = CutNeighbours::of_cut(last_left);
                 for (&code, sample) in finder.codes(column, node)?.iter().zip(&*node) {
                     neighbours.see(code, sample.row);
                 }
@@ -93,19 +93,24 @@ impl Partitioner {
             }
             Cut::Subset(levels) => (subset(levels), None),
             Cut::Value(threshold) => (Test::AtMost(column.settle(threshold)), None),
-            Cut::Apart => match &column.scale {
+            Cut::Multiway => match &column.scale {
                 Scale::Bins(cuts) => (Test::Intervals(cuts[..].into()), None),
-                _ => (Test::EachLevel(column.gap), None),
+                _ => (Test::EachLevel(column.missing_code), None),
             },
         };
-        let mut split =
-            Split { feature, test, unknown: Unknown::Branch(unknown), children: 0..0, summary };
+        let mut split = Split {
+            feature,
+            test,
+            unknown: Unknown::Branch(missing_branch),
+            children: 0..0,
+            summary,
+        };
         self.ranges.clear();
         match n_left {
             Some(n_left) => self
                 .ranges
                 .extend([range.start..range.start + n_left, range.start + n_left..range.end]),
-            None => self.by_policy(training, finder, samples, range, &mut split, place.seed)?,
+            None => self.by_policy(training, finder, samples, range, &mut split, state.seed)?,
         }
         Ok(split)
     }
@@ -127,7 +132,7 @@ impl Partitioner {
     fn by_policy(
         &mut self,
         training: &Training<'_>,
-        finder: &mut Finder,
+        finder: &mut SplitFinder,
         samples: &mut Vec<Sample>,
         range: Range<usize>,
         split: &mut Split,
@@ -153,4 +158,72 @@ impl Partitioner {
 fn subset(mut levels: Vec<(u32, bool)>) -> Test {
     levels.sort_unstable();
     Test::Subset(levels.into())
+}
+
+/// Going by chunks of this many samples keeps the spare buffer to the size of the right side.
+const CHUNK: usize = 4096;
+
+struct Mover<'a> {
+    samples: &'a mut [Sample],
+    spare: &'a mut Vec<Sample>,
+    column: &'a Column,
+    /// The samples' codes, if they need not be read from the column, and how far apart they lie.
+    gathered: Option<(&'a [u32], usize)>,
+}
+
+impl<'a> Mover<'a> {
+    /// `samples` are those of the node that `finder` has entered.
+    #[inline(always)]
+    fn new(
+        finder: &'a mut SplitFinder,
+        (feature, column): (u32, &'a Column),
+        samples: &'a mut [Sample],
+        spare: &'a mut Vec<Sample>,
+    ) -> Result<Self> {
+        let gathered = match column.stored_rows {
+            Some(_) => Some((finder.codes(column, samples)?, 1)),
+            None => finder.held_codes(feature).map(|codes| (codes, 4)),
+        };
+        Ok(Self { samples, spare, column, gathered })
+    }
+
+    /// A stable partition with no branch. Stability keeps rows ascending, so gathers run forwards.
+    ///
+    /// `goes_right` takes `state`, a code and its row. Returns the size of the left side, and `state`.
+    #[inline(always)]
+    fn two_way<S: Simd, State: Copy>(
+        self,
+        simd: S,
+        mut state: State,
+        goes_right: impl Fn(&mut State, u32, u32) -> bool + Copy,
+    ) -> Result<(usize, State)> {
+        let Self { samples, spare, column, gathered } = self;
+        let (reader, mut n_left, mut n_right) = (column.codes.reader(), 0, 0);
+        while n_left + n_right < samples.len() {
+            let (start, len) = (n_left + n_right, CHUNK.min(samples.len() - n_left - n_right));
+            let left = &mut samples[n_left..start + len];
+            let right = &mut room(spare, n_right + len)?[n_right..];
+            let n_moved;
+            // A call of its own, with its own copy of the state, gives the loop all the registers.
+            (n_moved, state) = simd.enable(
+                #[inline(always)]
+                move || {
+                    let (mut state, mut next) = (state, start);
+                    let n_moved = match gathered {
+                        Some((codes, step)) => partition(left, right, |sample| {
+                            next += 1;
+                            goes_right(&mut state, codes[(next - 1) * step], sample.row)
+                        }),
+                        None => partition(left, right, |sample| {
+                            goes_right(&mut state, reader.get(sample.row as usize), sample.row)
+                        }),
+                    };
+                    (n_moved, state)
+                },
+            );
+            (n_left, n_right) = (n_left + len - n_moved, n_right + n_moved);
+        }
+        samples[n_left..].copy_from_slice(&spare[..n_right]);
+        Ok((n_left, state))
+    }
 }

@@ -1,12 +1,13 @@
-//! Grows the small nodes that `SmallFinder` serves, which need few of the general steps.
+//! Grows the small nodes that `SmallSplitFinder` serves, which need few of the general steps.
 
+use super::node::{Open, unscale};
 use super::partition::THRESHOLD_BATCH;
-use super::{Grower, Open, publish, stop};
+use super::{Grower, stop};
 use crate::error::Result;
 use crate::kernels::Simd;
 use crate::random::{Purpose, Random};
 use crate::train::data::Training;
-use crate::train::split::{Division, Place, SMALL, Sides, Verdict};
+use crate::train::split::{Division, NodeState, SMALL, Sides, Verdict};
 use crate::tree::{Node, Split, Summary, Test, Unknown};
 
 impl Grower {
@@ -27,14 +28,14 @@ impl Grower {
             let (first, rows) = (samples[0], f64::from(samples.len() as u32));
             let verdict = match samples.len() {
                 1 => Verdict::Pure(first.weight),
-                _ if !stop::has_room(training.settings, rows, open.place.depth) => Verdict::Uncut,
-                _ => self.small.divide(simd, training, samples, &mut open.place),
+                _ if !stop::has_room(training.settings, rows, open.state.depth) => Verdict::Uncut,
+                _ => self.small.divide(simd, training, samples, &mut open.state),
             };
             match verdict {
                 Verdict::Pure(weight) => {
                     let leaf = training.targets.summary_of(&first);
                     let leaf = Summary { weight, rows, ..leaf };
-                    self.nodes[open.node] = publish(training, &leaf, Place::UNBOUNDED).into();
+                    self.nodes[open.node] = unscale(training, &leaf, NodeState::UNBOUNDED).into();
                 }
                 Verdict::Uncut => {
                     self.headroom.spend(1)?;
@@ -58,14 +59,14 @@ impl Grower {
         open: &Open,
         division: Division,
     ) -> Result<()> {
-        let Division { feature, n_left, unknown, sides } = division;
+        let Division { feature, n_left, missing_branch, sides } = division;
         let (first, middle) = (self.nodes.len(), open.samples.start + n_left);
         self.nodes.try_reserve(2)?;
         self.nodes.extend([Node::default(), Node::default()]);
         let split = |test| Split {
             feature,
             test,
-            unknown: Unknown::Branch(unknown),
+            unknown: Unknown::Branch(missing_branch),
             children: first as u32..first as u32 + 2,
             summary: None,
         };
@@ -80,12 +81,12 @@ impl Grower {
                 self.nodes[open.node] = split(Test::Subset(levels)).into();
             }
         }
-        let mut seeds = Random::new(open.place.seed, Purpose::Children);
+        let mut seeds = Random::new(open.state.seed, Purpose::Children);
         for (node, samples) in
             [(first + 1, middle..open.samples.end), (first, open.samples.start..middle)]
         {
-            let place = Place { depth: open.place.depth + 1, seed: seeds.bits(), ..open.place };
-            self.open.push(Open { node, samples, place, ..*open });
+            let state = NodeState { depth: open.state.depth + 1, seed: seeds.bits(), ..open.state };
+            self.open.push(Open { node, samples, state, ..*open });
         }
         Ok(())
     }

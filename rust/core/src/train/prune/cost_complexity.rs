@@ -28,13 +28,13 @@ pub struct CpRow {
     pub xstd: f64,
 }
 
-pub(super) struct Pruner<'a> {
+pub(super) struct CpPruner<'a> {
     pub training: &'a Training<'a>,
     pub cp: f64,
     pub seed: u64,
 }
 
-impl Pruner<'_> {
+impl CpPruner<'_> {
     /// Fills `table` with the subtrees, smallest first, and returns the chosen one.
     pub fn grow_and_prune(
         &self,
@@ -107,13 +107,12 @@ impl Pruner<'_> {
     ) -> Result<()> {
         // Each subtree is represented by the geometric middle of its range of cp.
         let middle = |pair: &[CpRow]| (pair[0].cp.max(0.0) * pair[1].cp.max(0.0)).sqrt();
-        let mut levels: Vec<f64> =
+        let mut cps: Vec<f64> =
             [f64::INFINITY].into_iter().chain(table.windows(2).map(middle)).collect();
-        levels
-            .iter_mut()
+        cps.iter_mut()
             .zip(&*table)
             .filter(|(_, row)| row.cp < 0.0 && row.n_splits > 0)
-            .for_each(|(level, row)| *level = row.cp);
+            .for_each(|(cp, row)| *cp = row.cp);
         let n_folds = match folds {
             Folds::Count(count) => (*count).min(self.training.table.n_rows()),
             Folds::Given(folds) => folds.len(),
@@ -122,12 +121,12 @@ impl Pruner<'_> {
         let weight = total_weight(samples);
         let scored = training.job.map(0..n_folds, |grower: &mut Grower, fold| {
             let [train, test] = select_fold(folds, fold, samples, training.table.n_rows())?;
-            let mut losses = Losses { changes: filled([0.0; 2], levels.len() + 1)?, weight: 0.0 };
+            let mut losses = FoldLosses { changes: filled([0.0; 2], cps.len() + 1)?, weight: 0.0 };
             if !train.is_empty() && !test.is_empty() {
                 let unit_risk = root_risk * total_weight(&train) / weight;
                 grower.samples = train;
                 let (tree, links) = self.grow(training, grower, unit_risk)?;
-                losses.add(training, &tree, &links, &levels, &test)?;
+                losses.add(training, &tree, &links, &cps, &test)?;
             }
             Ok(losses)
         })?;
@@ -186,12 +185,12 @@ fn select_fold(
 }
 
 /// Held-out losses and their squares, as the change from each subtree to the next.
-struct Losses {
+struct FoldLosses {
     changes: Vec<[f64; 2]>,
     weight: f64,
 }
 
-impl Losses {
+impl FoldLosses {
     /// A row's prediction changes only at the levels where a node on its way opens, so the work does
     /// not grow with the length of the table.
     fn add(
@@ -199,18 +198,18 @@ impl Losses {
         training: &Training<'_>,
         tree: &Tree,
         links: &Links,
-        levels: &[f64],
+        cps: &[f64],
         test: &[Sample],
     ) -> Result<()> {
         let (summaries, targets) = (tree.summaries()?, training.targets);
-        let opens_at = |alpha: &f64| levels.partition_point(|level| *alpha <= level + TOLERANCE);
+        let opens_at = |alpha: &f64| cps.partition_point(|cp| *alpha <= cp + TOLERANCE);
         let opens_at = collect(links.alphas.iter().map(opens_at))?;
         let (mut prediction, mut starts) = (vec![0.0; targets.width], Vec::new());
         for sample in test {
             training.job.check()?;
             let cell = |feature| training.cell(sample.row, feature);
             starts.clear();
-            starts.extend([0, levels.len()]);
+            starts.extend([0, cps.len()]);
             tree.walk(
                 &cell,
                 training.helpers,

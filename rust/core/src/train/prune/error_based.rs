@@ -6,9 +6,8 @@ use super::{copy, risks, uncopied};
 use crate::error::Result;
 use crate::kernels::memory::{collect, filled, probe};
 use crate::train::data::{Sample, Training, total_weight};
-use crate::train::grow::divide::divide;
-use crate::train::grow::publish;
-use crate::train::split::{C45_EPSILON, Finder};
+use crate::train::grow::{divide, unscale};
+use crate::train::split::{C45_EPSILON, SplitFinder};
 use crate::tree::{Measure, Node, Split, Summary, Tree};
 
 /// A simpler tree wins unless it is expected to make this many more errors.
@@ -30,14 +29,14 @@ pub(super) fn collapse(tree: Tree) -> Result<Tree> {
 pub(super) fn prune(
     tree: Tree,
     training: &Training<'_>,
-    finder: &mut Finder,
+    finder: &mut SplitFinder,
     samples: Vec<Sample>,
     confidence: f64,
     raising: bool,
 ) -> Result<Tree> {
     let whole_weights = &training.whole_weights_of(&samples)?;
     probe(tree.n_nodes() * NODE_BYTES)?;
-    let mut pruner = Pruner {
+    let mut pruner = ErrorPruner {
         training: &Training { root_rows: samples.len(), whole_weights, ..*training },
         finder,
         estimator: Estimator::new(confidence, tree.measure),
@@ -46,7 +45,7 @@ pub(super) fn prune(
         errors: filled(0.0, tree.n_nodes())?,
     };
     pruner.run(if raising { samples } else { Vec::new() }, raising)?;
-    let Pruner { splits, summaries, .. } = pruner;
+    let ErrorPruner { splits, summaries, .. } = pruner;
     let node = |(split, summary): (Option<Split>, Summary)| match split {
         Some(split) => Node::from(Split { summary: Some(summary), ..split }),
         None => summary.into(),
@@ -62,9 +61,9 @@ enum Stage {
     ChildrenPruned,
 }
 
-struct Pruner<'a> {
+struct ErrorPruner<'a> {
     training: &'a Training<'a>,
-    finder: &'a mut Finder,
+    finder: &'a mut SplitFinder,
     estimator: Estimator,
     splits: Vec<Option<Split>>,
     summaries: Vec<Summary>,
@@ -72,7 +71,7 @@ struct Pruner<'a> {
     errors: Vec<f64>,
 }
 
-impl Pruner<'_> {
+impl ErrorPruner<'_> {
     /// Visits each node before and after its children. `samples` serve only for raising.
     fn run(&mut self, samples: Vec<Sample>, raising: bool) -> Result<()> {
         let mut stack = vec![(0, samples, Stage::Grown)];
@@ -147,7 +146,7 @@ impl Pruner<'_> {
             return Ok(Summary::default());
         }
         let summary = self.finder.summarise(self.training, samples)?;
-        Ok(publish(self.training, summary, (f64::NEG_INFINITY, f64::INFINITY)))
+        Ok(unscale(self.training, summary, (f64::NEG_INFINITY, f64::INFINITY)))
     }
 }
 

@@ -10,13 +10,13 @@ pub use weakest_link::pruning_path;
 
 use std::borrow::Cow;
 
+use super::binning::bin_columns;
+use super::data::{Sample, Training};
+use super::grow::Grower;
 use crate::dataset::Labelled;
 use crate::error::Result;
 use crate::kernels::memory::{collect, filled};
 use crate::settings::{Algorithm, Binning, Pruning};
-use crate::train::data::{Sample, Training};
-use crate::train::grow::Grower;
-use crate::train::grow::bins::bin_columns;
 use crate::tree::{Summary, Tree};
 
 /// Builds the finished tree of `grower.samples`, with its cost-complexity table if it has one.
@@ -38,7 +38,7 @@ pub(crate) fn build_tree(
             reduced_error::grow_and_prune(training, grower, validation, *fraction, seed)?
         }
         Some(Pruning::CostComplexity { cp, folds, one_standard_error }) => {
-            let pruner = cost_complexity::Pruner { training, cp: *cp, seed };
+            let pruner = cost_complexity::CpPruner { training, cp: *cp, seed };
             pruner.grow_and_prune(grower, folds.as_ref(), *one_standard_error, &mut table)?
         }
     };

@@ -1,7 +1,7 @@
 //! Picks a node's split from its columns' candidates.
 
-use super::Candidate;
 use crate::settings::{Algorithm, Criterion, Evaluate};
+use crate::ties::TIE;
 use crate::train::data::{Column, Scale, Training};
 use crate::tree::Summary;
 
@@ -11,6 +11,84 @@ pub(crate) const C45_EPSILON: f64 = 1e-6;
 
 /// The share of a node's impurity by which a later cut must win, in scikit-learn's preset.
 pub(super) const TOLERANCE: f64 = 1e-11;
+
+/// How a column divides a node's known rows.
+pub(crate) enum Cut {
+    /// Codes up to this go left. The threshold lies between the neighbouring values.
+    Code(u32),
+    /// Values up to this go left. It was drawn, or fell beside a substituted value.
+    Value(f64),
+    /// `(level, goes right)` for each level present.
+    Subset(Vec<(u32, bool)>),
+    /// One branch per level or bin.
+    Multiway,
+}
+
+/// The best split of one column.
+pub(crate) struct Candidate {
+    pub feature: u32,
+    pub cut: Cut,
+    /// The branch that gaps learnt, or else the heaviest.
+    pub missing_branch: u32,
+    pub gain: f64,
+    /// The gain, less the level penalty.
+    pub merit: f64,
+    /// Only computed for the gain ratio.
+    pub split_information: f64,
+}
+
+/// The winning cut so far.
+#[derive(Clone, Copy)]
+pub(crate) struct Found {
+    /// Codes up to this go left.
+    pub code: u32,
+    pub gain: f64,
+    pub left_weight: f64,
+}
+
+impl Found {
+    #[inline(always)]
+    pub fn heavier_side(&self, weight: f64) -> u32 {
+        heavier_side(self.left_weight, weight)
+    }
+}
+
+/// Keeps the best of the cuts that it is offered. A later cut must win by more than the tolerance.
+pub(crate) struct BestCut {
+    pub to_beat: f64,
+    pub tolerance: f64,
+    pub found: Option<Found>,
+    /// If set, every cut is scored and those within the limits are counted.
+    pub n_cuts: Option<u32>,
+}
+
+impl BestCut {
+    #[inline(always)]
+    pub fn new(to_beat: f64, tolerance: f64) -> Self {
+        Self { to_beat, tolerance, found: None, n_cuts: None }
+    }
+
+    #[inline(always)]
+    pub fn offer(&mut self, code: u32, gain: f64, left_weight: f64) {
+        if gain > self.to_beat {
+            self.to_beat = gain + self.tolerance;
+            self.found = Some(Found { code, gain, left_weight });
+        }
+    }
+
+    /// Turns away cuts that are worse than one about to be offered.
+    #[inline(always)]
+    pub fn expect(&mut self, gain: f64) {
+        let just_below = (gain - self.tolerance).min(gain.next_down());
+        self.to_beat = if just_below > self.to_beat { just_below } else { self.to_beat };
+    }
+}
+
+/// The branch with more of `weight`; the second if they are even, as in scikit-learn.
+#[inline(always)]
+pub(super) fn heavier_side(left_weight: f64, weight: f64) -> u32 {
+    u32::from(left_weight < weight * (0.5 + TIE))
+}
 
 pub(super) struct Chooser {
     /// A later cut must gain this much more to replace an earlier one.
@@ -85,7 +163,9 @@ fn best_ratio(
     // C4.5 keeps columns with very many levels out of the average, unless there are no others.
     let is_wide = |column: &Column| {
         let threshold = 0.3 * training.root_rows as f64 - C45_EPSILON;
-        is_c45 && !matches!(column.scale, Scale::Ranks) && f64::from(column.gap) >= threshold
+        is_c45
+            && !matches!(column.scale, Scale::Ranks)
+            && f64::from(column.missing_code) >= threshold
     };
     let all_wide = training.columns.iter().all(is_wide);
     let averaged =

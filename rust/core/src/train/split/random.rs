@@ -1,7 +1,7 @@
 //! Extra trees: one random cut of each column.
 
-use super::score::Scorer;
-use super::tally::{FIRST_VALUE, WEIGHT, lane};
+use super::criterion::score::Scorer;
+use super::criterion::stats::{FIRST_VALUE, WEIGHT, lane};
 use crate::error::Result;
 use crate::kernels::memory::room;
 use crate::kernels::{Lanes, Quad, Simd};
@@ -47,10 +47,10 @@ pub(super) fn score_cuts<S: Simd>(
     let (cuts, zero) = (simd.load(&cuts), simd.splat(0.0));
     let (mut count, mut weight) = (zero, zero);
     let gains;
-    if let Some(lanes) = scorer.tally.class_lanes().filter(|_| scorer.tally.n_values > 2) {
+    if let Some(lanes) = scorer.stats.class_lanes().filter(|_| scorer.stats.n_values > 2) {
         // Neighbours use different sums, so that none waits for the one before it.
         let classes =
-            room(classes, 2 * (FIRST_VALUE + scorer.tally.n_values))?.as_chunks_mut::<2>().0;
+            room(classes, 2 * (FIRST_VALUE + scorer.stats.n_values))?.as_chunks_mut::<2>().0;
         classes.fill(Default::default());
         for (at, (cells, sample)) in cells.iter().zip(scorer.samples).enumerate() {
             let is_left = simd.load(cells).at_most(cuts);
@@ -70,12 +70,12 @@ pub(super) fn score_cuts<S: Simd>(
         gains = scorer.gain_of_excess(simd, weight, excess);
     } else {
         let mut sums = [zero; 3];
-        for (cells, Quad(row)) in cells.iter().zip(scorer.tally.rows()) {
+        for (cells, Quad(row)) in cells.iter().zip(scorer.stats.rows()) {
             sums =
                 add_left(simd, sums, simd.load(cells).at_most(cuts), row[WEIGHT], row[FIRST_VALUE]);
         }
-        if scorer.tally.class_lanes().is_some() {
-            let first_class = scorer.tally.summary.value[0].0;
+        if scorer.stats.class_lanes().is_some() {
+            let first_class = scorer.stats.summary.value[0].0;
             for (cells, sample) in cells.iter().zip(scorer.samples) {
                 sums = add_left(
                     simd,

@@ -1,24 +1,50 @@
 //! Tries a node's columns: four at a time where they are plain, and else one by one.
 
-use super::batch::MAX_CLASSES;
-use super::choose::{C45_EPSILON, Chooser};
-use super::column::Outcome;
-use super::ordered::Found;
+use super::batch::histogram::{Batch, MAX_CLASSES};
+use super::choose::{C45_EPSILON, Candidate, Chooser, Cut, Found};
+use super::column::categorical::Groups;
+use super::column::gather::Gatherer;
+use super::column::median::Medians;
+use super::column::numeric::Buckets;
+use super::criterion::score::Scorer;
+use super::criterion::stats::NodeStats;
+use super::features::prefetch_codes;
 use super::random::{draw_threshold, extremes, score_cuts};
-use super::score::Scorer;
-use super::tally::Tally;
-use super::{Candidate, Cut, Place, Scratch, prefetch_codes};
+use super::state::NodeState;
 use crate::error::Result;
 use crate::kernels::memory::room;
 use crate::kernels::{Quad, Simd, prefetch};
 use crate::settings::{Algorithm, Splitter};
-use crate::train::data::{Sample, Scale, Training};
+use crate::train::data::{Ranker, Sample, Scale, Training};
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    pub gatherer: Gatherer,
+    pub buckets: Buckets,
+    pub groups: Groups,
+    /// The levels of each of the batch's lanes.
+    pub summed: [Groups; 4],
+    pub medians: Medians,
+    pub batch: Batch,
+    pub ranker: Ranker,
+    pub missing_sum: Vec<Quad>,
+    pub zeros_sum: Vec<Quad>,
+    pub cells: Vec<Quad>,
+}
+
+pub(super) enum Outcome {
+    /// The column has one value here, so it does not count as tried.
+    Constant,
+    /// It has no cut that could win.
+    Beaten,
+    Found(Candidate),
+}
 
 /// The search of one node.
-pub(super) struct Search<'a, S> {
+pub(super) struct NodeSearch<'a, S> {
     pub simd: S,
     pub training: &'a Training<'a>,
-    pub place: Place,
+    pub state: NodeState,
     /// Scores all the node's rows, within the limits on a branch's size.
     pub scorer: Scorer<'a>,
     pub scratch: &'a mut Scratch,
@@ -29,18 +55,18 @@ pub(super) struct Search<'a, S> {
     pub chance_variance: Option<f64>,
 }
 
-impl<'a, S: Simd> Search<'a, S> {
+impl<'a, S: Simd> NodeSearch<'a, S> {
     #[inline(always)]
     pub fn new(
         simd: S,
         training: &'a Training<'a>,
         samples: &'a [Sample],
-        place: Place,
-        tally: &'a Tally,
+        state: NodeState,
+        stats: &'a NodeStats,
         scratch: &'a mut Scratch,
     ) -> Self {
         let (settings, mut scorer) =
-            (training.settings, Scorer::new(simd, tally, samples, training.targets.measure));
+            (training.settings, Scorer::new(simd, stats, samples, training.targets.measure));
         let least = settings.min_samples_leaf as f64 - C45_EPSILON;
         scorer.min_weight = training.min_leaf_weight();
         // C4.5 counts weight where the others count rows.
@@ -49,11 +75,11 @@ impl<'a, S: Simd> Search<'a, S> {
             _ => scorer.min_rows = least,
         }
         scorer.is_limited = least > 1.0 || scorer.min_weight > 0.0 || training.has_fractions();
-        let chooser = Chooser::new(training, &tally.summary);
+        let chooser = Chooser::new(training, &stats.summary);
         Self {
             simd,
             training,
-            place,
+            state,
             scorer,
             scratch,
             chooser,
@@ -66,7 +92,7 @@ impl<'a, S: Simd> Search<'a, S> {
     #[inline(always)]
     pub fn try_columns(&mut self, features: &[u32]) -> Result<()> {
         let training = self.training;
-        let is_plain = training.is_plain && self.scorer.tally.n_values <= MAX_CLASSES;
+        let is_plain = training.is_plain && self.scorer.stats.n_values <= MAX_CLASSES;
         let at_once = if is_plain { 4 } else { 1 };
         if training.table.is_sparse() {
             return self.try_sparse(features);
@@ -111,7 +137,7 @@ impl<'a, S: Simd> Search<'a, S> {
                 let bound = self
                     .scratch
                     .gatherer
-                    .members
+                    .node_rows
                     .bound(&self.scorer, table.indices(feature as usize));
                 hopeful[n_hopeful] = (feature, bound);
                 n_hopeful += usize::from(!self.is_hopeless(bound));
@@ -141,13 +167,13 @@ impl<'a, S: Simd> Search<'a, S> {
     fn try_random(&mut self, features: &[u32]) -> Result<()> {
         let (simd, columns, samples) =
             (self.simd, self.training.lanes(features), self.scorer.samples);
-        let Scratch { cells, lump: sums, .. } = &mut *self.scratch;
+        let Scratch { cells, zeros_sum: sums, .. } = &mut *self.scratch;
         let cells = room(cells, samples.len())?;
         let lanes = std::array::from_fn(|lane| features[lane.min(features.len() - 1)] as usize);
         self.training.table.gather(lanes, samples.iter().map(|sample| sample.row as usize), cells);
         let (Quad(lowest), Quad(highest)) = extremes(simd, cells);
         let draw = |lane: usize| {
-            draw_threshold(lowest[lane], highest[lane], self.place.seed_of(lanes[lane] as u32))
+            draw_threshold(lowest[lane], highest[lane], self.state.seed_of(lanes[lane] as u32))
         };
         let thresholds = Quad([draw(0), draw(1), draw(2), draw(3)]);
         let (gains, left_weights) = score_cuts(simd, &self.scorer, cells, thresholds, sums)?;
@@ -167,13 +193,13 @@ impl<'a, S: Simd> Search<'a, S> {
     }
 
     #[inline(always)]
-    pub fn offer(&mut self, feature: u32, cut: Cut, found: Found, gaps_side: Option<u32>) {
-        let (gain, unknown) =
-            (found.gain, gaps_side.unwrap_or(found.heavier_side(self.scorer.weight())));
+    pub fn offer(&mut self, feature: u32, cut: Cut, found: Found, missing_branch: Option<u32>) {
+        let (gain, missing_branch) =
+            (found.gain, missing_branch.unwrap_or(found.heavier_side(self.scorer.weight())));
         self.chooser.offer(Candidate {
             feature,
             cut,
-            unknown,
+            missing_branch,
             gain,
             merit: gain,
             split_information: 0.0,
@@ -183,13 +209,13 @@ impl<'a, S: Simd> Search<'a, S> {
     #[inline(always)]
     pub fn note(&mut self, feature: u32, varies: bool) {
         self.any_varies |= varies;
-        self.place.note(feature, varies);
+        self.state.note(feature, varies);
     }
 
     /// Tries one column alone.
     #[inline(never)]
     pub fn try_column(&mut self, feature: u32) -> Result<()> {
-        let outcome = match self.scorer.tally.n_quads {
+        let outcome = match self.scorer.stats.n_quads {
             _ if self.chooser.is_settled() => return Ok(()),
             1 => self.simd.enable(
                 #[inline(always)]

@@ -5,10 +5,13 @@
 
 use std::cmp::Reverse;
 
-use super::ordered::{Leader, Span};
-use super::score::Scorer;
-use super::tally::{FIRST_VALUE, lane};
-use super::{Finder, Neighbours, Scratch};
+use super::choose::BestCut;
+use super::column::numeric::Span;
+use super::criterion::score::Scorer;
+use super::criterion::stats::{FIRST_VALUE, lane};
+use super::finder::SplitFinder;
+use super::search::Scratch;
+use super::threshold::CutNeighbours;
 use crate::error::Result;
 use crate::kernels::{Simd, with_simd};
 use crate::schema::{Classes, Label, Target};
@@ -22,7 +25,7 @@ use crate::tree::{Surrogate, Test};
 /// `directed` holds the samples that the split directs, each with its branch as its class.
 /// `left` is the branch that rpart would draw on the left, which settles one tie.
 pub(crate) fn find_surrogates(
-    finder: &mut Finder,
+    finder: &mut SplitFinder,
     training: &Training<'_>,
     [samples, directed]: [&[Sample]; 2],
     (feature, left): (u32, usize),
@@ -31,13 +34,13 @@ pub(crate) fn find_surrogates(
     let sides = Target::Classes(vec![Classes::new([false, true].map(Label::Boolean))]);
     let sides = Targets::new(sides, &[], Criterion::Misclassification)?;
     if most == 0
-        || with_simd!(simd => finder.tally.load(simd, &Training { targets: &sides, ..*training }, directed))?
+        || with_simd!(simd => finder.stats.load(simd, &Training { targets: &sides, ..*training }, directed))?
     {
         return Ok(Vec::new());
     }
     finder.enter(training, directed)?;
-    let weight = finder.tally.summary.weight;
-    let majority = finder.tally.summary.largest_share() * weight;
+    let weight = finder.stats.summary.weight;
+    let majority = finder.stats.summary.largest_share() * weight;
     let mut rules = Vec::new();
     for other in (0..training.columns.len() as u32).filter(|&other| other != feature) {
         training.job.check()?;
@@ -60,7 +63,7 @@ pub(crate) fn find_surrogates(
         let (test, reversed) = match form {
             Form::Levels(levels) => (Test::Subset(levels.into()), false),
             Form::Cut { code, reversed } => {
-                let mut neighbours = Neighbours::of_cut(code);
+                let mut neighbours = CutNeighbours::of_cut(code);
                 let codes =
                     finder.codes(&training.columns[feature as usize], samples)?.iter().zip(samples);
                 codes.for_each(|(&code, sample)| _ = neighbours.see(code, sample.row));
@@ -96,17 +99,17 @@ impl Mimic<'_> {
     fn search<S: Simd>(
         &self,
         simd: S,
-        finder: &mut Finder,
+        finder: &mut SplitFinder,
         directed: &[Sample],
     ) -> Result<Option<Rule>> {
-        let (tally, Scratch { gatherer, buckets, groups, gap_sum: known_sum, .. }) =
-            (&finder.tally, &mut finder.scratch);
+        let (stats, Scratch { gatherer, buckets, groups, missing_sum: known_sum, .. }) =
+            (&finder.stats, &mut finder.scratch);
         let column = &self.training.columns[self.feature as usize];
         gatherer.gather(column, directed)?;
-        let mut scorer = Scorer::new(simd, tally, directed, self.sides.measure);
-        if column.has_gaps {
-            gatherer.set_gaps_aside(column.gap)?;
-            scorer.sum(simd, gatherer.gaps(), known_sum);
+        let mut scorer = Scorer::new(simd, stats, directed, self.sides.measure);
+        if column.has_missing {
+            gatherer.set_missing_aside(column.missing_code)?;
+            scorer.sum(simd, gatherer.missing(), known_sum);
             scorer.complement(simd, known_sum);
             scorer = scorer.over(simd, known_sum);
         }
@@ -119,7 +122,7 @@ impl Mimic<'_> {
         let known = weights(scorer.total);
 
         if let Scale::Levels = column.scale {
-            groups.load::<S, 1>(simd, &scorer, items, column.gap)?;
+            groups.load::<S, 1>(simd, &scorer, items, column.missing_code)?;
             groups.order_by(|_, _, _| 0);
             let if_even = if exceeds(known[self.left], known[1 - self.left]) {
                 self.left
@@ -152,9 +155,9 @@ impl Mimic<'_> {
 
         scorer.min_rows = 1.5;
         let (to_beat, tolerance) = (self.to_beat - scorer.parent, 1e-12 * scorer.weight());
-        let mut leader = Leader::new(to_beat, tolerance);
-        buckets.search::<S, 1>(simd, &scorer, Span { items, range, base: None }, &mut leader)?;
-        let Some(found) = leader.found else { return Ok(None) };
+        let mut best_cut = BestCut::new(to_beat, tolerance);
+        buckets.search::<S, 1>(simd, &scorer, Span { items, range, base: None }, &mut best_cut)?;
+        let Some(found) = best_cut.found else { return Ok(None) };
         // A bucket's edge may lie past the last directed row, but the lowest cut must win.
         let (mut code, mut low_on_right) = (0, 0.0);
         for (index, &own) in items.codes.iter().enumerate() {

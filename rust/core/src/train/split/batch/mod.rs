@@ -1,219 +1,168 @@
-//! Gini and squared error, four columns at a time.
-//!
-//! This is the first round of `ordered`'s search, with a column in each lane: rows are summed into
-//! buckets, whose edges are scored and whose insides are bounded. Seeing four columns' edges at once
-//! leaves few buckets that can still win, and `ordered` then searches those.
+//! Takes up to four columns through one `batch`: numbers, with or without gaps, and levels.
 
-mod edges;
-mod insides;
+pub(super) mod histogram;
+mod refine;
+mod scan;
 
-use std::hint::select_unpredictable;
+use smallvec::SmallVec;
 
-use super::levels::Groups;
-use super::score::Scorer;
-use super::tally::{COUNT, FIRST_VALUE, WEIGHT};
+use super::choose::{BestCut, Cut, Found};
+use super::search::NodeSearch;
 use crate::error::Result;
-use crate::kernels::memory::room;
-use crate::kernels::{Codes, Lanes, Quad, Simd};
-use crate::train::data::{Column, Scale, Training};
+use crate::kernels::{Lanes, Simd};
+use crate::train::data::Scale;
+use histogram::Batch;
 
-/// The quads that the buckets may take. A `u16` reaches just their lanes, and needs no bounds check.
-const REACH: usize = 1 << 14;
-/// This many classes still leave room there for the fewest buckets.
-pub(super) const MAX_CLASSES: usize = 480;
-const MAX_STRIDE: usize = (FIRST_VALUE + MAX_CLASSES).next_power_of_two();
-const CAPACITY: usize = REACH + MAX_STRIDE;
+type Four<T> = SmallVec<[T; 4]>;
 
-#[derive(Default)]
-pub(super) struct Batch {
-    /// Each row's four codes.
-    codes: Vec<[u32; 4]>,
-    len: usize,
-    /// The column of each lane, while the codes are those of the finder's node.
-    pub features: [Option<u32>; 4],
-    lowest: [u32; 4],
-    pub highest: [u32; 4],
-    shifts: [u32; 4],
-    /// Of the lanes of numbers; 0 for the others.
-    last_buckets: [u32; 4],
-    /// Before the first bucket and after each: the left side's count, weight and values, a quad for
-    /// each, with a lane per column.
-    sums: Vec<Quad>,
-    stride: usize,
-    gains: Vec<Quad>,
-    /// The most that a cut inside each bucket, or at its edge, can gain.
-    reaches: Vec<Quad>,
-    chosen: Vec<u32>,
-    chosen_codes: Vec<u32>,
-    base: Vec<Quad>,
+/// What is known of a lane before the columns compete.
+#[derive(Clone, Copy)]
+enum LaneState {
+    Constant,
+    /// Its best cut if that can win, and the side of its gaps if it has any.
+    Numbers(Option<Found>, Option<u32>),
+    /// Its sums are in `Scratch::summed`.
+    Levels,
+    /// Its gaps follow a policy, so it must be searched alone.
+    Alone,
 }
 
-impl Batch {
-    /// Reads up to four columns, and sums their rows into buckets.
+impl<S: Simd> NodeSearch<'_, S> {
     #[inline(always)]
-    pub fn load<S: Simd>(
-        &mut self,
-        simd: S,
-        scorer: &Scorer<'_>,
-        training: &Training<'_>,
-        features: &[u32],
-    ) -> Result<()> {
-        let (columns, n_lanes) = (training.lanes(features), features.len());
-        self.features = [0, 1, 2, 3].map(|lane| features.get(lane).copied());
-        self.len = scorer.samples.len();
-        let (codes, rows) =
-            (room(&mut self.codes, self.len)?, scorer.samples.iter().map(|s| s.row));
-        let readers = Column::codes_of(columns);
-        match n_lanes {
-            1 => Codes::gather_lanes::<S, 1>(simd, readers, rows, codes),
-            2 => Codes::gather_lanes::<S, 2>(simd, readers, rows, codes),
-            3 => Codes::gather_lanes::<S, 3>(simd, readers, rows, codes),
-            _ => Codes::gather_lanes::<S, 4>(simd, readers, rows, codes),
+    pub fn try_lanes(&mut self, features: &[u32]) -> Result<()> {
+        let (simd, training) = (self.simd, self.training);
+        if training.has_levels_or_missing {
+            return simd.enable(
+                #[inline(always)]
+                || self.try_irregular(features),
+            );
         }
-        let has_levels = columns.map(|column| matches!(column.scale, Scale::Levels));
-        self.bucket(simd, scorer, n_lanes, has_levels)
-    }
-
-    /// Starts again with only `lanes`, whose highest code is a gap's, and takes that for the lowest.
-    #[inline(always)]
-    pub fn lower_gaps<S: Simd>(
-        &mut self,
-        simd: S,
-        scorer: &Scorer<'_>,
-        lanes: &[usize],
-    ) -> Result<()> {
-        for (to, &from) in lanes.iter().enumerate() {
-            let (gap, lowest) = (self.highest[from], self.lowest[from]);
-            self.features[to] = None;
-            for codes in &mut self.codes[..self.len] {
-                codes[to % 4] =
-                    select_unpredictable(codes[from % 4] == gap, lowest, codes[from % 4]);
+        self.scratch.batch.load(simd, &self.scorer, training, features)?;
+        let (edges, upper_bounds) = self.scratch.batch.score_edges(simd, &self.scorer);
+        let best_edge = simd.load(&edges).largest();
+        for (lane, &feature) in features.iter().enumerate().take(4) {
+            self.note(feature, self.scratch.batch.varies(lane));
+            if let Some(found) =
+                self.best_in_lane(lane, upper_bounds.0[lane], self.chooser.to_beat, best_edge)?
+            {
+                self.offer(feature, Cut::Code(found.code), found, None);
             }
         }
-        self.bucket(simd, scorer, lanes.len(), [false; 4])
-    }
-
-    /// Chooses each lane's buckets, and sums the rows into them.
-    #[inline(always)]
-    fn bucket<S: Simd>(
-        &mut self,
-        simd: S,
-        scorer: &Scorer<'_>,
-        n_lanes: usize,
-        has_levels: [bool; 4],
-    ) -> Result<()> {
-        (self.lowest, self.highest) = simd.ranges(&self.codes[..self.len]);
-        self.stride = stride(scorer);
-        let (most, mut n_buckets) = (most_buckets(self.len, self.stride), 1);
-        (self.shifts, self.last_buckets) = ([0; 4], [0; 4]);
-        for (at, has_levels) in has_levels.into_iter().enumerate().take(n_lanes) {
-            let width = self.highest[at] - self.lowest[at];
-            // Buckets of one code need no bound, which is worth having more of them.
-            let is_exact = has_levels | (width < 4 * most);
-            self.shifts[at] = if is_exact { 0 } else { (width / most).ilog2() + 1 };
-            self.last_buckets[at] = if has_levels { 0 } else { width >> self.shifts[at] };
-            n_buckets = n_buckets.max((width >> self.shifts[at]) as usize + 1);
-        }
-        room(&mut self.sums, CAPACITY)?[..(n_buckets + 1) * self.stride].fill(Quad::default());
-        room(&mut self.gains, n_buckets)?;
-        room(&mut self.reaches, n_buckets)?;
-        simd.enable(
-            #[inline(always)]
-            || match n_lanes {
-                1 => self.sum::<S, 1>(simd, scorer),
-                2 => self.sum::<S, 2>(simd, scorer),
-                3 => self.sum::<S, 3>(simd, scorer),
-                _ => self.sum::<S, 4>(simd, scorer),
-            },
-        );
         Ok(())
     }
 
-    /// A column's code for each sample, at every fourth place, if it is among the lanes.
+    /// Columns compete in their order once the batch is done, so that the first still wins a tie.
     #[inline(always)]
-    pub fn codes_of(&self, feature: u32) -> Option<&[u32]> {
-        let lane = self.features.iter().position(|&own| own == Some(feature))?;
-        Some(&self.codes.as_flattened()[lane..])
-    }
-
-    #[inline(always)]
-    pub fn varies(&self, lane: usize) -> bool {
-        self.lowest[lane] < self.highest[lane]
-    }
-
-    /// Whether a column has numbers, or levels that are few enough to have a bucket each.
-    #[inline(always)]
-    pub fn has_room_for(scorer: &Scorer<'_>, column: &Column) -> bool {
-        let n_levels = if let Scale::Levels = column.scale { column.gap as usize } else { 0 };
-        n_levels <= scorer.samples.len().max(16) && (n_levels + 2) * stride(scorer) <= REACH
-    }
-
-    /// Hands over the sums of a lane of levels. This must precede [`Batch::score_edges`].
-    #[inline(always)]
-    pub fn copy_levels(&self, scorer: &Scorer<'_>, lane: usize, groups: &mut Groups) -> Result<()> {
-        let (lane, levels) = (lane % 4, self.lowest[lane]..self.highest[lane] + 1);
-        let buckets = self.sums[self.stride..].chunks_exact(self.stride);
-        groups.adopt(scorer, levels.zip(buckets), |bucket, sum| {
-            if scorer.tally.class_lanes().is_none() {
-                sum[0] = bucket[lane];
-                return;
-            }
-            let (sum, mut weight) = (Quad::lanes_mut(sum), 0.0);
-            for (to, from) in sum.iter_mut().zip(bucket).skip(FIRST_VALUE) {
-                (*to, weight) = (from.0[lane], weight + from.0[lane]);
-            }
-            // Unless rows were counted, all that matters is that a level has some.
-            (sum[COUNT], sum[WEIGHT]) = (bucket[COUNT].0[lane].max(1.0), weight);
-        })
-    }
-
-    /// Adds each row to its bucket in each column. A number's row stays a quad, which
-    /// [`Batch::score`] transposes.
-    #[inline(always)]
-    fn sum<S: Simd, const N: usize>(&mut self, simd: S, scorer: &Scorer<'_>) {
-        let (codes, lowest, shifts, step) =
-            (&self.codes[..self.len], self.lowest, self.shifts, 4 * self.stride as u16);
-        let Some(sums) = self.sums.first_chunk_mut::<CAPACITY>() else { return };
-        let numbers = Quad::lanes_mut(sums);
-        let Some(lanes) = scorer.tally.class_lanes() else {
-            // A bucket has 16 numbers, four for each lane, and the first bucket follows 16 zeros.
-            for (codes, row) in codes.iter().zip(scorer.tally.rows()) {
-                let places = simd.places(codes, [lowest, shifts, [16, 20, 24, 28]], 16);
-                let row = simd.load(row);
-                for &place in &places[..N] {
-                    let sum = numbers[usize::from(place)..]
-                        .first_chunk_mut()
-                        .expect("within the capacity");
-                    *sum = (simd.set(*sum) + row).quad().0;
+    fn try_irregular(&mut self, features: &[u32]) -> Result<()> {
+        let (columns, scorer) = (self.training.columns, &self.scorer);
+        let fits = |&feature: &u32| Batch::has_room_for(scorer, &columns[feature as usize]);
+        let batched: Four<u32> = features.iter().copied().filter(fits).collect();
+        let lanes =
+            if batched.is_empty() { [LaneState::Alone; 4] } else { self.search_lanes(&batched)? };
+        for &feature in features {
+            let lane = batched.iter().position(|&own| own == feature);
+            match lane.map_or((0, LaneState::Alone), |lane| (lane, lanes[lane])) {
+                (_, LaneState::Alone) => self.try_column(feature)?,
+                (_, LaneState::Constant) => self.note(feature, false),
+                (lane, LaneState::Levels) => self.try_summed(feature, lane)?,
+                (_, LaneState::Numbers(found, missing_branch)) => {
+                    self.note(feature, true);
+                    if let Some(found) = found {
+                        self.offer(feature, Cut::Code(found.code), found, missing_branch);
+                    }
                 }
             }
-            return;
-        };
-        let offsets = [0, 1, 2, 3].map(|at| u32::from(step) + at);
-        let mut add = |codes, quad: u32, amount: f64| {
-            let places = simd.places(codes, [lowest, shifts, offsets], step);
-            let numbers = &mut numbers[4 * (quad as usize % MAX_STRIDE)..];
-            (0..N).for_each(|at| numbers[usize::from(places[at])] += amount);
-        };
-        for (codes, sample) in codes.iter().zip(scorer.samples) {
-            add(codes, lanes[sample.class as usize], sample.weight);
         }
-        if scorer.is_limited {
-            codes.iter().for_each(|codes| add(codes, COUNT as u32, 1.0));
-        }
+        Ok(())
     }
-}
 
-/// The quads of one bucket.
-#[inline(always)]
-fn stride(scorer: &Scorer<'_>) -> usize {
-    FIRST_VALUE + scorer.tally.n_values.max(2)
-}
+    /// Gaps have the highest code, so they go right. A second batch tries them on the left.
+    #[inline(always)]
+    fn search_lanes(&mut self, features: &[u32]) -> Result<[LaneState; 4]> {
+        let (simd, training, batch) = (self.simd, self.training, &mut self.scratch.batch);
+        batch.load(simd, &self.scorer, training, features)?;
+        let (mut lanes, mut with_missing) = ([LaneState::Constant; 4], Four::new());
+        for (lane, &feature) in features.iter().enumerate().take(4) {
+            let column = &training.columns[feature as usize];
+            let has_missing = batch.highest[lane] == column.missing_code;
+            lanes[lane] = match column.scale {
+                _ if !batch.varies(lane) => continue,
+                _ if has_missing && training.settings.missing.evaluate().is_some() => {
+                    LaneState::Alone
+                }
+                Scale::Levels => {
+                    batch.copy_levels(&self.scorer, lane, &mut self.scratch.summed[lane])?;
+                    LaneState::Levels
+                }
+                _ => {
+                    with_missing.extend(has_missing.then_some(lane));
+                    LaneState::Numbers(None, has_missing.then_some(1))
+                }
+            };
+        }
 
-/// A bound is loose by about a bucket's rows, while the best cut stands out by about the square root
-/// of the node's. So larger nodes can afford fuller buckets.
-#[inline(always)]
-fn most_buckets(n_rows: usize, stride: usize) -> u32 {
-    let by_rows = ((n_rows as f32).sqrt() * 5.0) as usize;
-    by_rows.min(n_rows * 3 / (stride + 2)).min(3072 / stride).clamp(8, 256) as u32
+        let (edges, upper_bounds) = batch.score_edges(simd, &self.scorer);
+        let numbers =
+            lanes.iter().zip(edges.0).filter(|(lane, _)| matches!(lane, LaneState::Numbers(..)));
+        let mut best = numbers.fold(f64::NEG_INFINITY, |best, (_, edge)| edge.max(best));
+        for (at, lane) in lanes.iter_mut().enumerate() {
+            if let LaneState::Numbers(found, _) = lane {
+                *found = self.best_in_lane(at, upper_bounds.0[at], self.chooser.to_beat, best)?;
+                best = found.map_or(best, |found| found.gain.max(best));
+            }
+        }
+        if with_missing.is_empty() {
+            return Ok(lanes);
+        }
+
+        self.scratch.batch.lower_missing(simd, &self.scorer, &with_missing)?;
+        let (edges, upper_bounds) = self.scratch.batch.score_edges(simd, &self.scorer);
+        best = best.max(simd.load(&edges).largest());
+        for (lowered, &lane) in with_missing.iter().enumerate() {
+            let to_beat = match lanes[lane] {
+                LaneState::Numbers(Some(right), _) => right.gain + self.chooser.tolerance,
+                _ => self.chooser.to_beat,
+            };
+            if let Some(left) =
+                self.best_in_lane(lowered, upper_bounds.0[lowered], to_beat, best)?
+            {
+                lanes[lane] = LaneState::Numbers(Some(left), Some(0));
+            }
+        }
+        Ok(lanes)
+    }
+
+    /// The best cut of a lane of numbers, if it beats `to_beat` and is no worse than `rival`, the gain
+    /// of a cut that has yet to be offered.
+    #[inline(always)]
+    fn best_in_lane(
+        &mut self,
+        lane: usize,
+        upper_bound: f64,
+        to_beat: f64,
+        rival: f64,
+    ) -> Result<Option<Found>> {
+        let mut best_cut = BestCut::new(to_beat, self.chooser.tolerance);
+        best_cut.expect(rival);
+        if upper_bound > best_cut.to_beat {
+            let buckets = &mut self.scratch.buckets;
+            self.scratch.batch.finish(self.simd, &self.scorer, lane, buckets, &mut best_cut)?;
+        }
+        Ok(best_cut.found)
+    }
+
+    #[inline(never)]
+    fn try_summed(&mut self, feature: u32, lane: usize) -> Result<()> {
+        self.note(feature, true);
+        let found = self.simd.enable(
+            #[inline(always)]
+            || match self.scorer.stats.n_quads {
+                1 => self.summed_levels::<1>(feature, lane),
+                2 => self.summed_levels::<2>(feature, lane),
+                _ => self.summed_levels::<0>(feature, lane),
+            },
+        )?;
+        found.into_iter().for_each(|candidate| self.chooser.offer(candidate));
+        Ok(())
+    }
 }

@@ -3,17 +3,19 @@
 //! Such a node costs little more than its set-up. So this search has its own, in arrays of fixed
 //! length, and leaves the unusual settings to the general one.
 
-mod levels;
-mod round;
-mod rows;
+mod categorical;
+mod scan;
 mod search;
+mod stats;
 
-use super::draw::{Draw, Shuffle};
-use super::{Neighbours, Place, heavier_side, prefetch_codes};
+use super::choose::heavier_side;
+use super::features::{Draw, Shuffle, prefetch_codes};
+use super::state::NodeState;
+use super::threshold::CutNeighbours;
 use crate::kernels::Simd;
 use crate::settings::{Algorithm, Splitter};
 use crate::train::data::{Sample, Training};
-use search::Search;
+use search::SmallSearch;
 
 /// The most rows of a small node.
 pub(crate) const SMALL: usize = 64;
@@ -33,24 +35,24 @@ pub(crate) struct Division {
     pub feature: u32,
     pub n_left: usize,
     /// The branch that gaps learnt, or else the heavier.
-    pub unknown: u32,
+    pub missing_branch: u32,
     pub sides: Sides,
 }
 
 pub(crate) enum Sides {
-    Around(Neighbours),
+    Around(CutNeighbours),
     /// `(level, goes right)`, in level order.
     Subset(Box<[(u32, bool)]>),
 }
 
 /// Searches small nodes, reusing its buffers.
 #[derive(Default)]
-pub(crate) struct SmallFinder {
+pub(crate) struct SmallSplitFinder {
     shuffle: Shuffle,
-    search: Search,
+    search: SmallSearch,
 }
 
-impl SmallFinder {
+impl SmallSplitFinder {
     /// Whether it can serve a tree.
     pub fn serves(training: &Training<'_>) -> bool {
         let settings = training.settings;
@@ -60,38 +62,38 @@ impl SmallFinder {
             && settings.missing.evaluate().is_none()
     }
 
-    /// Finds the best split of up to [`SMALL`] samples, and notes constant columns in `place`.
+    /// Finds the best split of up to [`SMALL`] samples, and notes constant columns in `state`.
     #[inline(always)]
     pub fn divide<S: Simd>(
         &mut self,
         simd: S,
         training: &Training<'_>,
         samples: &mut [Sample],
-        place: &mut Place,
+        state: &mut NodeState,
     ) -> Verdict {
         let search = &mut self.search;
-        if search.rows.load(training.targets, samples) {
-            return Verdict::Pure(search.rows.weight);
+        if search.stats.load(training.targets, samples) {
+            return Verdict::Pure(search.stats.weight);
         }
-        let mut draw = self.shuffle.start(training, place);
+        let mut draw = self.shuffle.start(training, state);
         if let Ok(pair) = samples.try_into()
-            && !training.has_levels_or_gaps
+            && !training.has_levels_or_missing
             && training.min_leaf_weight() == 0.0
             && training.suffices(0.0)
         {
-            return part_pair(training, pair, draw, place);
+            return part_pair(training, pair, draw, state);
         }
         search.start();
         // A perfect cut ends the search, so columns are drawn late, unless they must be fetched ahead.
         let at_once = if training.is_uncached() { usize::MAX } else { 4 };
         while !search.is_settled()
-            && let Some(mut rest) = draw.more(at_once, place, search.any_varies)
+            && let Some(mut rest) = draw.more(at_once, state, search.any_varies)
         {
             while !rest.is_empty() && !search.is_settled() {
                 let now;
                 (now, rest) = rest.split_at(rest.len().min(4));
                 prefetch_codes(training, samples, &rest[..rest.len().min(4)]);
-                if !search.try_columns(simd, training, now, place) {
+                if !search.try_columns(simd, training, now, state) {
                     return Verdict::Declined;
                 }
             }
@@ -111,9 +113,9 @@ fn part_pair(
     training: &Training<'_>,
     pair: &mut [Sample; 2],
     mut draw: Draw<'_>,
-    place: &Place,
+    state: &NodeState,
 ) -> Verdict {
-    while let Some(features) = draw.more(1, place, false) {
+    while let Some(features) = draw.more(1, state, false) {
         let &[feature] = features else { continue };
         let column = &training.columns[feature as usize].codes;
         let codes = [column.get(pair[0].row as usize), column.get(pair[1].row as usize)];
@@ -121,14 +123,14 @@ fn part_pair(
             let (left, right) =
                 (usize::from(codes[0] > codes[1]), usize::from(codes[0] < codes[1]));
             *pair = [pair[left], pair[right]];
-            let mut neighbours = Neighbours::of_cut(codes[left]);
+            let mut neighbours = CutNeighbours::of_cut(codes[left]);
             neighbours.see(codes[left], pair[0].row);
             neighbours.see(codes[right], pair[1].row);
-            let unknown = heavier_side(pair[0].weight, pair[0].weight + pair[1].weight);
+            let missing_branch = heavier_side(pair[0].weight, pair[0].weight + pair[1].weight);
             return Verdict::Divided(Division {
                 feature,
                 n_left: 1,
-                unknown,
+                missing_branch,
                 sides: Sides::Around(neighbours),
             });
         }

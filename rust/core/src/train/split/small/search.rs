@@ -2,24 +2,25 @@
 
 use std::hint::select_unpredictable;
 
-use super::round::{Round, Scores, Sums};
-use super::rows::Rows;
-use super::{Division, Sides, levels};
+use super::scan::{RankSums, Scan, Scores};
+use super::stats::SmallStats;
+use super::{Division, Sides, categorical};
 use crate::kernels::{Codes, Simd};
 use crate::train::data::{Column, Sample, Scale, Training};
-use crate::train::split::choose::TOLERANCE;
-use crate::train::split::{Neighbours, Place, heavier_side};
+use crate::train::split::choose::{TOLERANCE, heavier_side};
+use crate::train::split::state::NodeState;
+use crate::train::split::threshold::CutNeighbours;
 
-/// Its gains are those of [`Round`].
+/// Its gains are those of [`Scan`].
 #[derive(Default)]
-pub(super) struct Search {
-    pub rows: Rows,
-    sums: Sums,
+pub(super) struct SmallSearch {
+    pub stats: SmallStats,
+    sums: RankSums,
     /// One holds the best cut so far, while the other is at work.
-    rounds: [Round; 2],
+    scans: [Scan; 2],
     /// The round at work once more, with its gaps on the left.
-    lowered: Round,
-    best: Best,
+    lowered: Scan,
+    best: BestLane,
     /// The gain of a cut that leaves both sides pure.
     perfect: f64,
     tolerance: f64,
@@ -27,21 +28,21 @@ pub(super) struct Search {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Best {
+struct BestLane {
     to_beat: f64,
     gain: f64,
     feature: u32,
-    round: u8,
+    scan: u8,
     lane: u8,
 }
 
-impl Search {
+impl SmallSearch {
     /// Starts on the rows that were loaded.
     #[inline(always)]
     pub fn start(&mut self) {
-        self.perfect = self.rows.squares / self.rows.weight;
+        self.perfect = self.stats.squares / self.stats.weight;
         (self.tolerance, self.any_varies) = (TOLERANCE * self.perfect, false);
-        self.best = Best { to_beat: f64::NEG_INFINITY, ..Best::default() };
+        self.best = BestLane { to_beat: f64::NEG_INFINITY, ..BestLane::default() };
     }
 
     /// Whether no column can replace the best cut.
@@ -53,13 +54,13 @@ impl Search {
     /// The weighted impurity that the best cut removes, if there is one.
     #[inline(always)]
     pub fn gain(&self) -> Option<f64> {
-        let gain = self.best.gain * self.rows.weight * self.rows.unit;
+        let gain = self.best.gain * self.stats.weight * self.stats.unit;
         (self.best.to_beat > f64::NEG_INFINITY).then_some(gain)
     }
 
     #[inline(always)]
     fn at_work(&self) -> usize {
-        usize::from(self.best.round == 0)
+        usize::from(self.best.scan == 0)
     }
 
     /// Tries up to four columns, and returns whether it could.
@@ -69,27 +70,27 @@ impl Search {
         simd: S,
         training: &Training<'_>,
         features: &[u32],
-        place: &mut Place,
+        state: &mut NodeState,
     ) -> bool {
         let columns = training.lanes(features);
-        let round = &mut self.rounds[self.at_work()];
-        let (len, rows) = (self.rows.samples().len(), self.rows.samples().iter().map(|s| s.row));
-        Codes::gather_lanes::<S, 4>(simd, Column::codes_of(columns), rows, &mut round.codes);
-        simd.rank(&round.codes, len, &mut round.ranks);
+        let scan = &mut self.scans[self.at_work()];
+        let (len, rows) = (self.stats.samples().len(), self.stats.samples().iter().map(|s| s.row));
+        Codes::gather_lanes::<S, 4>(simd, Column::codes_of(columns), rows, &mut scan.codes);
+        simd.rank(&scan.codes, len, &mut scan.ranks);
         match features.len() {
-            1 => self.sums.add::<1>(&self.rows, &round.ranks),
-            2 => self.sums.add::<2>(&self.rows, &round.ranks),
-            3 => self.sums.add::<3>(&self.rows, &round.ranks),
-            _ => self.sums.add::<4>(&self.rows, &round.ranks),
+            1 => self.sums.add::<1>(&self.stats, &scan.ranks),
+            2 => self.sums.add::<2>(&self.stats, &scan.ranks),
+            3 => self.sums.add::<3>(&self.stats, &scan.ranks),
+            _ => self.sums.add::<4>(&self.stats, &scan.ranks),
         }
-        if training.has_levels_or_gaps {
+        if training.has_levels_or_missing {
             return simd.enable(
                 #[inline(always)]
-                || self.try_irregular(simd, training, features, place),
+                || self.try_irregular(simd, training, features, state),
             );
         }
-        let scores = round.score(simd, training, &self.rows, &mut self.sums);
-        self.compete(features, scores, [1.0; 4], place);
+        let scores = scan.score(simd, training, &self.stats, &mut self.sums);
+        self.compete(features, scores, [1.0; 4], state);
         true
     }
 
@@ -101,50 +102,51 @@ impl Search {
         simd: S,
         training: &Training<'_>,
         features: &[u32],
-        place: &mut Place,
+        state: &mut NodeState,
     ) -> bool {
-        let (len, round) = (self.rows.samples().len(), &mut self.rounds[self.at_work()]);
-        let (lowest, highest) = simd.ranges(&round.codes[..len]);
-        // `gaps` has the code of each lane's gaps, if it has them among numbers, and else 0.
-        let (mut gaps, mut reliabilities, mut is_able) = ([0; 4], [1.0; 4], true);
+        let (len, scan) = (self.stats.samples().len(), &mut self.scans[self.at_work()]);
+        let (lowest, highest) = simd.ranges(&scan.codes[..len]);
+        // `missing` has the code of each lane's gaps, if it has them among numbers, and else 0.
+        let (mut missing, mut reliabilities, mut is_able) = ([0; 4], [1.0; 4], true);
         for (lane, &feature) in features.iter().enumerate().take(4) {
             let (column, varies) =
                 (&training.columns[feature as usize], lowest[lane] < highest[lane]);
             let has_levels = matches!(column.scale, Scale::Levels);
-            gaps[lane] =
-                u32::from(varies & !has_levels & (highest[lane] == column.gap)) * column.gap;
+            missing[lane] =
+                u32::from(varies & !has_levels & (highest[lane] == column.missing_code))
+                    * column.missing_code;
             if varies & has_levels {
-                is_able &= self.rows.n_classes == 0;
+                is_able &= self.stats.n_classes == 0;
                 if is_able {
                     reliabilities[lane] =
-                        levels::order(training, &self.rows, &mut self.sums, round, lane);
+                        categorical::order(training, &self.stats, &mut self.sums, scan, lane);
                 }
             }
         }
-        let mut scores = round.score(simd, training, &self.rows, &mut self.sums);
+        let mut scores = scan.score(simd, training, &self.stats, &mut self.sums);
         if !is_able {
             return false;
         }
-        if gaps != [0; 4] {
+        if missing != [0; 4] {
             // Gaps join the lowest code. So does every row of the other lanes, which then have no cut.
             let lowered = &mut self.lowered;
-            for (to, from) in lowered.codes.iter_mut().zip(&round.codes[..len]) {
+            for (to, from) in lowered.codes.iter_mut().zip(&scan.codes[..len]) {
                 for lane in 0..4 {
                     to[lane] =
-                        select_unpredictable(from[lane] < gaps[lane], from[lane], lowest[lane]);
+                        select_unpredictable(from[lane] < missing[lane], from[lane], lowest[lane]);
                 }
             }
             simd.rank(&lowered.codes, len, &mut lowered.ranks);
-            self.sums.add::<4>(&self.rows, &lowered.ranks);
-            let on_the_left = lowered.score(simd, training, &self.rows, &mut self.sums).gains;
+            self.sums.add::<4>(&self.stats, &lowered.ranks);
+            let on_the_left = lowered.score(simd, training, &self.stats, &mut self.sums).gains;
             for (lane, gain) in scores.gains.iter_mut().enumerate() {
                 if on_the_left[lane] > *gain + self.tolerance {
                     *gain = on_the_left[lane];
-                    round.copy_cuts(lowered, lane, len);
+                    scan.copy_cuts(lowered, lane, len);
                 }
             }
         }
-        self.compete(features, scores, reliabilities, place);
+        self.compete(features, scores, reliabilities, state);
         true
     }
 
@@ -155,12 +157,12 @@ impl Search {
         features: &[u32],
         Scores { gains, varies }: Scores,
         reliabilities: [f64; 4],
-        place: &mut Place,
+        state: &mut NodeState,
     ) {
         let (mut to_beat, mut leader) = (self.best.to_beat.to_bits(), usize::MAX);
         for (lane, &feature) in features.iter().enumerate().take(4) {
             self.any_varies |= varies[lane];
-            place.note(feature, varies[lane]);
+            state.note(feature, varies[lane]);
             let (gain, reliability) = (gains[lane], reliabilities[lane]);
             let merit = if reliability < 1.0 { gain.min(gain * reliability) } else { gain };
             let wins = merit > f64::from_bits(to_beat);
@@ -168,45 +170,52 @@ impl Search {
             leader = select_unpredictable(wins, lane, leader);
         }
         let lane = leader.min(features.len() - 1) % 4;
-        let (to_beat, round) = (f64::from_bits(to_beat), self.at_work() as u8);
-        let new =
-            Best { to_beat, gain: gains[lane], feature: features[lane], round, lane: lane as u8 };
+        let (to_beat, scan) = (f64::from_bits(to_beat), self.at_work() as u8);
+        let new = BestLane {
+            to_beat,
+            gain: gains[lane],
+            feature: features[lane],
+            scan,
+            lane: lane as u8,
+        };
         self.best = select_unpredictable(leader == usize::MAX, self.best, new);
     }
 
     /// Puts the best cut's left side first, keeping the order within each side.
     #[inline(always)]
     pub fn arrange(&self, training: &Training<'_>, samples: &mut [Sample]) -> Division {
-        let Best { gain, feature, round, lane, .. } = self.best;
-        let (round, lane) = (&self.rounds[usize::from(round != 0)], usize::from(lane) % 4);
-        let (last_left, code, left_weight) = round.cut(samples.len(), lane, gain - self.tolerance);
-        let (n_left, mut neighbours) = (last_left as usize + 1, Neighbours::of_cut(code));
+        let BestLane { gain, feature, scan, lane, .. } = self.best;
+        let (scan, lane) = (&self.scans[usize::from(scan != 0)], usize::from(lane) % 4);
+        let (last_left, code, left_weight) = scan.cut(samples.len(), lane, gain - self.tolerance);
+        let (n_left, mut neighbours) = (last_left as usize + 1, CutNeighbours::of_cut(code));
         let (mut left, mut right) = (0, n_left);
         for ((sample, codes), ranks) in
-            self.rows.samples().iter().zip(&round.codes).zip(&round.ranks)
+            self.stats.samples().iter().zip(&scan.codes).zip(&scan.ranks)
         {
             let goes_right = ranks[lane] > last_left;
             samples[select_unpredictable(goes_right, right, left)] = *sample;
             (left, right) = (left + usize::from(!goes_right), right + usize::from(goes_right));
             neighbours.see(codes[lane], sample.row);
         }
-        let (column, mut unknown) =
-            (&training.columns[feature as usize], heavier_side(left_weight, self.rows.weight));
-        let side_of = |row: usize| (round.codes[row][lane], round.ranks[row][lane] > last_left);
-        if column.has_gaps {
-            let gap = (0..samples.len()).map(side_of).find(|side| side.0 == column.gap);
-            unknown = gap.map_or(unknown, |side| side.1.into());
+        let (column, mut missing_branch) =
+            (&training.columns[feature as usize], heavier_side(left_weight, self.stats.weight));
+        let side_of = |row: usize| (scan.codes[row][lane], scan.ranks[row][lane] > last_left);
+        if column.has_missing {
+            let missing_code =
+                (0..samples.len()).map(side_of).find(|side| side.0 == column.missing_code);
+            missing_branch = missing_code.map_or(missing_branch, |side| side.1.into());
         }
         let sides = match column.scale {
             Scale::Levels => {
-                let sides = round.examples[lane].iter().map(|&row| side_of(row.into()));
-                let has_gap = sides.clone().next_back().is_some_and(|side| side.0 == column.gap);
+                let sides = scan.examples[lane].iter().map(|&row| side_of(row.into()));
+                let has_missing =
+                    sides.clone().next_back().is_some_and(|side| side.0 == column.missing_code);
                 Sides::Subset(
-                    sides.take(round.examples[lane].len() - usize::from(has_gap)).collect(),
+                    sides.take(scan.examples[lane].len() - usize::from(has_missing)).collect(),
                 )
             }
             _ => Sides::Around(neighbours),
         };
-        Division { feature, n_left, unknown, sides }
+        Division { feature, n_left, missing_branch, sides }
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
+use super::data::{Column, Sample, Scale, Training, midpoint};
+use super::split::{Candidate, Cut, SplitFinder};
 use crate::error::Result;
 use crate::kernels::memory::{filled, gather, probe};
 use crate::settings::{Algorithm, Binning, Criterion, TreeSettings};
-use crate::train::data::{Column, Sample, Scale, Training, midpoint};
-use crate::train::split::{Candidate, Cut, Finder};
 
 /// How many quantile bins ID3 uses when MDL leaves it no column.
 const FALLBACK_BINS: usize = 10;
@@ -20,7 +20,7 @@ pub(crate) fn bin_columns(
 ) -> Result<Vec<Column>> {
     let binned = training.job.map(
         (0..).zip(training.columns),
-        |finder: &mut Finder, (feature, column)| {
+        |finder: &mut SplitFinder, (feature, column)| {
             let Scale::Ranks = column.scale else { return Ok(column.clone()) };
             let mut cuts = match binning {
                 Binning::Quantile(n_bins) => quantile_cuts(&weigh_values(column, samples)?, n_bins),
@@ -36,8 +36,10 @@ pub(crate) fn bin_columns(
         },
     )?;
     let varies = |column: &Column| {
-        let mut known =
-            samples.iter().map(|sample| column.code(sample.row)).filter(|&code| code != column.gap);
+        let mut known = samples
+            .iter()
+            .map(|sample| column.code(sample.row))
+            .filter(|&code| code != column.missing_code);
         known.next().is_some_and(|first| known.any(|code| code != first))
     };
     match binning {
@@ -59,7 +61,7 @@ pub(crate) fn bin_each_level(column: &Column, samples: &[Sample]) -> Result<Colu
 
 /// Each known value among the samples, ascending, with its weight.
 fn weigh_values(column: &Column, samples: &[Sample]) -> Result<Vec<(f64, f64)>> {
-    let mut weights = filled(0.0, column.gap as usize + 1)?;
+    let mut weights = filled(0.0, column.missing_code as usize + 1)?;
     samples.iter().for_each(|sample| weights[column.code(sample.row) as usize] += sample.weight);
     let weighed = column.values().iter().copied().zip(weights);
     gather(weighed.filter(|&(_, weight)| weight > 0.0), column.values().len())
@@ -95,7 +97,7 @@ fn uniform_cuts(values: &[(f64, f64)], n_bins: usize) -> Vec<f64> {
 /// Fayyad and Irani's cuts. If `n_bins` binds, those that gain most are made first.
 fn mdl_cuts(
     training: &Training<'_>,
-    finder: &mut Finder,
+    finder: &mut SplitFinder,
     feature: u32,
     samples: &[Sample],
     n_bins: usize,
@@ -104,7 +106,7 @@ fn mdl_cuts(
     let targets = training.targets.measured_by(settings.criterion);
     let training = &Training { targets: &targets, settings: &settings, ..*training };
     let column = &training.columns[feature as usize];
-    let known = samples.iter().copied().filter(|s| column.code(s.row) != column.gap);
+    let known = samples.iter().copied().filter(|s| column.code(s.row) != column.missing_code);
     let mut known = gather(known, samples.len())?;
     probe(size_of_val(&known[..]))?; // for the sort
     known.sort_by_cached_key(|sample| column.code(sample.row));
@@ -129,11 +131,11 @@ fn mdl_cuts(
 /// The gain and left size of the best cut of sorted samples, if it pays for its description.
 fn mdl_cut(
     training: &Training<'_>,
-    finder: &mut Finder,
+    finder: &mut SplitFinder,
     feature: u32,
     samples: &[Sample],
 ) -> Result<Option<(f64, usize)>> {
-    let describe = |finder: &mut Finder, samples| -> Result<(f64, f64)> {
+    let describe = |finder: &mut SplitFinder, samples| -> Result<(f64, f64)> {
         finder.summarise(training, samples)?;
         let n_classes = finder.summary().value.len() as f64;
         Ok((n_classes, n_classes * finder.summary().impurity))

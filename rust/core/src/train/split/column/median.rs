@@ -1,13 +1,13 @@
 //! Absolute error. Medians do not add up, so its cuts are scored from a Fenwick tree over the
 //! targets' ranks, in O(log n) each.
 
-use super::items::Items;
-use super::ordered::Leader;
-use super::score::Scorer;
-use super::tally::{COUNT, lane};
+use super::gather::Items;
 use crate::error::Result;
 use crate::kernels::memory::room;
 use crate::train::data::{Sample, Targets};
+use crate::train::split::choose::BestCut;
+use crate::train::split::criterion::score::Scorer;
+use crate::train::split::criterion::stats::{COUNT, lane};
 use crate::tree::Summary;
 
 /// A weight, and a weighted sum of targets.
@@ -22,13 +22,13 @@ pub(crate) struct Medians {
     keyed: Vec<(f64, u32)>,
     /// Code and position of each item, in the order in which they join the left side.
     order: Vec<u64>,
-    cuts: Vec<Cut>,
+    cuts: Vec<MedianCut>,
     /// Fenwick trees of the left side, and of both sides.
     left: Vec<Mass>,
     all: Vec<Mass>,
 }
 
-struct Cut {
+struct MedianCut {
     n_left: usize,
     code: u32,
     left_weight: f64,
@@ -69,14 +69,14 @@ impl Medians {
         Ok(())
     }
 
-    /// Offers `leader` each cut of `known`. `gaps` holds the positions that stay on the left, and
+    /// Offers `best_cut` each cut of `known`. `missing` holds the positions that stay on the left, and
     /// those that stay on the right.
-    pub(super) fn search(
+    pub(crate) fn search(
         &mut self,
         scorer: &Scorer<'_>,
         known: Items<'_>,
         [leading, trailing]: [&[u32]; 2],
-        leader: &mut Leader,
+        best_cut: &mut BestCut,
     ) -> Result<()> {
         let samples = scorer.samples;
         self.order.clear();
@@ -94,7 +94,7 @@ impl Medians {
         }
         self.cuts
             .iter()
-            .for_each(|cut| leader.offer(cut.code, cut.gain * scorer.factor, cut.left_weight));
+            .for_each(|cut| best_cut.offer(cut.code, cut.gain * scorer.factor, cut.left_weight));
         Ok(())
     }
 
@@ -110,7 +110,7 @@ impl Medians {
         for (at, &key) in self.order.iter().enumerate() {
             let sample = &samples[key as u32 as usize];
             (rows, weight) =
-                (rows + scorer.tally.share(key as u32 as usize), weight + sample.weight);
+                (rows + scorer.stats.share(key as u32 as usize), weight + sample.weight);
             let ends_code = self.order.get(at + 1).is_none_or(|next| next >> 32 != key >> 32);
             let (rest_rows, rest) = (lane(scorer.total, COUNT) - rows, scorer.weight() - weight);
             if at >= n_leading
@@ -118,7 +118,7 @@ impl Medians {
                 && scorer.fits(rows, weight)
                 && scorer.fits(rest_rows, rest.max(0.0))
             {
-                self.cuts.push(Cut {
+                self.cuts.push(MedianCut {
                     n_left: at + 1,
                     code: (key >> 32) as u32,
                     left_weight: weight,

@@ -2,17 +2,18 @@
 
 use std::ops::Range;
 
-use super::Batch;
+use super::histogram::Batch;
 use crate::error::Result;
 use crate::kernels::memory::room;
 use crate::kernels::{Quad, Simd};
-use crate::train::split::items::Items;
-use crate::train::split::ordered::{Buckets, Leader, Span};
-use crate::train::split::score::Scorer;
-use crate::train::split::tally::COUNT;
+use crate::train::split::choose::BestCut;
+use crate::train::split::column::gather::Items;
+use crate::train::split::column::numeric::{Buckets, Span};
+use crate::train::split::criterion::score::Scorer;
+use crate::train::split::criterion::stats::COUNT;
 
 impl Batch {
-    /// Offers `leader` the best cut of the column in `lane`.
+    /// Offers `best_cut` the best cut of the column in `lane`.
     #[inline(always)]
     pub fn finish<S: Simd>(
         &mut self,
@@ -20,14 +21,15 @@ impl Batch {
         scorer: &Scorer<'_>,
         lane: usize,
         buckets: &mut Buckets,
-        leader: &mut Leader,
+        best_cut: &mut BestCut,
     ) -> Result<()> {
         let (lane, mut next) = (lane % 4, 0);
         let (lowest, shift) = (self.lowest[lane], self.shifts[lane]);
         let n_buckets = ((self.highest[lane] - lowest) >> shift) as usize + 1;
-        let is_promising = |reach: &Quad, leader: &Leader| reach.0[lane] > leader.to_beat;
+        let is_promising =
+            |upper_bound: &Quad, best_cut: &BestCut| upper_bound.0[lane] > best_cut.to_beat;
         while let Some(skipped) =
-            self.reaches[next..n_buckets].iter().position(|r| is_promising(r, leader))
+            self.upper_bounds[next..n_buckets].iter().position(|r| is_promising(r, best_cut))
         {
             let first = next + skipped;
             next = first + 1;
@@ -35,15 +37,16 @@ impl Batch {
                 // Promising buckets that lie close together share one pass over the rows.
                 let mut at = next;
                 while at < n_buckets.min(next + 1 + n_buckets / 16) {
-                    next = if is_promising(&self.reaches[at], leader) { at + 1 } else { next };
+                    next =
+                        if is_promising(&self.upper_bounds[at], best_cut) { at + 1 } else { next };
                     at += 1;
                 }
-                self.refine(simd, scorer, lane, first..next, buckets, leader)?;
+                self.refine(simd, scorer, lane, first..next, buckets, best_cut)?;
             }
             for bucket in first..next {
                 let (code, left) =
                     (lowest + (((bucket as u32 + 1) << shift) - 1), (bucket + 1) * self.stride);
-                leader.offer(code, self.gains[bucket].0[lane], self.sums[left + 1].0[lane]);
+                best_cut.offer(code, self.gains[bucket].0[lane], self.sums[left + 1].0[lane]);
             }
         }
         Ok(())
@@ -57,7 +60,7 @@ impl Batch {
         lane: usize,
         span: Range<usize>,
         buckets: &mut Buckets,
-        leader: &mut Leader,
+        best_cut: &mut BestCut,
     ) -> Result<()> {
         let (shift, codes) = (self.shifts[lane], &self.codes[..self.len]);
         let (low, width) =
@@ -78,7 +81,7 @@ impl Batch {
             .iter_mut()
             .zip(positions)
             .for_each(|(code, &at)| *code = codes[at as usize][lane]);
-        let base = room(&mut self.base, scorer.tally.n_quads)?;
+        let base = room(&mut self.base, scorer.stats.n_quads)?;
         base.fill(Quad::default());
         for (at, sum) in self.sums[span.start * self.stride..][..self.stride].iter().enumerate() {
             base[at / 4].0[at % 4] = sum.0[lane];
@@ -96,7 +99,7 @@ impl Batch {
             simd,
             scorer,
             Span { items, range: items.range(), base: Some(base) },
-            leader,
+            best_cut,
         )
     }
 }

@@ -1,28 +1,28 @@
 //! Scores the cuts between a batch's buckets, and bounds those inside them.
 
-use super::Batch;
+use super::histogram::Batch;
 use crate::kernels::{Lanes, Quad, Simd};
-use crate::train::split::score::Scorer;
-use crate::train::split::tally::FIRST_VALUE;
+use crate::train::split::criterion::score::Scorer;
+use crate::train::split::criterion::stats::FIRST_VALUE;
 
 impl Batch {
     /// Scores the edges of the buckets. Returns each lane's best gain there, and the most that any of
     /// its cuts can gain.
     #[inline(always)]
     pub fn score_edges<S: Simd>(&mut self, simd: S, scorer: &Scorer<'_>) -> (Quad, Quad) {
-        match scorer.tally.n_values {
-            1 => self.score_apart::<S, 1>(simd, scorer),
-            2 => self.score_apart::<S, 2>(simd, scorer),
-            3 => self.score_apart::<S, 3>(simd, scorer),
-            4 => self.score_apart::<S, 4>(simd, scorer),
-            5 => self.score_apart::<S, 5>(simd, scorer),
-            _ => self.score_apart::<S, 0>(simd, scorer),
+        match scorer.stats.n_values {
+            1 => self.score_alone::<S, 1>(simd, scorer),
+            2 => self.score_alone::<S, 2>(simd, scorer),
+            3 => self.score_alone::<S, 3>(simd, scorer),
+            4 => self.score_alone::<S, 4>(simd, scorer),
+            5 => self.score_alone::<S, 5>(simd, scorer),
+            _ => self.score_alone::<S, 0>(simd, scorer),
         }
     }
 
     /// [`Batch::score`] as a call of its own, which leaves its loop all the registers.
     #[inline(always)]
-    fn score_apart<S: Simd, const K: usize>(
+    fn score_alone<S: Simd, const K: usize>(
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
@@ -39,7 +39,7 @@ impl Batch {
         }
     }
 
-    /// Makes the sums cumulative, and fills `gains` and `reaches`. `K` is the number of values, or 0
+    /// Makes the sums cumulative, and fills `gains` and `upper_bounds`. `K` is the number of values, or 0
     /// for any number of classes. `BOUNDS` says whether any bucket has several codes.
     #[inline(always)]
     fn score<S: Simd, const K: usize, const BOUNDS: bool>(
@@ -53,12 +53,12 @@ impl Batch {
         let is_exact = simd.convert(&self.shifts).at_most(simd.splat(0.0));
         let stride = if K == 0 { self.stride } else { FIRST_VALUE + K.max(2) };
         let (zero, refused) = (simd.splat(0.0), simd.splat(f64::NEG_INFINITY));
-        let (mut best, mut reach, mut bucket) = (refused, refused, zero);
+        let (mut best, mut upper_bound, mut bucket) = (refused, refused, zero);
         let scorer = *scorer;
         // The count, the weight, and for one or two values those too.
         let mut start = [zero; 4];
-        for (at, (gain_out, reach_out)) in
-            self.gains[..n_buckets].iter_mut().zip(&mut self.reaches).enumerate()
+        for (at, (gain_out, bound_out)) in
+            self.gains[..n_buckets].iter_mut().zip(&mut self.upper_bounds).enumerate()
         {
             let (before, own) = self.sums[at * stride..][..2 * stride].split_at_mut(stride);
             let mut end =
@@ -120,10 +120,10 @@ impl Batch {
                 let bound = scorer.finish_bound(simd, bound, start[0], end[0]);
                 most = is_exact.select(gain, bucket.at_most(last).select(bound.max(gain), refused));
             }
-            (*gain_out, *reach_out) = (gain.quad(), most.quad());
-            (best, reach, start, bucket) =
-                (gain.max(best), most.max(reach), end, bucket + simd.splat(1.0));
+            (*gain_out, *bound_out) = (gain.quad(), most.quad());
+            (best, upper_bound, start, bucket) =
+                (gain.max(best), most.max(upper_bound), end, bucket + simd.splat(1.0));
         }
-        (best.quad(), reach.quad())
+        (best.quad(), upper_bound.quad())
     }
 }

@@ -6,14 +6,14 @@
 use std::hint::select_unpredictable;
 
 use super::SMALL;
-use super::levels::Level;
-use super::rows::{Pair, Rows};
+use super::categorical::Level;
+use super::stats::{Pair, SmallStats};
 use crate::kernels::{Lanes, Quad, Simd};
 use crate::train::data::Training;
-use crate::train::split::score::{both_weigh, spread};
+use crate::train::split::criterion::score::{both_weigh, spread};
 
 /// Each array has a lane per column.
-pub(super) struct Round {
+pub(super) struct Scan {
     /// By row.
     pub codes: [[u32; 4]; SMALL],
     pub ranks: [[u32; 4]; SMALL],
@@ -26,7 +26,7 @@ pub(super) struct Round {
     pub levels: Vec<Level>,
 }
 
-impl Default for Round {
+impl Default for Scan {
     fn default() -> Self {
         let (codes, quads) = ([[0; 4]; SMALL], [Quad::default(); SMALL]);
         Self {
@@ -48,20 +48,20 @@ pub(super) struct Scores {
 }
 
 /// Sums by rank. They are all 0 between rounds.
-pub(super) struct Sums {
+pub(super) struct RankSums {
     /// On one axis, lane by lane. A load that spanned two of them would wait for both stores to retire.
     pairs: [[Pair; SMALL]; 4],
     /// Otherwise: [`SMALL`] weights of all the rows, and then each class's, as many as there are rows.
     classes: Vec<Quad>,
 }
 
-impl Default for Sums {
+impl Default for RankSums {
     fn default() -> Self {
         Self { pairs: [[Pair::default(); SMALL]; 4], classes: Vec::new() }
     }
 }
 
-impl Sums {
+impl RankSums {
     #[inline(always)]
     pub fn pair(&mut self, rank: u32, lane: usize) -> &mut [f64; 2] {
         &mut self.pairs[lane % 4][rank as usize % SMALL].0
@@ -69,10 +69,11 @@ impl Sums {
 
     /// Adds each row at its rank in the first `N` lanes.
     #[inline(always)]
-    pub fn add<const N: usize>(&mut self, rows: &Rows, ranks: &[[u32; 4]; SMALL]) {
-        let samples = rows.samples();
-        if rows.n_classes == 0 {
-            for (ranks, &Pair([weight, moment])) in ranks[..samples.len()].iter().zip(&rows.pairs) {
+    pub fn add<const N: usize>(&mut self, stats: &SmallStats, ranks: &[[u32; 4]; SMALL]) {
+        let samples = stats.samples();
+        if stats.n_classes == 0 {
+            for (ranks, &Pair([weight, moment])) in ranks[..samples.len()].iter().zip(&stats.pairs)
+            {
                 for (lane, &rank) in ranks[..N].iter().enumerate() {
                     let sum = self.pair(rank, lane);
                     *sum = [sum[0] + weight, sum[1] + moment];
@@ -80,11 +81,11 @@ impl Sums {
             }
             return;
         }
-        if self.classes.len() < (rows.n_classes + 1) * SMALL {
-            self.classes.resize((rows.n_classes + 1) * SMALL, Quad::default());
+        if self.classes.len() < (stats.n_classes + 1) * SMALL {
+            self.classes.resize((stats.n_classes + 1) * SMALL, Quad::default());
         }
         let (all, classes) = self.classes.split_at_mut(SMALL);
-        for ((ranks, sample), &class) in ranks.iter().zip(samples).zip(&rows.classes) {
+        for ((ranks, sample), &class) in ranks.iter().zip(samples).zip(&stats.classes) {
             // A slice of fixed length, though it overlaps the next class, needs no more checks.
             let own = &mut classes[(usize::from(class) - 1) * samples.len()..][..SMALL];
             for (lane, &rank) in ranks[..N].iter().enumerate() {
@@ -95,29 +96,29 @@ impl Sums {
     }
 }
 
-impl Round {
+impl Scan {
     /// Scores every cut, which empties `sums`.
     #[inline(always)]
     pub fn score<S: Simd>(
         &mut self,
         simd: S,
         training: &Training<'_>,
-        rows: &Rows,
-        sums: &mut Sums,
+        stats: &SmallStats,
+        sums: &mut RankSums,
     ) -> Scores {
-        let Quad(unlimited) = self.score_all(simd, rows, sums);
+        let Quad(unlimited) = self.score_all(simd, stats, sums);
         let gains = match (training.settings.min_samples_leaf, training.min_leaf_weight()) {
             (1, 0.0) => unlimited,
-            (min_rows, min_weight) => self.limit(simd, rows, min_rows, min_weight).0,
+            (min_rows, min_weight) => self.limit(simd, stats, min_rows, min_weight).0,
         };
         Scores { gains, varies: unlimited.map(|gain| gain > f64::NEG_INFINITY) }
     }
 
     /// Returns each lane's best gain, which is -∞ if the lane is constant or unused.
     #[inline(always)]
-    fn score_all<S: Simd>(&mut self, simd: S, rows: &Rows, sums: &mut Sums) -> Quad {
+    fn score_all<S: Simd>(&mut self, simd: S, stats: &SmallStats, sums: &mut RankSums) -> Quad {
         // The last rank leaves nothing on the right.
-        let (len, total, zero) = (rows.samples().len(), rows.weight, simd.splat(0.0));
+        let (len, total, zero) = (stats.samples().len(), stats.weight, simd.splat(0.0));
         let (last, refused) = ((len - 1) % SMALL, simd.splat(f64::NEG_INFINITY));
         let (mut weight, mut best) = (zero, refused);
         let take = |sum: &mut Quad| simd.load(&std::mem::take(sum));
@@ -130,7 +131,7 @@ impl Round {
             }
         };
         let cuts = self.gains[..last].iter_mut().zip(&mut self.weights);
-        if rows.n_classes == 0 {
+        if stats.n_classes == 0 {
             let mut moment = zero;
             for (rank, (gain, left)) in (0..).zip(cuts) {
                 let mut take = |lane| std::mem::take(sums.pair(rank, lane));
@@ -146,7 +147,7 @@ impl Round {
                 weight = weight + simd.load(own);
                 (*gain, *left) = (zero.quad(), weight.quad());
             }
-            for (sums, &share) in classes.chunks_mut(len).zip(&rows.shares[1..=rows.n_classes]) {
+            for (sums, &share) in classes.chunks_mut(len).zip(&stats.shares[1..=stats.n_classes]) {
                 let (mut own, cuts) = (zero, self.gains[..last].iter_mut().zip(&self.weights));
                 for ((gain, left), sum) in cuts.zip(&mut *sums) {
                     own = own + take(sum);
@@ -169,13 +170,19 @@ impl Round {
 
     /// Refuses the cuts that leave a side too small, and returns the best of the others.
     #[inline(always)]
-    fn limit<S: Simd>(&mut self, simd: S, rows: &Rows, min_rows: usize, min_weight: f64) -> Quad {
-        let (len, refused) = (rows.samples().len(), simd.splat(f64::NEG_INFINITY));
+    fn limit<S: Simd>(
+        &mut self,
+        simd: S,
+        stats: &SmallStats,
+        min_rows: usize,
+        min_weight: f64,
+    ) -> Quad {
+        let (len, refused) = (stats.samples().len(), simd.splat(f64::NEG_INFINITY));
         let (allowed, mut best) = (min_rows - 1..len - min_rows, refused);
         self.gains[..allowed.start].fill(refused.quad());
         self.gains[allowed.end..len].fill(refused.quad());
         for (gain, left) in self.gains[allowed.clone()].iter_mut().zip(&self.weights[allowed]) {
-            let fits = both_weigh(simd, simd.load(left), rows.weight, min_weight);
+            let fits = both_weigh(simd, simd.load(left), stats.weight, min_weight);
             *gain = fits.select(simd.load(gain), refused).quad();
             best = simd.load(gain).max(best);
         }

@@ -1,9 +1,9 @@
 //! The order in which a node tries its columns.
 
-use super::Place;
+use super::state::NodeState;
 use crate::random::{Purpose, Random};
 use crate::settings::Algorithm;
-use crate::train::data::Training;
+use crate::train::data::{Sample, Training};
 
 /// A shuffle that costs time only for the columns that are drawn.
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub(super) struct Draw<'a> {
 
 impl Shuffle {
     #[inline(always)]
-    pub fn start(&mut self, training: &Training<'_>, place: &Place) -> Draw<'_> {
+    pub fn start(&mut self, training: &Training<'_>, state: &NodeState) -> Draw<'_> {
         let (settings, n_features) = (training.settings, training.columns.len());
         if self.features.len() != n_features {
             self.features = (0..n_features as u32).collect();
@@ -40,7 +40,7 @@ impl Shuffle {
         self.n_drawn = 0;
         Draw {
             shuffle: self,
-            random: Random::new(place.seed, Purpose::Features),
+            random: Random::new(state.seed, Purpose::Features),
             wanted: settings.max_features.map_or(n_features, |wanted| wanted.min(n_features)),
             // The textbooks try their columns in order, so that the first wins a tie.
             is_sorted: settings.algorithm != Algorithm::Standard,
@@ -52,7 +52,7 @@ impl Draw<'_> {
     /// The next columns to try, `at_most` at a time, or `None` after `max_features` of them. While
     /// none has varied, one more follows. Those known to be constant count, but are left out.
     #[inline(always)]
-    pub fn more(&mut self, at_most: usize, place: &Place, any_varies: bool) -> Option<&[u32]> {
+    pub fn more(&mut self, at_most: usize, state: &NodeState, any_varies: bool) -> Option<&[u32]> {
         let Shuffle { features, origins, n_drawn, varying } = &mut *self.shuffle;
         let (features, mut next, mut n_varying) = (&mut features[..], *n_drawn, 0);
         let end = self.wanted.max(next + usize::from(!any_varies)).min(features.len());
@@ -65,7 +65,7 @@ impl Draw<'_> {
             let feature = features[from];
             (features[from], origins[next], varying[n_varying]) =
                 (features[next], from as u32, feature);
-            n_varying += usize::from(!place.is_constant(feature));
+            n_varying += usize::from(!state.is_constant(feature));
             next += 1;
         }
         *n_drawn = next;
@@ -73,5 +73,18 @@ impl Draw<'_> {
             varying[..n_varying].sort_unstable();
         }
         Some(&varying[..n_varying])
+    }
+}
+
+/// Starts to fetch the codes of the columns that come next, where they are unlikely to be cached.
+#[inline(always)]
+pub(super) fn prefetch_codes(training: &Training<'_>, samples: &[Sample], features: &[u32]) {
+    // Beyond this many rows, a gather overlaps its own cache misses.
+    let samples = &samples[..samples.len().min(128)];
+    if !features.is_empty() && training.is_uncached() {
+        for &feature in features {
+            let codes = training.columns[feature as usize].codes.reader();
+            samples.iter().for_each(|sample| codes.prefetch(sample.row as usize));
+        }
     }
 }

@@ -1,10 +1,10 @@
 //! Adds up a node's rows.
 
-use super::items::Items;
-use super::score::Scorer;
-use super::tally::{COUNT, FIRST_VALUE, WEIGHT, lane_mut, quads};
+use super::gather::Items;
 use crate::kernels::{Lanes, Quad, Simd};
 use crate::train::data::Sample;
+use crate::train::split::criterion::score::Scorer;
+use crate::train::split::criterion::stats::{COUNT, FIRST_VALUE, WEIGHT, lane_mut, quads};
 
 impl Scorer<'_> {
     /// Adds each item's row to the sum numbered `bucket(index, code)`.
@@ -17,15 +17,15 @@ impl Scorer<'_> {
         bucket: impl Fn(usize, u32) -> usize,
     ) {
         let (n_quads, samples, codes) =
-            (quads::<Q>(self.tally.n_quads), self.samples, items.codes.iter().enumerate());
-        let (rows, lanes) = (self.tally.rows(), self.tally.class_lanes());
+            (quads::<Q>(self.stats.n_quads), self.samples, items.codes.iter().enumerate());
+        let (rows, lanes) = (self.stats.rows(), self.stats.class_lanes());
         match (lanes, items.positions) {
             (Some(lanes), None) => {
                 for ((index, &code), sample) in codes.zip(samples) {
                     add_sample(
                         &mut sums[bucket(index, code) * n_quads..][..n_quads],
                         sample,
-                        self.tally.share(index),
+                        self.stats.share(index),
                         lanes,
                     );
                 }
@@ -40,12 +40,12 @@ impl Scorer<'_> {
                     let sum = &mut sums[bucket(index, code) * n_quads..][..n_quads];
                     match (samples.get(position as usize), lanes) {
                         (Some(sample), Some(lanes)) => {
-                            add_sample(sum, sample, self.tally.share(position as usize), lanes)
+                            add_sample(sum, sample, self.stats.share(position as usize), lanes)
                         }
                         (Some(_), None) => {
                             add(simd, sum, &rows[position as usize * n_quads..][..n_quads])
                         }
-                        (None, _) => add(simd, sum, self.lump),
+                        (None, _) => add(simd, sum, self.zeros_sum),
                     }
                 }
             }
@@ -56,7 +56,7 @@ impl Scorer<'_> {
     #[inline(always)]
     pub fn sum<S: Simd>(&self, simd: S, items: Items<'_>, sum: &mut Vec<Quad>) {
         sum.clear();
-        sum.resize(self.tally.n_quads, Quad::default());
+        sum.resize(self.stats.n_quads, Quad::default());
         self.accumulate::<S, 0>(simd, items, sum, |_, _| 0);
     }
 
@@ -72,20 +72,20 @@ impl Scorer<'_> {
     #[inline(always)]
     pub fn short_rows(&self, positions: impl Iterator<Item = usize>, out: &mut [[f64; 3]]) {
         let short = |Quad(row): &Quad| [row[COUNT], row[WEIGHT], row[FIRST_VALUE]];
-        let (rows, pairs) = (self.tally.rows(), out.iter_mut().zip(positions));
-        if self.tally.class_lanes().is_none() {
+        let (rows, pairs) = (self.stats.rows(), out.iter_mut().zip(positions));
+        if self.stats.class_lanes().is_none() {
             pairs.for_each(|(out, position)| {
-                *out = short(rows.get(position).unwrap_or_else(|| &self.lump[0]))
+                *out = short(rows.get(position).unwrap_or_else(|| &self.zeros_sum[0]))
             });
             return;
         }
-        let first_class = self.tally.summary.value[0].0;
+        let first_class = self.stats.summary.value[0].0;
         for (out, position) in pairs {
             *out = match self.samples.get(position) {
                 Some(sample) => {
-                    [self.tally.share(position), sample.weight, sample.weight_if(first_class)]
+                    [self.stats.share(position), sample.weight, sample.weight_if(first_class)]
                 }
-                None => short(&self.lump[0]),
+                None => short(&self.zeros_sum[0]),
             };
         }
     }
@@ -99,7 +99,7 @@ fn add_sample(sum: &mut [Quad], sample: &Sample, share: f64, lanes: &[u32]) {
 }
 
 #[inline(always)]
-pub(super) fn add<S: Simd>(simd: S, sum: &mut [Quad], term: &[Quad]) {
+pub(crate) fn add<S: Simd>(simd: S, sum: &mut [Quad], term: &[Quad]) {
     for (sum, term) in sum.iter_mut().zip(term) {
         simd.add_to(sum, term);
     }
@@ -107,7 +107,7 @@ pub(super) fn add<S: Simd>(simd: S, sum: &mut [Quad], term: &[Quad]) {
 
 /// Turns each sum of `sums` into the total of itself and those before it.
 #[inline(always)]
-pub(super) fn cumulate<S: Simd>(simd: S, sums: &mut [Quad], n_quads: usize) {
+pub(crate) fn cumulate<S: Simd>(simd: S, sums: &mut [Quad], n_quads: usize) {
     for quad in 0..n_quads {
         let mut running = simd.splat(0.0);
         for sum in sums.chunks_exact_mut(n_quads) {

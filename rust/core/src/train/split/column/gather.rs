@@ -1,13 +1,13 @@
 //! One column's codes at one node.
 
-use super::sparse::Members;
+use super::sparse::NodeRows;
 use crate::error::Result;
 use crate::kernels::memory::room;
 use crate::train::data::{Column, Sample};
 
 /// Codes, each with the position of its sample in the node.
 #[derive(Clone, Copy)]
-pub(super) struct Items<'a> {
+pub(crate) struct Items<'a> {
     pub codes: &'a [u32],
     /// `None` if item `i` is sample `i`.
     pub positions: Option<&'a [u32]>,
@@ -30,12 +30,12 @@ impl Items<'_> {
 #[derive(Default)]
 pub(crate) struct Gatherer {
     /// Only a sparse table needs them.
-    pub(super) members: Members,
+    pub(crate) node_rows: NodeRows,
     codes: Vec<u32>,
     positions: Vec<u32>,
     len: usize,
     has_positions: bool,
-    gaps: Vec<u32>,
+    missing: Vec<u32>,
 }
 
 impl Gatherer {
@@ -43,14 +43,14 @@ impl Gatherer {
     #[inline(always)]
     pub fn gather(&mut self, column: &Column, samples: &[Sample]) -> Result<&mut [u32]> {
         (self.len, self.has_positions) = (samples.len(), false);
-        self.gaps.clear();
+        self.missing.clear();
         let (out, codes) = (room(&mut self.codes, self.len)?, column.codes.reader());
         match &column.stored_rows {
             None => out
                 .iter_mut()
                 .zip(samples)
                 .for_each(|(code, sample)| *code = codes.get(sample.row as usize)),
-            Some(stored) if !self.members.prefers_scan(stored) => {
+            Some(stored) if !self.node_rows.prefers_scan(stored) => {
                 out.iter_mut()
                     .zip(samples)
                     .for_each(|(code, sample)| *code = column.code(sample.row));
@@ -58,7 +58,7 @@ impl Gatherer {
             Some(stored) => {
                 out.fill(codes.get(stored.len()));
                 for (at, &row) in stored.iter().enumerate() {
-                    if let Some(position) = self.members.position(row) {
+                    if let Some(position) = self.node_rows.position(row) {
                         out[position as usize] = codes.get(at);
                     }
                 }
@@ -70,8 +70,8 @@ impl Gatherer {
     /// Reads only the stored cells of a sparse column, if that is quicker than [`Self::gather`].
     /// Returns whether it did.
     #[inline(always)]
-    pub(super) fn gather_stored(&mut self, column: &Column, stored: &[u32]) -> Result<bool> {
-        if column.stored_rows.is_none() || !self.members.prefers_scan(stored) {
+    pub(crate) fn gather_stored(&mut self, column: &Column, stored: &[u32]) -> Result<bool> {
+        if column.stored_rows.is_none() || !self.node_rows.prefers_scan(stored) {
             return Ok(false);
         }
         let (codes, positions) = (
@@ -80,17 +80,17 @@ impl Gatherer {
         );
         let (reader, mut len) = (column.codes.reader(), 0);
         for (at, &row) in stored.iter().enumerate() {
-            let position = self.members.position(row);
+            let position = self.node_rows.position(row);
             (codes[len], positions[len]) = (reader.get(at), position.unwrap_or(0));
             len += usize::from(position.is_some());
         }
         (self.len, self.has_positions) = (len, true);
-        self.gaps.clear();
+        self.missing.clear();
         Ok(true)
     }
 
     /// Follows [`Self::gather_stored`]: adds the zeros, if there are any, as one item.
-    pub(super) fn push_lump(&mut self, column: &Column, n_samples: usize) {
+    pub(crate) fn push_zeros(&mut self, column: &Column, n_samples: usize) {
         if let Some(stored) = column.stored_rows.as_ref().filter(|_| self.len < n_samples) {
             self.codes[self.len] = column.codes.get(stored.len());
             self.positions[self.len] = n_samples as u32;
@@ -98,38 +98,38 @@ impl Gatherer {
         }
     }
 
-    /// Moves the items whose code is `gap` to [`Self::gaps`].
+    /// Moves the items whose code is `missing_code` to [`Self::missing`].
     #[inline(always)]
-    pub(super) fn set_gaps_aside(&mut self, gap: u32) -> Result<()> {
+    pub(crate) fn set_missing_aside(&mut self, missing_code: u32) -> Result<()> {
         let positions = room(&mut self.positions, self.len)?;
-        let gaps = room(&mut self.gaps, self.len)?;
+        let missing = room(&mut self.missing, self.len)?;
         let (codes, mut n_known) = (&mut self.codes[..self.len], 0);
         for index in 0..codes.len() {
             let code = codes[index];
             let position = if self.has_positions { positions[index] } else { index as u32 };
             codes[n_known] = code;
-            (positions[n_known], gaps[index - n_known]) = (position, position);
-            n_known += usize::from(code != gap);
+            (positions[n_known], missing[index - n_known]) = (position, position);
+            n_known += usize::from(code != missing_code);
         }
-        self.gaps.truncate(self.len - n_known);
+        self.missing.truncate(self.len - n_known);
         (self.len, self.has_positions) = (n_known, true);
         Ok(())
     }
 
     #[inline(always)]
-    pub(super) fn items(&self) -> Items<'_> {
+    pub(crate) fn items(&self) -> Items<'_> {
         let positions = if self.has_positions { Some(&self.positions[..self.len]) } else { None };
         Items { codes: &self.codes[..self.len], positions }
     }
 
     #[inline(always)]
-    pub(super) fn codes_mut(&mut self) -> &mut [u32] {
+    pub(crate) fn codes_mut(&mut self) -> &mut [u32] {
         &mut self.codes[..self.len]
     }
 
     /// The items that were set aside. Their codes mean nothing.
     #[inline(always)]
-    pub(super) fn gaps(&self) -> Items<'_> {
-        Items { codes: &self.gaps, positions: Some(&self.gaps) }
+    pub(crate) fn missing(&self) -> Items<'_> {
+        Items { codes: &self.missing, positions: Some(&self.missing) }
     }
 }

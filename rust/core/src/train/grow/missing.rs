@@ -8,13 +8,13 @@ use crate::random::{Purpose, Random};
 use crate::settings::{Algorithm, Missing, Partition, Predict};
 use crate::ties::{exceeds, heaviest};
 use crate::train::data::{Sample, Training};
-use crate::train::split::{C45_EPSILON, Finder, find_surrogates};
+use crate::train::split::{C45_EPSILON, SplitFinder, find_surrogates};
 use crate::tree::{Route, Split, Unknown};
 
 /// The fractions of rows that one generation of a tree may hold: this many, or 16 per row.
 const MAX_FRACTIONS: f64 = (1 << 22) as f64;
 
-const UNKNOWN: u32 = u32::MAX;
+const UNROUTED: u32 = u32::MAX;
 const EVERYWHERE: u32 = u32::MAX - 1;
 
 /// Samples, grouped by branch.
@@ -36,16 +36,16 @@ impl Divided {
 /// its branches, its surrogates and the side that it learnt.
 pub(crate) fn divide(
     training: &Training<'_>,
-    finder: Option<&mut Finder>,
+    finder: Option<&mut SplitFinder>,
     samples: &[Sample],
     split: &mut Split,
     seed: u64,
 ) -> Result<Divided> {
     training.job.check()?;
     let branch = |sample: &Sample| split.test.branch(training.cell(sample.row, split.feature));
-    let branches = collect(samples.iter().map(|sample| branch(sample).unwrap_or(UNKNOWN)))?;
+    let branches = collect(samples.iter().map(|sample| branch(sample).unwrap_or(UNROUTED)))?;
     let n_branches = split.test.n_branches() as usize;
-    let known = collect_weights(samples, &branches, n_branches)?;
+    let known = branch_weights(samples, &branches, n_branches)?;
     let mut routing =
         Routing { training, samples, branches, known, n_children: n_branches, parts: Vec::new() };
     match (training.settings.missing, finder) {
@@ -64,7 +64,7 @@ pub(crate) fn divide(
 struct Routing<'a> {
     training: &'a Training<'a>,
     samples: &'a [Sample],
-    /// Each sample's branch. One that is still `UNKNOWN` at the end enters no child.
+    /// Each sample's branch. One that is still `UNROUTED` at the end enters no child.
     branches: Vec<u32>,
     /// The weight of each branch's known rows.
     known: Vec<f64>,
@@ -74,19 +74,19 @@ struct Routing<'a> {
 }
 
 impl Routing<'_> {
-    fn route_gaps(&mut self, mut branch_of: impl FnMut(&Sample) -> u32) {
-        let gaps =
-            self.branches.iter_mut().zip(self.samples).filter(|(branch, _)| **branch == UNKNOWN);
-        gaps.for_each(|(branch, sample)| *branch = branch_of(sample));
+    fn route_missing(&mut self, mut branch_of: impl FnMut(&Sample) -> u32) {
+        let missing =
+            self.branches.iter_mut().zip(self.samples).filter(|(branch, _)| **branch == UNROUTED);
+        missing.for_each(|(branch, sample)| *branch = branch_of(sample));
     }
 
     /// Routes gaps as prediction would.
     fn follow(&mut self, split: &Split) {
         let training = self.training;
-        self.route_gaps(|sample| {
+        self.route_missing(|sample| {
             match split.route(&|other| training.cell(sample.row, other), training.helpers) {
                 Route::Branch(branch) => branch,
-                _ => UNKNOWN,
+                _ => UNROUTED,
             }
         });
     }
@@ -109,18 +109,18 @@ impl Routing<'_> {
         let fill = if fills { training.fill_value(self.samples, split.feature)? } else { f64::NAN };
         let fill = split.test.branch(fill).or_else(|| heaviest((0..).zip(shares.iter().copied())));
         let fill = fill.unwrap_or(0);
-        let has_gaps = self.branches.contains(&UNKNOWN);
+        let has_missing = self.branches.contains(&UNROUTED);
         let has_own_branch = match is_new {
-            true => partition == Partition::Branch && has_gaps,
+            true => partition == Partition::Branch && has_missing,
             false => split.children.len() > n_branches,
         };
         self.n_children += usize::from(has_own_branch);
         match partition {
-            _ if !has_gaps => {}
+            _ if !has_missing => {}
             Partition::Ignore => {}
-            Partition::Fill => self.route_gaps(|_| fill),
+            Partition::Fill => self.route_missing(|_| fill),
             Partition::Branch => {
-                self.route_gaps(|_| if has_own_branch { n_branches as u32 } else { UNKNOWN })
+                self.route_missing(|_| if has_own_branch { n_branches as u32 } else { UNROUTED })
             }
             Partition::Infer => {
                 split.unknown = Unknown::Infer(fill);
@@ -150,9 +150,9 @@ impl Routing<'_> {
             if self.training.settings.algorithm == Algorithm::C45 { C45_EPSILON } else { 0.0 };
         self.parts =
             shares.iter().copied().enumerate().filter(|&(_, share)| share > least).collect();
-        let n_gaps = self.branches.iter().filter(|&&branch| branch == UNKNOWN).count();
+        let n_missing = self.branches.iter().filter(|&&branch| branch == UNROUTED).count();
         let n_parts = self.parts.len() as f64;
-        let n_fractions = (self.samples.len() - n_gaps) as f64 + n_gaps as f64 * n_parts;
+        let n_fractions = (self.samples.len() - n_missing) as f64 + n_missing as f64 * n_parts;
         let per_row = (MAX_FRACTIONS / self.training.root_rows as f64).max(16.0);
         let rows: f64 = self.samples.iter().map(|sample| training.share(sample)).sum();
         let lightest = match partition {
@@ -170,13 +170,13 @@ impl Routing<'_> {
         };
         let cumulative: Vec<_> = self.parts.iter().scan(0.0, cumulative).collect();
         let mut random = Random::new(seed, Purpose::Partition);
-        self.route_gaps(|sample| {
+        self.route_missing(|sample| {
             if training.share(sample) >= lightest {
                 return EVERYWHERE;
             }
             let draw = random.unit();
             let drawn = cumulative.get(cumulative.partition_point(|&(_, sum)| sum <= draw));
-            drawn.or(cumulative.last()).map_or(UNKNOWN, |&(branch, _)| branch)
+            drawn.or(cumulative.last()).map_or(UNROUTED, |&(branch, _)| branch)
         });
         if partition == Partition::All {
             self.parts.iter_mut().for_each(|(_, factor)| *factor = 1.0);
@@ -186,7 +186,7 @@ impl Routing<'_> {
 
     fn apply_surrogates(
         &mut self,
-        finder: &mut Finder,
+        finder: &mut SplitFinder,
         split: &mut Split,
         most: usize,
     ) -> Result<()> {
@@ -194,7 +194,7 @@ impl Routing<'_> {
         let mut directed = Vec::new();
         directed.try_reserve_exact(self.samples.len())?;
         for (sample, &branch) in
-            self.samples.iter().zip(&self.branches).filter(|(_, b)| **b != UNKNOWN)
+            self.samples.iter().zip(&self.branches).filter(|(_, b)| **b != UNROUTED)
         {
             sums[branch as usize] += sample.weight * training.targets.as_number(sample);
             directed.push(Sample { class: branch, ..*sample });
@@ -228,7 +228,7 @@ impl Routing<'_> {
         let sizes = if if_even.is_some() {
             self.known.clone()
         } else {
-            collect_weights(self.samples, &self.branches, 2)?
+            branch_weights(self.samples, &self.branches, 2)?
         };
         fall_back(split, larger(&sizes).or(if_even));
         Ok(())
@@ -249,7 +249,7 @@ impl Routing<'_> {
         };
         for (&sample, &branch) in self.samples.iter().zip(&self.branches) {
             match branch {
-                UNKNOWN => {}
+                UNROUTED => {}
                 EVERYWHERE => self.parts.iter().for_each(|&(branch, factor)| {
                     // A fraction must not round to nothing, or it would be a row of no weight.
                     let weight = (sample.weight * factor).max(f64::MIN_POSITIVE);
@@ -263,7 +263,7 @@ impl Routing<'_> {
 }
 
 /// The weight in each of the first `n_branches` branches.
-fn collect_weights(samples: &[Sample], branches: &[u32], n_branches: usize) -> Result<Vec<f64>> {
+fn branch_weights(samples: &[Sample], branches: &[u32], n_branches: usize) -> Result<Vec<f64>> {
     let mut weights = filled(0.0, n_branches)?;
     for (sample, &branch) in samples.iter().zip(branches) {
         weights.get_mut(branch as usize).into_iter().for_each(|weight| *weight += sample.weight);

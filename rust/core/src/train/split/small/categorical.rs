@@ -1,28 +1,28 @@
 //! Orders a small node's levels by their mean, after which they are cut as numbers are.
 
 use super::SMALL;
-use super::round::{Round, Sums};
-use super::rows::Rows;
+use super::scan::{RankSums, Scan};
+use super::stats::SmallStats;
 use crate::train::data::Training;
-use crate::train::split::levels::{Axis, chance_variance, reliability};
+use crate::train::split::column::categorical::{Axis, chance_variance, reliability};
 
 /// Moves the ranks and sums of one lane into that order, and returns the column's reliability.
 #[inline(always)]
 pub(super) fn order(
     training: &Training<'_>,
-    rows: &Rows,
-    sums: &mut Sums,
-    round: &mut Round,
+    stats: &SmallStats,
+    sums: &mut RankSums,
+    scan: &mut Scan,
     lane: usize,
 ) -> f64 {
-    let (lane, ranks) = (lane % 4, &mut round.ranks[..rows.samples().len()]);
+    let (lane, ranks) = (lane % 4, &mut scan.ranks[..stats.samples().len()]);
     let (mut present, mut row_of, mut new_rank) = (0u64, [0u8; SMALL], [0u8; SMALL]);
     for (row, ranks) in (0..).zip(&*ranks) {
         present |= 1 << (ranks[lane] as usize % SMALL);
         row_of[ranks[lane] as usize % SMALL] = row;
     }
-    let axis = Axis::new(training.targets, rows.squares / rows.weight);
-    let (examples, levels) = (&mut round.examples[lane], &mut round.levels);
+    let axis = Axis::new(training.targets, stats.squares / stats.weight);
+    let (examples, levels) = (&mut scan.examples[lane], &mut scan.levels);
     let (mut between, mut n_before) = (0.0, 0);
     examples.clear();
     levels.clear();
@@ -45,8 +45,8 @@ pub(super) fn order(
     if !training.settings.level_penalty || levels.len() == 2 {
         return 1.0;
     }
-    let variance = chance_variance(rows.samples(), rows.weight, rows.squares);
-    reliability(levels.len(), between, rows.squares, variance)
+    let variance = chance_variance(stats.samples(), stats.weight, stats.squares);
+    reliability(levels.len(), between, stats.squares, variance)
 }
 
 pub(super) struct Level {

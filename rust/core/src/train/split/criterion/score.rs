@@ -5,17 +5,17 @@
 
 use std::f64::consts::LN_2;
 
-use super::tally::{COUNT, FIRST_VALUE, Tally, Values, WEIGHT, lane, quads};
+use super::stats::{COUNT, FIRST_VALUE, NodeStats, Values, WEIGHT, lane, quads};
 use crate::kernels::{Lanes, Quad, Simd, log2};
 use crate::settings::Criterion;
 use crate::train::data::Sample;
 use crate::tree::Measure;
 
 /// A share of a total that rounding alone can produce.
-pub(super) const NOISE: f64 = 1e-15;
+pub(crate) const NOISE: f64 = 1e-15;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Loss {
+pub(crate) enum Loss {
     /// Gini and squared error: `Σ v² / w`.
     Squares,
     /// `Σ v log v - w log w`.
@@ -40,7 +40,7 @@ impl Loss {
 
 /// What the predictions on the two sides of a cut must satisfy.
 #[derive(Clone, Copy)]
-pub(super) struct Monotone {
+pub(crate) struct Monotone {
     pub rising: bool,
     pub bounds: (f64, f64),
 }
@@ -54,12 +54,12 @@ impl Monotone {
 
 /// Scores the cuts of one column at one node.
 #[derive(Clone, Copy)]
-pub(super) struct Scorer<'a> {
-    pub tally: &'a Tally,
+pub(crate) struct Scorer<'a> {
+    pub stats: &'a NodeStats,
     pub samples: &'a [Sample],
     /// The row of the position after the last sample. It stands for a sparse column's zeros, which
     /// then cost one item however many they are.
-    pub lump: &'a [Quad],
+    pub zeros_sum: &'a [Quad],
     pub loss: Loss,
     pub n_outputs: f64,
     /// Converts a difference of scores to weighted impurity.
@@ -85,16 +85,16 @@ impl<'a> Scorer<'a> {
     #[inline(always)]
     pub fn new<S: Simd>(
         simd: S,
-        tally: &'a Tally,
+        stats: &'a NodeStats,
         samples: &'a [Sample],
         measure: Measure,
     ) -> Self {
         let (loss, n_outputs) = (Loss::of(measure.criterion), measure.n_outputs as u32 as f64);
         let factor = if loss == Loss::Poisson { LN_2 } else { 1.0 };
         let unscored = Self {
-            tally,
+            stats,
             samples,
-            lump: &[],
+            zeros_sum: &[],
             loss,
             n_outputs,
             factor: if measure.n_outputs == 1 { factor } else { factor / n_outputs },
@@ -109,7 +109,7 @@ impl<'a> Scorer<'a> {
             is_limited: false,
             monotone: None,
         };
-        unscored.over(simd, &tally.total)
+        unscored.over(simd, &stats.total)
     }
 
     /// The same scorer for the rows whose sum is `total`.
@@ -118,7 +118,7 @@ impl<'a> Scorer<'a> {
         (self.total, self.weight) = (total, lane(total, WEIGHT));
         self.per_weight = 1.0 / self.weight;
         self.first_total = lane(total, FIRST_VALUE);
-        self.short_factor = self.factor * self.weight * f64::from(self.tally.n_values as u32);
+        self.short_factor = self.factor * self.weight * f64::from(self.stats.n_values as u32);
         self.parent = match self.loss {
             Loss::Squares => 0.0,
             _ => self.sum_of_scores(simd, self.loss, total),
@@ -148,7 +148,7 @@ impl<'a> Scorer<'a> {
     /// One sum's score under [`Loss::Squares`].
     #[inline(always)]
     pub fn squares_of(&self, sum: &[Quad]) -> f64 {
-        let values = (FIRST_VALUE..FIRST_VALUE + self.tally.n_values).map(|at| lane(sum, at));
+        let values = (FIRST_VALUE..FIRST_VALUE + self.stats.n_values).map(|at| lane(sum, at));
         values.map(|value| value * value).sum::<f64>() / lane(sum, WEIGHT)
     }
 
@@ -216,7 +216,7 @@ impl<'a> Scorer<'a> {
         lefts: &[Quad],
         gains: &mut [Quad],
     ) -> f64 {
-        let n_quads = quads::<Q>(self.tally.n_quads);
+        let n_quads = quads::<Q>(self.stats.n_quads);
         let (zero, refused) = (simd.splat(0.0), simd.splat(f64::NEG_INFINITY));
         let mut largest = refused;
         for (four, out) in lefts.chunks_exact(4 * n_quads).zip(gains) {
@@ -257,15 +257,15 @@ impl<'a> Scorer<'a> {
         four: &[Quad],
         mut visit: impl FnMut(S::V, f64),
     ) {
-        let n_quads = quads::<Q>(self.tally.n_quads);
+        let n_quads = quads::<Q>(self.stats.n_quads);
         let ([_, _, first, second], totals) = (lanes_of(simd, four, n_quads, 0), self.total[0].0);
         visit(first, totals[2]);
-        if self.tally.n_values > 1 {
+        if self.stats.n_values > 1 {
             visit(second, totals[3]);
         }
         for quad in 1..n_quads {
             let ([a, b, c, d], totals) = (lanes_of(simd, four, n_quads, quad), self.total[quad].0);
-            let n_left = FIRST_VALUE + self.tally.n_values - 4 * quad;
+            let n_left = FIRST_VALUE + self.stats.n_values - 4 * quad;
             visit(a, totals[0]);
             if n_left > 1 {
                 visit(b, totals[1]);
@@ -290,14 +290,14 @@ impl<'a> Scorer<'a> {
 
     /// The total score of some disjoint, non-empty groups of rows.
     pub fn sum_of_scores<S: Simd>(&self, simd: S, loss: Loss, sums: &[Quad]) -> f64 {
-        let n_quads = self.tally.n_quads;
+        let n_quads = self.stats.n_quads;
         simd.enable(
             #[inline(always)]
             || {
                 let mut total = 0.0;
                 for sum in sums.chunks_exact(n_quads) {
                     let (weight, mut folded) = (simd.splat(lane(sum, WEIGHT)), simd.splat(0.0));
-                    for at in FIRST_VALUE..FIRST_VALUE + self.tally.n_values {
+                    for at in FIRST_VALUE..FIRST_VALUE + self.stats.n_values {
                         let value = simd.splat(lane(sum, at));
                         folded = fold(simd, loss, folded, value, weight, lane(self.total, at));
                     }
@@ -310,8 +310,8 @@ impl<'a> Scorer<'a> {
 
     fn keep_monotone(&self, monotone: Monotone, lefts: &[Quad], gains: &mut [Quad]) -> f64 {
         // The last value is the target, or the weight of the second class.
-        let at = FIRST_VALUE + self.tally.n_values - 1;
-        let centre = match (self.tally.values, self.loss) {
+        let at = FIRST_VALUE + self.stats.n_values - 1;
+        let centre = match (self.stats.values, self.loss) {
             (Values::Single { centre, .. }, _) => centre,
             _ => 0.0,
         };
@@ -328,19 +328,19 @@ impl<'a> Scorer<'a> {
 
 /// The product of the two sides' weights, kept above rounding.
 #[inline(always)]
-pub(super) fn spread<S: Simd>(simd: S, left: S::V, total: f64) -> S::V {
+pub(crate) fn spread<S: Simd>(simd: S, left: S::V, total: f64) -> S::V {
     (left * (simd.splat(total) - left)).max(simd.splat(NOISE * total * total))
 }
 
 /// The mask of the cuts that leave each side a weight of `least` or more.
 #[inline(always)]
-pub(super) fn both_weigh<S: Simd>(simd: S, left: S::V, total: f64, least: f64) -> S::V {
+pub(crate) fn both_weigh<S: Simd>(simd: S, left: S::V, total: f64, least: f64) -> S::V {
     simd.splat(least).at_most(left.min((simd.splat(total) - left).max(simd.splat(0.0))))
 }
 
 /// The lanes of one quad of four consecutive sums.
 #[inline(always)]
-pub(super) fn lanes_of<S: Simd>(simd: S, four: &[Quad], n_quads: usize, quad: usize) -> [S::V; 4] {
+pub(crate) fn lanes_of<S: Simd>(simd: S, four: &[Quad], n_quads: usize, quad: usize) -> [S::V; 4] {
     Lanes::transpose([
         simd.load(&four[quad]),
         simd.load(&four[n_quads + quad]),

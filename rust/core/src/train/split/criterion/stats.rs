@@ -10,33 +10,33 @@ use crate::settings::Criterion;
 use crate::train::data::{Sample, Targets, Training};
 use crate::tree::{Measure, Slots, Summary, half_poisson_deviance};
 
-pub(super) const COUNT: usize = 0;
-pub(super) const WEIGHT: usize = 1;
-pub(super) const FIRST_VALUE: usize = 2;
+pub(crate) const COUNT: usize = 0;
+pub(crate) const WEIGHT: usize = 1;
+pub(crate) const FIRST_VALUE: usize = 2;
 
 /// Up to this many classes, a node looks at them all.
 const FEW_CLASSES: usize = 16;
 
 /// One lane of a sum.
 #[inline(always)]
-pub(super) fn lane(sum: &[Quad], lane: usize) -> f64 {
+pub(crate) fn lane(sum: &[Quad], lane: usize) -> f64 {
     Quad::lanes(sum)[lane]
 }
 
 #[inline(always)]
-pub(super) fn lane_mut(sum: &mut [Quad], lane: usize) -> &mut f64 {
+pub(crate) fn lane_mut(sum: &mut [Quad], lane: usize) -> &mut f64 {
     &mut Quad::lanes_mut(sum)[lane]
 }
 
 /// The length of a sum: `Q`, which the compiler can unroll, or `n_quads` where `Q` is 0.
 #[inline(always)]
-pub(super) fn quads<const Q: usize>(n_quads: usize) -> usize {
+pub(crate) fn quads<const Q: usize>(n_quads: usize) -> usize {
     if Q == 0 { n_quads } else { Q }
 }
 
 /// What the value lanes hold.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Values {
+pub(crate) enum Values {
     /// One target, less `centre`, with its absolute value in the spare lane. It takes a weight of at
     /// least `per_fall` to lower the sum by 1, and `per_rise` to raise it.
     Single {
@@ -50,15 +50,15 @@ pub(super) enum Values {
 }
 
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct NodeStats {
     /// In the engine's scale of weights and targets.
     pub summary: Summary,
-    pub(super) values: Values,
-    pub(super) n_values: usize,
-    pub(super) n_quads: usize,
-    pub(super) total: Vec<Quad>,
+    pub(crate) values: Values,
+    pub(crate) n_values: usize,
+    pub(crate) n_quads: usize,
+    pub(crate) total: Vec<Quad>,
     /// The weighted squared deviation of the value lanes.
-    pub(super) squares: f64,
+    pub(crate) squares: f64,
     /// One sum per sample, unless the target is one column of classes: those are read from the samples.
     rows: Vec<Quad>,
     n_rows: usize,
@@ -73,7 +73,7 @@ pub(crate) struct Tally {
     weights: Vec<f64>,
 }
 
-impl Tally {
+impl NodeStats {
     /// Summarises a node and returns whether it is pure. If it is not, prepares its rows.
     #[inline(always)]
     pub fn load<S: Simd>(
@@ -330,19 +330,19 @@ impl Tally {
 
     /// How much of its row the sample at a position is.
     #[inline(always)]
-    pub(super) fn share(&self, position: usize) -> f64 {
+    pub(crate) fn share(&self, position: usize) -> f64 {
         share_at(&self.shares, position)
     }
 
-    /// One sum per sample, where there are no [`Tally::class_lanes`].
+    /// One sum per sample, where there are no [`NodeStats::class_lanes`].
     #[inline(always)]
-    pub(super) fn rows(&self) -> &[Quad] {
+    pub(crate) fn rows(&self) -> &[Quad] {
         &self.rows[..if self.is_one_hot { 0 } else { self.n_rows * self.n_quads }]
     }
 
     /// The lane of each class that is present, where the target is one column of classes.
     #[inline(always)]
-    pub(super) fn class_lanes(&self) -> Option<&[u32]> {
+    pub(crate) fn class_lanes(&self) -> Option<&[u32]> {
         self.is_one_hot.then_some(&self.class_lanes)
     }
 }

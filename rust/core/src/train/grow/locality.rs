@@ -5,7 +5,8 @@
 //! subtree copies its rows into a block. A wide one's would read few of the copied codes, so it turns
 //! to one copy by rows that all the trees share.
 
-use super::{Grower, Open};
+use super::Grower;
+use super::node::Open;
 use crate::error::Result;
 use crate::kernels::memory::collect;
 use crate::settings::Splitter;
@@ -52,7 +53,7 @@ pub(super) fn limit(training: &Training<'_>) -> usize {
 #[inline(always)]
 pub(super) fn pays(training: &Training<'_>, open: &Open) -> bool {
     let (n_columns, n_generations) =
-        (training.columns.len(), n_generations(training, open.samples.len(), open.place.depth));
+        (training.columns.len(), n_generations(training, open.samples.len(), open.state.depth));
     let n_read = n_generations.saturating_mul(training.settings.max_features.unwrap_or(n_columns));
     !training.by_row.is_empty() || (n_generations > 1 && n_columns <= n_read)
 }

@@ -1,10 +1,11 @@
 //! Grows one tree on several threads.
 
-use super::{Grower, Open};
+use super::Grower;
+use super::node::Open;
 use crate::error::Result;
 use crate::kernels::memory::collect;
 use crate::train::data::{Sample, Training};
-use crate::train::split::{Place, SMALL};
+use crate::train::split::{NodeState, SMALL};
 use crate::tree::Node;
 
 /// A tree that threads share is cut into subtrees of about this share of the rows per thread.
@@ -12,26 +13,30 @@ const SUBTREES_PER_THREAD: usize = 8;
 
 impl Grower {
     /// Splits the large nodes, a generation at a time, and then grows all the subtrees.
-    pub(super) fn grow_in_parallel(&mut self, training: &Training<'_>, place: Place) -> Result<()> {
+    pub(super) fn grow_in_parallel(
+        &mut self,
+        training: &Training<'_>,
+        state: NodeState,
+    ) -> Result<()> {
         // Small nodes must get the same search as on one thread.
         let large = (training.root_rows / (SUBTREES_PER_THREAD * training.job.threads)).max(SMALL);
         let mut nodes = vec![Node::default()];
-        let mut waiting = vec![(0, std::mem::take(&mut self.samples), place)];
+        let mut waiting = vec![(0, std::mem::take(&mut self.samples), state)];
         while !waiting.is_empty() {
             let is_large =
-                |samples: &[Sample], place: &Place| samples.len() > large && place.depth < 32;
+                |samples: &[Sample], state: &NodeState| samples.len() > large && state.depth < 32;
             let (mut batch, mut small): (Vec<_>, Vec<_>) =
-                waiting.into_iter().partition(|(_, samples, place)| is_large(samples, place));
+                waiting.into_iter().partition(|(_, samples, state)| is_large(samples, state));
             let root_only = !batch.is_empty();
             if !root_only {
                 batch = std::mem::take(&mut small);
             }
-            let grown = training.job.map(batch, |grower: &mut Self, (root, samples, place)| {
+            let grown = training.job.map(batch, |grower: &mut Self, (root, samples, state)| {
                 grower.samples = samples;
-                grower.grow_from(training, place, root_only)?;
+                grower.grow_from(training, state, root_only)?;
                 let hand_over = |open: &Open| {
                     let samples = collect(grower.samples[open.samples.clone()].iter().copied())?;
-                    Ok((open.node, samples, open.place))
+                    Ok((open.node, samples, open.state))
                 };
                 let children: Result<Vec<_>> = grower.open.iter().map(hand_over).collect();
                 Ok((root, std::mem::take(&mut grower.nodes), children?))
@@ -48,7 +53,7 @@ impl Grower {
                 waiting.extend(
                     children
                         .into_iter()
-                        .map(|(node, samples, place)| (node + offset, samples, place)),
+                        .map(|(node, samples, state)| (node + offset, samples, state)),
                 );
             }
         }

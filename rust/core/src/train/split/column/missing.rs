@@ -1,39 +1,30 @@
 //! Applies the missing-value policy to one column at one node, and has it searched.
 
-use super::levels::chance_variance;
-use super::ordered::Leader;
-use super::score::{Monotone, Scorer};
-use super::search::Search;
-use super::tally::{WEIGHT, lane};
-use super::trial::{Tools, Trial};
-use super::{Candidate, Scratch};
+use super::categorical::chance_variance;
+use super::{ColumnSearch, Tools};
 use crate::error::Result;
 use crate::kernels::Simd;
 use crate::kernels::memory::{collect, gather};
 use crate::settings::{Branching, Criterion, Evaluate};
 use crate::train::data::{Column, Scale};
+use crate::train::split::choose::{BestCut, Candidate};
+use crate::train::split::criterion::score::{Monotone, Scorer};
+use crate::train::split::criterion::stats::{WEIGHT, lane};
+use crate::train::split::search::{NodeSearch, Outcome, Scratch};
 
-pub(super) enum Outcome {
-    /// The column has one value here, so it does not count as tried.
-    Constant,
-    /// It has no cut that could win.
-    Beaten,
-    Found(Candidate),
-}
-
-impl<'a, S: Simd> Search<'a, S> {
+impl<'a, S: Simd> NodeSearch<'a, S> {
     /// The search of a column whose gaps need no care.
     #[inline(always)]
-    fn trial(&self, feature: u32) -> Trial<'a, S> {
-        Trial {
+    fn column_search(&self, feature: u32) -> ColumnSearch<'a, S> {
+        ColumnSearch {
             simd: self.simd,
             training: self.training,
             feature,
             column: &self.training.columns[feature as usize],
             scorer: self.scorer,
-            leader: Leader::new(self.chooser.to_beat, self.chooser.tolerance),
-            seed: self.place.seed_of(feature),
-            learners: None,
+            best_cut: BestCut::new(self.chooser.to_beat, self.chooser.tolerance),
+            seed: self.state.seed_of(feature),
+            missing_sum: None,
             discounted: 0.0,
             wants_ratio: self.chooser.wants_ratios(),
         }
@@ -49,9 +40,13 @@ impl<'a, S: Simd> Search<'a, S> {
         let is_penalised =
             self.training.settings.level_penalty && self.scratch.summed[lane].len() > 2;
         let variance = if is_penalised { self.chance_variance() } else { 0.0 };
-        let mut trial = self.trial(feature);
+        let mut column_search = self.column_search(feature);
         let Scratch { gatherer, buckets, summed, medians, .. } = &mut *self.scratch;
-        trial.grouped::<Q>(&mut summed[lane], &mut Tools { gatherer, buckets, medians }, variance)
+        column_search.grouped::<Q>(
+            &mut summed[lane],
+            &mut Tools { gatherer, buckets, medians },
+            variance,
+        )
     }
 
     #[inline(always)]
@@ -60,29 +55,29 @@ impl<'a, S: Simd> Search<'a, S> {
         let (settings, column) = (training.settings, &training.columns[feature as usize]);
         let evaluate = settings.missing.evaluate();
         let substitutes =
-            column.has_gaps && matches!(evaluate, Some(Evaluate::Fill | Evaluate::Infer));
+            column.has_missing && matches!(evaluate, Some(Evaluate::Fill | Evaluate::Infer));
         self.gather(feature, column, substitutes)?;
         let mut range = self.scratch.gatherer.items().range();
         if range.0 == range.1 || training.hidden == Some(feature) {
             return Ok(Outcome::Constant);
         }
 
-        let is_apart =
+        let is_multiway =
             settings.branching == Branching::Multiway && !matches!(column.scale, Scale::Ranks);
-        let is_grouped = !is_apart && matches!(column.scale, Scale::Levels);
+        let is_grouped = !is_multiway && matches!(column.scale, Scale::Levels);
         // Gaps that learn their side are one more level to group.
-        let treats_gaps = range.1 == column.gap && !(is_grouped && evaluate.is_none());
+        let treats_missing = range.1 == column.missing_code && !(is_grouped && evaluate.is_none());
         let mut local_values = None;
-        if treats_gaps {
+        if treats_missing {
             match substitutes {
                 true => {
                     local_values = self.substitute(
                         feature,
                         evaluate == Some(Evaluate::Infer),
-                        is_apart || is_grouped,
+                        is_multiway || is_grouped,
                     )?
                 }
-                false => self.scratch.gatherer.set_gaps_aside(column.gap)?,
+                false => self.scratch.gatherer.set_missing_aside(column.missing_code)?,
             }
             range = self.scratch.gatherer.items().range();
             if range.0 == range.1 && evaluate.is_some() {
@@ -91,48 +86,55 @@ impl<'a, S: Simd> Search<'a, S> {
         }
 
         let is_penalised =
-            settings.level_penalty && (is_apart || is_grouped) && range.1 - range.0 > 1;
+            settings.level_penalty && (is_multiway || is_grouped) && range.1 - range.0 > 1;
         let variance = if is_penalised { self.chance_variance() } else { 0.0 };
-        let plain = self.trial(feature);
-        let Scratch { gatherer, buckets, groups, medians, lump, gap_sum, .. } = &mut *self.scratch;
+        let plain = self.column_search(feature);
+        let Scratch { gatherer, buckets, groups, medians, zeros_sum, missing_sum, .. } =
+            &mut *self.scratch;
         let mut scorer: Scorer<'_> = self.scorer;
-        scorer.lump = lump;
+        scorer.zeros_sum = zeros_sum;
         if let Some(&direction @ (1 | -1)) = settings.monotonic_cst.get(feature as usize) {
-            scorer.monotone = Some(Monotone { rising: direction == 1, bounds: self.place.bounds });
+            scorer.monotone = Some(Monotone { rising: direction == 1, bounds: self.state.bounds });
         }
-        let (mut learners, mut discounted, mut scale) = (None, 0.0, 1.0);
-        if treats_gaps && !substitutes {
-            scorer.sum(simd, gatherer.gaps(), gap_sum);
+        let (mut learning, mut discounted, mut scale) = (None, 0.0, 1.0);
+        if treats_missing && !substitutes {
+            scorer.sum(simd, gatherer.missing(), missing_sum);
             if evaluate.is_none() {
-                learners = Some(&gap_sum[..]);
+                learning = Some(&missing_sum[..]);
             } else {
-                let gap_weight = lane(gap_sum, WEIGHT);
-                scorer.complement(simd, gap_sum);
-                scorer = scorer.over(simd, gap_sum);
+                let missing_weight = lane(missing_sum, WEIGHT);
+                scorer.complement(simd, missing_sum);
+                scorer = scorer.over(simd, missing_sum);
                 match evaluate {
                     Some(Evaluate::Ignore) => scale = self.scorer.weight() / scorer.weight(),
-                    _ => discounted = gap_weight,
+                    _ => discounted = missing_weight,
                 }
             }
         }
-        let leader = Leader::new(self.chooser.to_beat / scale, self.chooser.tolerance / scale);
-        let mut trial = Trial { scorer, leader, learners, discounted, ..plain };
+        let best_cut = BestCut::new(self.chooser.to_beat / scale, self.chooser.tolerance / scale);
+        let mut column_search =
+            ColumnSearch { scorer, best_cut, missing_sum: learning, discounted, ..plain };
         let mut tools = Tools { gatherer, buckets, medians };
-        let found = if is_apart {
+        let found = if is_multiway {
             simd.enable(
                 #[inline(always)]
-                || trial.apart(groups, &tools, variance),
+                || column_search.multiway(groups, &tools, variance),
             )?
         } else if is_grouped {
             simd.enable(
                 #[inline(always)]
                 || {
-                    groups.load::<S, Q>(simd, &trial.scorer, tools.gatherer.items(), column.gap)?;
-                    trial.grouped::<Q>(groups, &mut tools, variance)
+                    groups.load::<S, Q>(
+                        simd,
+                        &column_search.scorer,
+                        tools.gatherer.items(),
+                        column.missing_code,
+                    )?;
+                    column_search.grouped::<Q>(groups, &mut tools, variance)
                 },
             )?
         } else {
-            trial.numeric::<Q>(&mut tools, range, local_values.as_deref())?
+            column_search.numeric::<Q>(&mut tools, range, local_values.as_deref())?
         };
         Ok(found.map_or(Outcome::Beaten, |found| {
             Outcome::Found(Candidate {
@@ -145,17 +147,17 @@ impl<'a, S: Simd> Search<'a, S> {
 
     #[inline(always)]
     fn gather(&mut self, feature: u32, column: &Column, needs_every_sample: bool) -> Result<()> {
-        let Scratch { gatherer, lump, .. } = &mut *self.scratch;
+        let Scratch { gatherer, zeros_sum, .. } = &mut *self.scratch;
         let is_additive = self.training.targets.measure.criterion != Criterion::AbsoluteError;
         if is_additive
             && !needs_every_sample
             && gatherer.gather_stored(column, self.training.table.indices(feature as usize))?
         {
             if !gatherer.items().codes.is_empty() {
-                self.scorer.sum(self.simd, gatherer.items(), lump);
-                self.scorer.complement(self.simd, lump);
+                self.scorer.sum(self.simd, gatherer.items(), zeros_sum);
+                self.scorer.complement(self.simd, zeros_sum);
             }
-            gatherer.push_lump(column, self.scorer.samples.len());
+            gatherer.push_zeros(column, self.scorer.samples.len());
         } else {
             gatherer.gather(column, self.scorer.samples)?;
         }
@@ -202,7 +204,7 @@ impl<'a, S: Simd> Search<'a, S> {
 
     #[inline(always)]
     fn chance_variance(&mut self) -> f64 {
-        let (Scorer { tally, samples, .. }, weight) = (self.scorer, self.scorer.weight());
-        *self.chance_variance.get_or_insert_with(|| chance_variance(samples, weight, tally.squares))
+        let (Scorer { stats, samples, .. }, weight) = (self.scorer, self.scorer.weight());
+        *self.chance_variance.get_or_insert_with(|| chance_variance(samples, weight, stats.squares))
     }
 }

@@ -5,14 +5,14 @@
 //! possible left side it peaks at a corner.
 
 use super::score::{Loss, Scorer, lanes_of};
-use super::tally::{COUNT, FIRST_VALUE, Values, lane, quads};
+use super::stats::{COUNT, FIRST_VALUE, Values, lane, quads};
 use crate::kernels::{Lanes, Quad, Simd};
 
 impl Scorer<'_> {
     /// Whether [`Scorer::bounds`] applies.
     #[inline(always)]
     pub fn is_bounded(&self) -> bool {
-        self.loss == Loss::Squares && self.tally.values != Values::Outputs
+        self.loss == Loss::Squares && self.stats.values != Values::Outputs
     }
 
     /// Writes each bucket's bound and returns the largest. `sums` holds the left side before the
@@ -24,14 +24,14 @@ impl Scorer<'_> {
         sums: &[Quad],
         bounds: &mut [Quad],
     ) -> f64 {
-        let n_quads = quads::<Q>(self.tally.n_quads);
+        let n_quads = quads::<Q>(self.stats.n_quads);
         let mut largest = simd.splat(f64::NEG_INFINITY);
         let groups = sums.chunks_exact(4 * n_quads).zip(sums[n_quads..].chunks_exact(4 * n_quads));
         for ((before, after), out) in groups.zip(bounds) {
             let (start, end) =
                 (lanes_of(simd, before, n_quads, 0), lanes_of(simd, after, n_quads, 0));
             let mut bound = simd.splat(0.0);
-            match self.tally.n_values {
+            match self.stats.n_values {
                 1 if Q == 1 => bound = self.bound_single(simd, start, end),
                 2 if Q == 1 => bound = self.bound_two_classes(simd, start, end),
                 n_values => {
@@ -92,7 +92,7 @@ impl Scorer<'_> {
         [_, start, moment, absolute]: [S::V; 4],
         [_, end, end_moment, end_absolute]: [S::V; 4],
     ) -> S::V {
-        let Values::Single { per_fall, per_rise, .. } = self.tally.values else {
+        let Values::Single { per_fall, per_rise, .. } = self.stats.values else {
             return simd.splat(f64::INFINITY);
         };
         let (half, width) = (simd.splat(0.5), end - start);

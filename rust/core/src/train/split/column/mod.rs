@@ -1,15 +1,19 @@
 //! The best cut of one column's gathered codes: as numbers, as two groups of levels, or as one
 //! branch per level.
 
-use super::choose::C45_EPSILON;
-use super::items::Gatherer;
-use super::levels::Groups;
-use super::median::Medians;
-use super::ordered::{Buckets, Found, Leader, Span};
+pub(super) mod categorical;
+pub(super) mod gather;
+mod histogram;
+pub(super) mod median;
+mod missing;
+pub(super) mod numeric;
+mod sparse;
+
+use super::choose::{BestCut, C45_EPSILON, Candidate, Cut, Found};
+use super::criterion::score::{Loss, Scorer};
+use super::criterion::stats::{WEIGHT, lane};
 use super::random::draw_cut;
-use super::score::{Loss, Scorer};
-use super::tally::{WEIGHT, lane};
-use super::{Candidate, Cut, place_threshold};
+use super::threshold::place_threshold;
 use crate::error::Result;
 use crate::kernels::{Quad, Simd};
 use crate::random::{Purpose, Random};
@@ -17,22 +21,26 @@ use crate::settings::{Algorithm, Criterion, Splitter};
 use crate::ties::heaviest;
 use crate::train::data::{Column, Sample, Scale, Training};
 use crate::tree::entropy;
+use categorical::Groups;
+use gather::Gatherer;
+use median::Medians;
+use numeric::{Buckets, Span};
 
 /// With several classes, every grouping of up to this many levels is tried.
 const CART_SUBSET_LEVELS: usize = 12;
 const SUBSET_LEVELS: usize = 7;
 
 /// The search of one column.
-pub(super) struct Trial<'a, S> {
+pub(super) struct ColumnSearch<'a, S> {
     pub simd: S,
     pub training: &'a Training<'a>,
     pub feature: u32,
     pub column: &'a Column,
     pub scorer: Scorer<'a>,
-    pub leader: Leader,
+    pub best_cut: BestCut,
     pub seed: u64,
     /// The sum of the rows that lack the column, if they are set aside and must learn a branch.
-    pub learners: Option<&'a [Quad]>,
+    pub missing_sum: Option<&'a [Quad]>,
     /// The weight that split information counts as one more part.
     pub discounted: f64,
     pub wants_ratio: bool,
@@ -44,7 +52,7 @@ pub(super) struct Tools<'a> {
     pub medians: &'a mut Medians,
 }
 
-impl<S: Simd> Trial<'_, S> {
+impl<S: Simd> ColumnSearch<'_, S> {
     #[inline(always)]
     pub fn numeric<const Q: usize>(
         &mut self,
@@ -63,11 +71,11 @@ impl<S: Simd> Trial<'_, S> {
             tools.gatherer.codes_mut().iter_mut().for_each(|own| *own = u32::from(*own > code));
             (drawn, range) = (Some((code, threshold)), (0, 1));
         }
-        let Some((found, unknown)) = self.scan::<Q>(tools, range)? else { return Ok(None) };
+        let Some((found, missing_branch)) = self.scan::<Q>(tools, range)? else { return Ok(None) };
         let last_left = drawn.map_or(found.code, |(code, _)| code);
         let cut = match (drawn, local_values) {
             // Known against unknown won.
-            (Some(_), None) if found.code == 1 => Cut::Code(self.column.gap - 1),
+            (Some(_), None) if found.code == 1 => Cut::Code(self.column.missing_code - 1),
             (Some((_, threshold)), _) if matches!(self.column.scale, Scale::Ranks) => {
                 Cut::Value(threshold)
             }
@@ -78,9 +86,9 @@ impl<S: Simd> Trial<'_, S> {
             (_, None) => Cut::Code(last_left),
         };
         // C4.5 charges the bits that it takes to name the cut.
-        let gain = found.gain - self.leader.n_cuts.map_or(0.0, |n| libm::log2(n.into()));
-        let is_paid_for = self.leader.n_cuts.is_none() || gain > self.leader.tolerance;
-        Ok(is_paid_for.then(|| self.two_way(cut, unknown, Found { gain, ..found }, 1.0)))
+        let gain = found.gain - self.best_cut.n_cuts.map_or(0.0, |n| libm::log2(n.into()));
+        let is_paid_for = self.best_cut.n_cuts.is_none() || gain > self.best_cut.tolerance;
+        Ok(is_paid_for.then(|| self.two_way(cut, missing_branch, Found { gain, ..found }, 1.0)))
     }
 
     /// Applies C4.5's limits on numeric cuts, and returns whether the column has enough rows.
@@ -90,10 +98,10 @@ impl<S: Simd> Trial<'_, S> {
         let side = if share - least <= C45_EPSILON { least } else { share.min(25f64.max(least)) };
         self.scorer.min_weight = self.scorer.min_weight.max(side - C45_EPSILON);
         if self.scorer.loss == Loss::Entropy {
-            (self.leader.n_cuts, self.leader.to_beat) = (Some(0), self.leader.tolerance);
+            (self.best_cut.n_cuts, self.best_cut.to_beat) = (Some(0), self.best_cut.tolerance);
         }
-        let is_known = |sample: &&Sample| self.column.code(sample.row) != self.column.gap;
-        let n_rows = match self.scorer.total == &self.scorer.tally.total[..] {
+        let is_known = |sample: &&Sample| self.column.code(sample.row) != self.column.missing_code;
+        let n_rows = match self.scorer.total == &self.scorer.stats.total[..] {
             true => self.scorer.samples.len(),
             false => self.scorer.samples.iter().filter(is_known).count(),
         };
@@ -110,23 +118,24 @@ impl<S: Simd> Trial<'_, S> {
         let items = tools.gatherer.items();
         let mut best = None;
         // Gaps that learn are tried on the right, and then on the left.
-        for gaps_go_left in [false, true] {
+        for missing_go_left in [false, true] {
             if self.training.targets.measure.criterion == Criterion::AbsoluteError {
-                let gaps = self.learners.map_or(&[][..], |_| tools.gatherer.gaps().codes);
-                let sides = if gaps_go_left { [gaps, &[]] } else { [&[], gaps] };
-                tools.medians.search(&self.scorer, items, sides, &mut self.leader)?;
+                let missing = self.missing_sum.map_or(&[][..], |_| tools.gatherer.missing().codes);
+                let sides = if missing_go_left { [missing, &[]] } else { [&[], missing] };
+                tools.medians.search(&self.scorer, items, sides, &mut self.best_cut)?;
             } else {
-                let span = Span { items, range, base: self.learners.filter(|_| gaps_go_left) };
-                tools.buckets.search::<S, Q>(self.simd, &self.scorer, span, &mut self.leader)?;
+                let span =
+                    Span { items, range, base: self.missing_sum.filter(|_| missing_go_left) };
+                tools.buckets.search::<S, Q>(self.simd, &self.scorer, span, &mut self.best_cut)?;
             }
-            if let Some(found) = self.leader.found.take() {
-                let learnt = self.learners.map(|_| u32::from(!gaps_go_left));
+            if let Some(found) = self.best_cut.found.take() {
+                let learnt = self.missing_sum.map(|_| u32::from(!missing_go_left));
                 best = Some((
                     found,
                     learnt.unwrap_or_else(|| found.heavier_side(self.scorer.weight())),
                 ));
             }
-            if self.learners.is_none() {
+            if self.missing_sum.is_none() {
                 break;
             }
         }
@@ -134,16 +143,16 @@ impl<S: Simd> Trial<'_, S> {
     }
 
     #[inline(always)]
-    fn two_way(&self, cut: Cut, unknown: u32, found: Found, reliability: f64) -> Candidate {
+    fn two_way(&self, cut: Cut, missing_branch: u32, found: Found, reliability: f64) -> Candidate {
         let weights = [found.left_weight, self.scorer.weight() - found.left_weight];
-        self.candidate(cut, unknown, found.gain, reliability, weights.into_iter())
+        self.candidate(cut, missing_branch, found.gain, reliability, weights.into_iter())
     }
 
     #[inline(always)]
     fn candidate(
         &self,
         cut: Cut,
-        unknown: u32,
+        missing_branch: u32,
         gain: f64,
         reliability: f64,
         branch_weights: impl Iterator<Item = f64> + Clone,
@@ -153,7 +162,7 @@ impl<S: Simd> Trial<'_, S> {
         Candidate {
             feature: self.feature,
             cut,
-            unknown,
+            missing_branch,
             gain,
             merit: if reliability == 1.0 { gain } else { gain.max(0.0) * reliability },
             split_information,
@@ -175,7 +184,7 @@ impl<S: Simd> Trial<'_, S> {
         let reliability =
             if is_penalised { groups.reliability(&self.scorer, variance) } else { 1.0 };
         let n_classes =
-            if is_cart { targets.n_declared() as usize } else { self.scorer.tally.n_values };
+            if is_cart { targets.n_declared() as usize } else { self.scorer.stats.n_values };
         let has_one_axis = targets.measure.n_outputs == 1 && n_classes <= 2;
         let is_additive = targets.measure.criterion != Criterion::AbsoluteError;
         let most_levels = if is_cart { CART_SUBSET_LEVELS } else { SUBSET_LEVELS };
@@ -184,7 +193,7 @@ impl<S: Simd> Trial<'_, S> {
 
         if tries_subsets {
             groups.order_by(|_, _, _| 0);
-            groups.try_subsets::<S, Q>(simd, &self.scorer, &mut self.leader)?;
+            groups.try_subsets::<S, Q>(simd, &self.scorer, &mut self.best_cut)?;
         } else if is_random {
             let draw =
                 |level: u32| Random::new(self.seed.wrapping_add(level.into()), Purpose::Features);
@@ -196,19 +205,19 @@ impl<S: Simd> Trial<'_, S> {
             self.scan_places::<Q>(groups, tools)?
         } else {
             if !tries_subsets {
-                groups.try_prefixes::<S, Q>(simd, &self.scorer, &mut self.leader)?;
+                groups.try_prefixes::<S, Q>(simd, &self.scorer, &mut self.best_cut)?;
             }
-            self.leader.found
+            self.best_cut.found
         };
         let Some(found) = found else { return Ok(None) };
         let mut sides = groups.sides(|place| match tries_subsets {
             true => found.code >> place & 1 == 0,
             false => place > found.code,
         });
-        let gap = sides.iter().position(|&(level, _)| level == self.column.gap);
-        let unknown = gap
+        let missing_code = sides.iter().position(|&(level, _)| level == self.column.missing_code);
+        let missing_branch = missing_code
             .map_or(found.heavier_side(self.scorer.weight()), |at| sides.swap_remove(at).1.into());
-        Ok(Some(self.two_way(Cut::Subset(sides), unknown, found, reliability)))
+        Ok(Some(self.two_way(Cut::Subset(sides), missing_branch, found, reliability)))
     }
 
     /// Treats the order of the groups as a numeric column.
@@ -234,30 +243,30 @@ impl<S: Simd> Trial<'_, S> {
 
     /// One branch per level.
     #[inline(always)]
-    pub fn apart(
+    pub fn multiway(
         &mut self,
         groups: &mut Groups,
         tools: &Tools<'_>,
         variance: f64,
     ) -> Result<Option<Candidate>> {
         let (simd, scorer, settings) = (self.simd, &self.scorer, self.training.settings);
-        groups.load::<S, 0>(simd, scorer, tools.gatherer.items(), self.column.gap)?;
+        groups.load::<S, 0>(simd, scorer, tools.gatherer.items(), self.column.missing_code)?;
         groups.order_by(|_, _, _| 0);
         let (mut alone, mut learnt) = (None, None);
-        if let Some(gaps) = self.learners {
-            alone = self.known_against_unknown(groups, gaps);
-            learnt = Some(groups.absorb(simd, scorer, gaps, self.leader.tolerance));
+        if let Some(missing) = self.missing_sum {
+            alone = self.known_against_missing(groups, missing);
+            learnt = Some(groups.absorb(simd, scorer, missing, self.best_cut.tolerance));
         }
-        let (gain, n_large) = groups.gain_apart(simd, scorer);
+        let (gain, n_large) = groups.multiway_gain(simd, scorer);
         // C4.5 asks for two large branches. A stated limit binds every branch that has rows.
         let is_c45 = settings.algorithm == Algorithm::C45;
         let is_limited = settings.min_samples_leaf > 1 || settings.min_weight_fraction_leaf > 0.0;
         let fits = n_large >= 2 && (is_c45 || !is_limited || n_large == groups.len());
         // Even a gain of 0 counts in C4.5's average.
-        let counts = gain > self.leader.to_beat || (is_c45 && self.wants_ratio);
+        let counts = gain > self.best_cut.to_beat || (is_c45 && self.wants_ratio);
         if !fits
             || !counts
-            || alone.as_ref().is_some_and(|alone| alone.gain > gain + self.leader.tolerance)
+            || alone.as_ref().is_some_and(|alone| alone.gain > gain + self.best_cut.tolerance)
         {
             return Ok(alone);
         }
@@ -266,18 +275,25 @@ impl<S: Simd> Trial<'_, S> {
         let heaviest = heaviest(weights.iter().copied()).unwrap_or(0);
         let reliability = if variance > 0.0 { groups.reliability(scorer, variance) } else { 1.0 };
         let weights = weights.iter().map(|&(_, weight)| weight);
-        Ok(Some(self.candidate(Cut::Apart, learnt.unwrap_or(heaviest), gain, reliability, weights)))
+        Ok(Some(self.candidate(
+            Cut::Multiway,
+            learnt.unwrap_or(heaviest),
+            gain,
+            reliability,
+            weights,
+        )))
     }
 
     #[inline(always)]
-    fn known_against_unknown(&self, groups: &Groups, gaps: &[Quad]) -> Option<Candidate> {
+    fn known_against_missing(&self, groups: &Groups, missing: &[Quad]) -> Option<Candidate> {
         let mut gains = [Quad::default()];
-        let gain = self.scorer.gains::<S, 0>(self.simd, &gaps.repeat(4), &mut gains);
+        let gain = self.scorer.gains::<S, 0>(self.simd, &missing.repeat(4), &mut gains);
         let cut = match self.column.scale {
             Scale::Levels => Cut::Subset(groups.sides(|_| false)),
-            _ => Cut::Code(self.column.gap - 1),
+            _ => Cut::Code(self.column.missing_code - 1),
         };
-        let found = Found { code: 0, gain, left_weight: self.scorer.weight() - lane(gaps, WEIGHT) };
-        (gain > self.leader.to_beat).then(|| self.two_way(cut, 1, found, 1.0))
+        let found =
+            Found { code: 0, gain, left_weight: self.scorer.weight() - lane(missing, WEIGHT) };
+        (gain > self.best_cut.to_beat).then(|| self.two_way(cut, 1, found, 1.0))
     }
 }

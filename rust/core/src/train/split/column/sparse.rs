@@ -1,13 +1,13 @@
 //! Finds a node's rows among a sparse column's, and rules most such columns out unread.
 
-use super::score::{Loss, Scorer};
-use super::tally::{FIRST_VALUE, Values, WEIGHT};
 use crate::error::Result;
 use crate::kernels::memory::room;
 use crate::train::data::Sample;
+use crate::train::split::criterion::score::{Loss, Scorer};
+use crate::train::split::criterion::stats::{FIRST_VALUE, Values, WEIGHT};
 
 #[derive(Clone, Copy, Default)]
-struct Member {
+struct NodeRow {
     /// One more than the row's position in the node; 0 if it is not there.
     place: u32,
     /// The row's share of the node's squares. Where the target has one axis, it bears the sign of
@@ -17,15 +17,15 @@ struct Member {
 
 /// The current node's samples, by row.
 #[derive(Default)]
-pub(super) struct Members {
-    by_row: Vec<Member>,
+pub(crate) struct NodeRows {
+    by_row: Vec<NodeRow>,
     rows: Vec<u32>,
     /// The greatest weight of a sample, if the pulls are set.
     heaviest: Option<f64>,
 }
 
-impl Members {
-    /// Moves to a node of a table of `n_rows` rows. A `scorer` enables [`Members::bound`].
+impl NodeRows {
+    /// Moves to a node of a table of `n_rows` rows. A `scorer` enables [`NodeRows::bound`].
     pub fn enter(
         &mut self,
         samples: &[Sample],
@@ -33,18 +33,18 @@ impl Members {
         scorer: Option<&Scorer<'_>>,
     ) -> Result<()> {
         room(&mut self.by_row, n_rows)?;
-        self.rows.drain(..).for_each(|row| self.by_row[row as usize] = Member::default());
+        self.rows.drain(..).for_each(|row| self.by_row[row as usize] = NodeRow::default());
         self.rows.try_reserve(samples.len())?;
         self.rows.extend(samples.iter().map(|sample| sample.row));
         self.heaviest = None;
-        let Some(tally) =
-            scorer.filter(|scorer| scorer.loss == Loss::Squares).map(|scorer| scorer.tally)
+        let Some(stats) =
+            scorer.filter(|scorer| scorer.loss == Loss::Squares).map(|scorer| scorer.stats)
         else {
             self.mark(samples, |_, _| 0.0);
             return Ok(());
         };
-        let (shares, per_square) = (&tally.summary.value, 1.0 / tally.squares);
-        if let Some(lanes) = tally.class_lanes() {
+        let (shares, per_square) = (&stats.summary.value, 1.0 / stats.squares);
+        if let Some(lanes) = stats.class_lanes() {
             let purity: f64 = shares.iter().map(|&(_, share)| share * share).sum();
             let mut pulls: Vec<f64> = shares
                 .iter()
@@ -56,7 +56,7 @@ impl Members {
             self.heaviest = Some(self.mark(samples, |_, sample| {
                 sample.weight * pulls[lanes[sample.class as usize] as usize - FIRST_VALUE]
             }));
-        } else if let (Values::Single { .. }, rows) = (tally.values, tally.rows()) {
+        } else if let (Values::Single { .. }, rows) = (stats.values, stats.rows()) {
             let pull = |at: usize, _: &Sample| {
                 rows[at].0[FIRST_VALUE] * rows[at].0[FIRST_VALUE].abs() / rows[at].0[WEIGHT]
                     * per_square
@@ -74,7 +74,7 @@ impl Members {
         let (by_row, mut heaviest) = (&mut self.by_row[..], 0);
         for (at, sample) in samples.iter().enumerate() {
             by_row[sample.row as usize] =
-                Member { place: at as u32 + 1, pull: pull(at, sample) as f32 };
+                NodeRow { place: at as u32 + 1, pull: pull(at, sample) as f32 };
             heaviest = sample.weight.to_bits().max(heaviest);
         }
         f64::from_bits(heaviest)
@@ -103,12 +103,12 @@ impl Members {
             return f64::INFINITY;
         };
         let (mut net, mut gross, mut n_here) = (0.0, 0.0, 0);
-        for member in stored.iter().map(|&row| self.by_row[row as usize]) {
-            (net, gross) = (net + f64::from(member.pull), gross + f64::from(member.pull).abs());
-            n_here += u32::from(member.place != 0);
+        for node_row in stored.iter().map(|&row| self.by_row[row as usize]) {
+            (net, gross) = (net + f64::from(node_row.pull), gross + f64::from(node_row.pull).abs());
+            n_here += u32::from(node_row.place != 0);
         }
         // The margins cover the pulls' single precision, and a mean that is off by rounding.
-        let squares = ((gross + net.abs()) * 0.5001 + 1e-6) * scorer.tally.squares;
+        let squares = ((gross + net.abs()) * 0.5001 + 1e-6) * scorer.stats.squares;
         squares / (1.0 - f64::from(n_here) * heaviest * scorer.per_weight).max(0.0)
     }
 }

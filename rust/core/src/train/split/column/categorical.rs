@@ -1,22 +1,22 @@
 //! The levels of a categorical column at one node, and the ways to group them.
 
-use super::items::Items;
-use super::ordered::Leader;
-use super::score::Scorer;
-use super::sums::{add, cumulate};
-use super::tally::{COUNT, FIRST_VALUE, WEIGHT, lane};
+use super::gather::Items;
+use super::histogram::{add, cumulate};
 use crate::error::Result;
 use crate::kernels::memory::room;
 use crate::kernels::{Quad, Simd};
 use crate::ties::exceeds;
 use crate::train::data::{Sample, Targets};
+use crate::train::split::choose::BestCut;
+use crate::train::split::criterion::score::Scorer;
+use crate::train::split::criterion::stats::{COUNT, FIRST_VALUE, WEIGHT, lane};
 
 const ABSENT: u32 = u32::MAX;
 const POWER_ITERATIONS: usize = 16;
 
 /// A *group* is one level that is present at the node. Gaps, where they count, are a level too.
 #[derive(Default)]
-pub(super) struct Groups {
+pub(crate) struct Groups {
     /// By level; all `ABSENT` between calls.
     group_of_level: Vec<u32>,
     pub group_of_item: Vec<u32>,
@@ -38,13 +38,13 @@ impl Groups {
         simd: S,
         scorer: &Scorer<'_>,
         items: Items<'_>,
-        gap: u32,
+        missing_code: u32,
     ) -> Result<()> {
-        if self.group_of_level.len() <= gap as usize {
-            self.group_of_level.try_reserve(gap as usize + 1)?;
-            self.group_of_level.resize(gap as usize + 1, ABSENT);
+        if self.group_of_level.len() <= missing_code as usize {
+            self.group_of_level.try_reserve(missing_code as usize + 1)?;
+            self.group_of_level.resize(missing_code as usize + 1, ABSENT);
         }
-        let levels = room(&mut self.levels, items.codes.len().min(gap as usize + 1) + 1)?;
+        let levels = room(&mut self.levels, items.codes.len().min(missing_code as usize + 1) + 1)?;
         let group_of_item = room(&mut self.group_of_item, items.codes.len())?;
         let mut len = 0;
         for (group, &level) in group_of_item.iter_mut().zip(items.codes) {
@@ -57,7 +57,7 @@ impl Groups {
         }
         levels[..len].iter().for_each(|&level| self.group_of_level[level as usize] = ABSENT);
         self.len = len;
-        let sums = room(&mut self.sums, len * scorer.tally.n_quads)?;
+        let sums = room(&mut self.sums, len * scorer.stats.n_quads)?;
         sums.fill(Quad::default());
         let grouped = Items { codes: group_of_item, ..items };
         scorer.accumulate::<S, Q>(simd, grouped, sums, |_, group| group as usize);
@@ -72,7 +72,7 @@ impl Groups {
         summed: impl ExactSizeIterator<Item = (u32, T)>,
         copy: impl Fn(T, &mut [Quad]),
     ) -> Result<()> {
-        let (n_quads, levels) = (scorer.tally.n_quads, room(&mut self.levels, summed.len())?);
+        let (n_quads, levels) = (scorer.stats.n_quads, room(&mut self.levels, summed.len())?);
         let (sums, mut len) = (room(&mut self.sums, summed.len() * n_quads)?, 0);
         sums.fill(Quad::default());
         for (level, source) in summed {
@@ -89,7 +89,7 @@ impl Groups {
     }
 
     fn sums(&self, scorer: &Scorer<'_>) -> &[Quad] {
-        &self.sums[..self.len * scorer.tally.n_quads]
+        &self.sums[..self.len * scorer.stats.n_quads]
     }
 
     /// The groups in their present order.
@@ -100,9 +100,9 @@ impl Groups {
     #[inline(always)]
     pub fn reliability(&self, scorer: &Scorer<'_>, variance: f64) -> f64 {
         let scores =
-            self.sums(scorer).chunks_exact(scorer.tally.n_quads).map(|sum| scorer.squares_of(sum));
+            self.sums(scorer).chunks_exact(scorer.stats.n_quads).map(|sum| scorer.squares_of(sum));
         let between = scores.sum::<f64>() - scorer.squares_of(scorer.total);
-        reliability(self.len, between, scorer.tally.squares, variance)
+        reliability(self.len, between, scorer.stats.squares, variance)
     }
 
     /// Orders the groups by `key(group, level)`, and equal keys by level.
@@ -126,9 +126,9 @@ impl Groups {
         targets: &Targets,
         has_one_axis: bool,
     ) -> Result<()> {
-        let (n_quads, n_values) = (scorer.tally.n_quads, scorer.tally.n_values);
+        let (n_quads, n_values) = (scorer.stats.n_quads, scorer.stats.n_values);
         let axis = if has_one_axis { Vec::new() } else { self.principal_axis(scorer)? };
-        let line = Axis::new(targets, scorer.tally.squares / scorer.weight());
+        let line = Axis::new(targets, scorer.stats.squares / scorer.weight());
         let last = FIRST_VALUE + n_values - 1;
         let centre = lane(scorer.total, last) / scorer.weight();
         self.order_by(|groups, group, _| {
@@ -143,7 +143,7 @@ impl Groups {
     }
 
     fn principal_axis(&mut self, scorer: &Scorer<'_>) -> Result<Vec<f64>> {
-        let (n_quads, n_values) = (scorer.tally.n_quads, scorer.tally.n_values);
+        let (n_quads, n_values) = (scorer.stats.n_quads, scorer.stats.n_values);
         let centred = room(&mut self.centred, self.len * n_values)?;
         for (row, sum) in centred.chunks_exact_mut(n_values).zip(self.sums.chunks_exact(n_quads)) {
             for (at, value) in (FIRST_VALUE..).zip(row) {
@@ -185,16 +185,16 @@ impl Groups {
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
-        leader: &mut Leader,
+        best_cut: &mut BestCut,
     ) -> Result<()> {
-        let n_quads = scorer.tally.n_quads;
+        let n_quads = scorer.stats.n_quads;
         let lefts = room(&mut self.lefts, (self.len - 1).next_multiple_of(4) * n_quads)?;
         lefts.fill(Quad::default());
         for (left, &key) in lefts.chunks_exact_mut(n_quads).zip(&self.order) {
             add(simd, left, &self.sums[key as u32 as usize * n_quads..][..n_quads]);
         }
         cumulate(simd, lefts, n_quads);
-        self.offer_lefts::<S, Q>(simd, scorer, self.len - 1, |at| at, leader)
+        self.offer_lefts::<S, Q>(simd, scorer, self.len - 1, |at| at, best_cut)
     }
 
     /// Offers every way to make two sets, in Gray-code order. A cut's code has a bit for each place
@@ -204,9 +204,9 @@ impl Groups {
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
-        leader: &mut Leader,
+        best_cut: &mut BestCut,
     ) -> Result<()> {
-        let (n_quads, n_cuts) = (scorer.tally.n_quads, (1usize << (self.len - 1)) - 1);
+        let (n_quads, n_cuts) = (scorer.stats.n_quads, (1usize << (self.len - 1)) - 1);
         let gray = |at: u32| (at + 1) ^ ((at + 1) >> 1);
         let lefts = room(&mut self.lefts, n_cuts.next_multiple_of(4) * n_quads)?;
         lefts.fill(Quad::default());
@@ -219,7 +219,7 @@ impl Groups {
                 add(simd, left, &earlier[mirror * n_quads..]);
             }
         }
-        self.offer_lefts::<S, Q>(simd, scorer, n_cuts, gray, leader)
+        self.offer_lefts::<S, Q>(simd, scorer, n_cuts, gray, best_cut)
     }
 
     #[inline(always)]
@@ -229,13 +229,13 @@ impl Groups {
         scorer: &Scorer<'_>,
         n_cuts: usize,
         code: impl Fn(u32) -> u32,
-        leader: &mut Leader,
+        best_cut: &mut BestCut,
     ) -> Result<()> {
         let gains = room(&mut self.gains, n_cuts.div_ceil(4))?;
-        if scorer.gains::<S, Q>(simd, &self.lefts, gains) > leader.to_beat {
-            for (at, left) in self.lefts.chunks_exact(scorer.tally.n_quads).take(n_cuts).enumerate()
+        if scorer.gains::<S, Q>(simd, &self.lefts, gains) > best_cut.to_beat {
+            for (at, left) in self.lefts.chunks_exact(scorer.stats.n_quads).take(n_cuts).enumerate()
             {
-                leader.offer(code(at as u32), lane(gains, at), lane(left, WEIGHT));
+                best_cut.offer(code(at as u32), lane(gains, at), lane(left, WEIGHT));
             }
         }
         Ok(())
@@ -251,36 +251,36 @@ impl Groups {
 
     /// Each level with its sum, in the present order.
     pub fn each<'a>(&'a self, scorer: &Scorer<'_>) -> impl Iterator<Item = (u32, &'a [Quad])> {
-        let n_quads = scorer.tally.n_quads;
+        let n_quads = scorer.stats.n_quads;
         self.ordered()
             .map(move |group| (self.levels[group], &self.sums[group * n_quads..][..n_quads]))
     }
 
-    /// Adds `gaps` to the group where they gain most, and returns its level.
+    /// Adds `missing` to the group where they gain most, and returns its level.
     #[inline(always)]
     pub fn absorb<S: Simd>(
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
-        gaps: &[Quad],
+        missing: &[Quad],
         tolerance: f64,
     ) -> u32 {
         let score = |sum: &[Quad]| scorer.sum_of_scores(simd, scorer.loss, sum) * scorer.factor;
-        let (mut best, mut joined) = ((f64::NEG_INFINITY, 0), gaps.to_vec());
+        let (mut best, mut joined) = ((f64::NEG_INFINITY, 0), missing.to_vec());
         for (group, (_, sum)) in self.ordered().zip(self.each(scorer)) {
-            joined.copy_from_slice(gaps);
+            joined.copy_from_slice(missing);
             add(simd, &mut joined, sum);
             let gain = score(&joined) - score(sum);
             if gain > best.0 + tolerance {
                 best = (gain, group);
             }
         }
-        add(simd, &mut self.sums[best.1 * gaps.len()..], gaps);
+        add(simd, &mut self.sums[best.1 * missing.len()..], missing);
         self.levels[best.1]
     }
 
     /// The gain of one branch per group, and how many of those branches are large enough.
-    pub fn gain_apart<S: Simd>(&self, simd: S, scorer: &Scorer<'_>) -> (f64, usize) {
+    pub fn multiway_gain<S: Simd>(&self, simd: S, scorer: &Scorer<'_>) -> (f64, usize) {
         let score = |sums| scorer.sum_of_scores(simd, scorer.loss, sums);
         let gain = score(self.sums(scorer)) - score(scorer.total);
         let fits = |(_, sum): &(u32, &[Quad])| scorer.fits(lane(sum, COUNT), lane(sum, WEIGHT));
@@ -290,7 +290,7 @@ impl Groups {
 
 /// Turns levels' means into the keys that order them.
 #[derive(Clone, Copy)]
-pub(super) struct Axis {
+pub(crate) struct Axis {
     grain: f64,
 }
 
@@ -315,7 +315,7 @@ impl Axis {
 
 /// What a level that means nothing adds to the squares between levels, on average.
 #[inline(always)]
-pub(super) fn chance_variance(samples: &[Sample], weight: f64, squares: f64) -> f64 {
+pub(crate) fn chance_variance(samples: &[Sample], weight: f64, squares: f64) -> f64 {
     // Two sums, so that no addition waits for the one before it.
     let (square, (pairs, rest)) =
         (|sample: &Sample| sample.weight * sample.weight, samples.as_chunks());
@@ -331,7 +331,7 @@ pub(super) fn chance_variance(samples: &[Sample], weight: f64, squares: f64) -> 
 /// the same proportion on new data, whatever the criterion, so it is ranked by that product.
 /// Two levels are free: every column gets one cut.
 #[inline(always)]
-pub(super) fn reliability(n_levels: usize, between: f64, squares: f64, variance: f64) -> f64 {
+pub(crate) fn reliability(n_levels: usize, between: f64, squares: f64, variance: f64) -> f64 {
     if between > 1e-9 * squares { 1.0 - (n_levels - 2) as f64 * variance / between } else { 1.0 }
 }
 

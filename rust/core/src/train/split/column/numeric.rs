@@ -3,70 +3,24 @@
 //! Rows are summed into buckets of neighbouring codes, and the cuts between buckets are scored. A
 //! bucket of several codes is searched in the same way, unless a bound shows that it cannot win.
 
-use super::items::Items;
-use super::score::Scorer;
-use super::sums::cumulate;
-use super::tally::{COUNT, FIRST_VALUE, WEIGHT, lane, quads};
+use super::gather::Items;
+use super::histogram::cumulate;
 use crate::counting::exclusive_sums;
 use crate::error::Result;
 use crate::kernels::memory::room;
 use crate::kernels::{Lanes, Quad, Simd};
+use crate::train::split::choose::BestCut;
+use crate::train::split::criterion::score::Scorer;
+use crate::train::split::criterion::stats::{COUNT, FIRST_VALUE, WEIGHT, lane, quads};
 
 /// Up to this many items, each is tried as the threshold against all the others.
 const FEW: usize = 32;
 /// Up to this many items, each is ranked by counting the smaller ones.
-const SMALL: usize = 64;
-
-/// The winning cut so far.
-#[derive(Clone, Copy)]
-pub(super) struct Found {
-    /// Codes up to this go left.
-    pub code: u32,
-    pub gain: f64,
-    pub left_weight: f64,
-}
-
-impl Found {
-    #[inline(always)]
-    pub fn heavier_side(&self, weight: f64) -> u32 {
-        super::heavier_side(self.left_weight, weight)
-    }
-}
-
-/// Keeps the best of the cuts that it is offered. A later cut must win by more than the tolerance.
-pub(super) struct Leader {
-    pub to_beat: f64,
-    pub tolerance: f64,
-    pub found: Option<Found>,
-    /// If set, every cut is scored and those within the limits are counted.
-    pub n_cuts: Option<u32>,
-}
-
-impl Leader {
-    #[inline(always)]
-    pub fn new(to_beat: f64, tolerance: f64) -> Self {
-        Self { to_beat, tolerance, found: None, n_cuts: None }
-    }
-
-    #[inline(always)]
-    pub fn offer(&mut self, code: u32, gain: f64, left_weight: f64) {
-        if gain > self.to_beat {
-            self.to_beat = gain + self.tolerance;
-            self.found = Some(Found { code, gain, left_weight });
-        }
-    }
-
-    /// Turns away cuts that are worse than one about to be offered.
-    #[inline(always)]
-    pub fn expect(&mut self, gain: f64) {
-        let just_below = (gain - self.tolerance).min(gain.next_down());
-        self.to_beat = if just_below > self.to_beat { just_below } else { self.to_beat };
-    }
-}
+const RANKED: usize = 64;
 
 /// Space for one level of buckets. Buckets inside a bucket use the next.
 #[derive(Default)]
-pub(super) struct Buckets {
+pub(crate) struct Buckets {
     sums: Vec<Quad>,
     gains: Vec<Quad>,
     bounds: Vec<Quad>,
@@ -80,30 +34,31 @@ pub(super) struct Buckets {
 
 /// One search: `items` lie between the rows summed in `base` and the rest of the scorer's total.
 #[derive(Clone, Copy)]
-pub(super) struct Span<'a> {
+pub(crate) struct Span<'a> {
     pub items: Items<'a>,
     pub range: (u32, u32),
     pub base: Option<&'a [Quad]>,
 }
 
 impl Buckets {
-    /// Offers `leader` the best cut after any of the span's codes.
+    /// Offers `best_cut` the best cut after any of the span's codes.
     #[inline(always)]
     pub fn search<S: Simd, const Q: usize>(
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
         span: Span<'_>,
-        leader: &mut Leader,
+        best_cut: &mut BestCut,
     ) -> Result<()> {
-        let is_plain = scorer.is_bounded() && scorer.monotone.is_none() && leader.n_cuts.is_none();
-        if Q == 1 && is_plain && span.items.codes.len() <= FEW {
-            compare_all(simd, scorer, span, leader);
+        let has_bound =
+            scorer.is_bounded() && scorer.monotone.is_none() && best_cut.n_cuts.is_none();
+        if Q == 1 && has_bound && span.items.codes.len() <= FEW {
+            compare_all(simd, scorer, span, best_cut);
             return Ok(());
         }
         simd.enable(
             #[inline(always)]
-            || self.search_buckets::<S, Q>(simd, scorer, span, leader),
+            || self.search_buckets::<S, Q>(simd, scorer, span, best_cut),
         )
     }
 
@@ -113,12 +68,12 @@ impl Buckets {
         simd: S,
         scorer: &Scorer<'_>,
         span: Span<'_>,
-        leader: &mut Leader,
+        best_cut: &mut BestCut,
     ) -> Result<()> {
-        match scorer.tally.n_quads {
-            1 => self.search_inner::<S, 1>(simd, scorer, span, leader),
-            2 => self.search_inner::<S, 2>(simd, scorer, span, leader),
-            _ => self.search_inner::<S, 0>(simd, scorer, span, leader),
+        match scorer.stats.n_quads {
+            1 => self.search_inner::<S, 1>(simd, scorer, span, best_cut),
+            2 => self.search_inner::<S, 2>(simd, scorer, span, best_cut),
+            _ => self.search_inner::<S, 0>(simd, scorer, span, best_cut),
         }
     }
 
@@ -129,11 +84,11 @@ impl Buckets {
         simd: S,
         scorer: &Scorer<'_>,
         span: Span<'_>,
-        leader: &mut Leader,
+        best_cut: &mut BestCut,
     ) -> Result<()> {
         simd.enable(
             #[inline(always)]
-            || self.search::<S, Q>(simd, scorer, span, leader),
+            || self.search::<S, Q>(simd, scorer, span, best_cut),
         )
     }
 
@@ -143,13 +98,13 @@ impl Buckets {
         simd: S,
         scorer: &Scorer<'_>,
         span: Span<'_>,
-        leader: &mut Leader,
+        best_cut: &mut BestCut,
     ) -> Result<()> {
         let Span { items, range: (low, high), base } = span;
         let (len, width) = (items.codes.len(), (high - low) as usize);
-        let n_quads = quads::<Q>(scorer.tally.n_quads);
-        let is_bounded = scorer.is_bounded() && leader.n_cuts.is_none();
-        let is_ranked = len <= SMALL && width >= len;
+        let n_quads = quads::<Q>(scorer.stats.n_quads);
+        let is_bounded = scorer.is_bounded() && best_cut.n_cuts.is_none();
+        let is_ranked = len <= RANKED && width >= len;
         let shift = if is_ranked { 0 } else { bucket_shift(len, width, is_bounded) };
         let n_buckets = if is_ranked { len } else { (width >> shift) + 1 };
         let n_groups = n_buckets.div_ceil(4);
@@ -160,14 +115,14 @@ impl Buckets {
         if let Some(base) = base {
             first.copy_from_slice(base);
         }
-        let mut code_of_rank = [0; SMALL];
+        let mut code_of_rank = [0; RANKED];
         if is_ranked {
             let ranks = ranks(items.codes);
             ranks
                 .iter()
                 .zip(items.codes)
-                .for_each(|(&rank, &code)| code_of_rank[rank as usize % SMALL] = code);
-            scorer.accumulate::<S, Q>(simd, items, buckets, |at, _| ranks[at % SMALL] as usize);
+                .for_each(|(&rank, &code)| code_of_rank[rank as usize % RANKED] = code);
+            scorer.accumulate::<S, Q>(simd, items, buckets, |at, _| ranks[at % RANKED] as usize);
         } else {
             let bucket = |_, code: u32| ((code - low) >> shift) as usize;
             scorer.accumulate::<S, Q>(simd, items, buckets, bucket);
@@ -175,22 +130,22 @@ impl Buckets {
         cumulate(simd, sums, n_quads);
 
         let gains = room(&mut self.gains, n_groups)?;
-        let mut reach = scorer.gains::<S, Q>(simd, &sums[n_quads..], gains);
-        if leader.n_cuts.is_none() {
-            leader.expect(reach);
+        let mut upper_bound = scorer.gains::<S, Q>(simd, &sums[n_quads..], gains);
+        if best_cut.n_cuts.is_none() {
+            best_cut.expect(upper_bound);
         }
         let bounds = room(&mut self.bounds, n_groups)?;
         if shift > 0 && is_bounded {
-            reach = reach.max(scorer.bounds::<S, Q>(simd, sums, bounds));
+            upper_bound = upper_bound.max(scorer.bounds::<S, Q>(simd, sums, bounds));
         } else if shift > 0 {
-            reach = f64::INFINITY;
-            bounds.fill(Quad([reach; 4]));
+            upper_bound = f64::INFINITY;
+            bounds.fill(Quad([upper_bound; 4]));
         }
-        if reach <= leader.to_beat && leader.n_cuts.is_none() {
+        if upper_bound <= best_cut.to_beat && best_cut.n_cuts.is_none() {
             return Ok(());
         }
         if shift > 0 {
-            self.collect_promising(items, low, shift, n_buckets, leader.to_beat)?;
+            self.collect_promising(items, low, shift, n_buckets, best_cut.to_beat)?;
         }
 
         let mut start = 0;
@@ -198,22 +153,22 @@ impl Buckets {
             let (before, after) = self.sums[bucket * n_quads..].split_at(n_quads);
             let end = if shift > 0 { self.ends[bucket] as usize } else { 0 };
             let gain = lane(&self.gains, bucket);
-            if end > start && lane(&self.bounds, bucket) > leader.to_beat {
+            if end > start && lane(&self.bounds, bucket) > best_cut.to_beat {
                 let positions = Some(&self.positions[start..end]);
                 let items = Items { codes: &self.codes[start..end], positions };
                 let span = Span { items, range: items.range(), base: Some(before) };
                 self.inner
                     .get_or_insert_default()
-                    .search_inner::<S, Q>(simd, scorer, span, leader)?;
-            } else if let Some(n_cuts) = &mut leader.n_cuts {
+                    .search_inner::<S, Q>(simd, scorer, span, best_cut)?;
+            } else if let Some(n_cuts) = &mut best_cut.n_cuts {
                 let is_occupied = before[0].0[COUNT] != after[0].0[COUNT];
                 *n_cuts += u32::from(is_occupied && gain > f64::NEG_INFINITY);
             }
             start = end;
-            if gain > leader.to_beat {
+            if gain > best_cut.to_beat {
                 let last = high.min(low.saturating_add((((bucket + 1) << shift) - 1) as u32));
-                leader.offer(
-                    if is_ranked { code_of_rank[bucket % SMALL] } else { last },
+                best_cut.offer(
+                    if is_ranked { code_of_rank[bucket % RANKED] } else { last },
                     gain,
                     after[0].0[WEIGHT],
                 );
@@ -274,8 +229,8 @@ fn bucket_shift(len: usize, width: usize, is_bounded: bool) -> u32 {
 
 /// How many codes are smaller than each.
 #[inline(always)]
-fn ranks(codes: &[u32]) -> [u32; SMALL] {
-    let (mut padded, mut ranks) = ([0; SMALL], [0; SMALL]);
+fn ranks(codes: &[u32]) -> [u32; RANKED] {
+    let (mut padded, mut ranks) = ([0; RANKED], [0; RANKED]);
     padded[..codes.len()].copy_from_slice(codes);
     let blocks = padded.as_chunks::<16>().0.iter().zip(ranks.as_chunks_mut::<16>().0);
     for (own, ranks) in blocks.take(codes.len().div_ceil(16)) {
@@ -293,7 +248,7 @@ fn ranks(codes: &[u32]) -> [u32; SMALL] {
 /// Puts four codes in the lanes as thresholds, and sums the rows at or below each. That is
 /// quadratic, but has no branch and no shuffle.
 #[inline(always)]
-fn compare_all<S: Simd>(simd: S, scorer: &Scorer<'_>, span: Span<'_>, leader: &mut Leader) {
+fn compare_all<S: Simd>(simd: S, scorer: &Scorer<'_>, span: Span<'_>, best_cut: &mut BestCut) {
     let (items, mut rows) = (span.items, [[0.0; 3]; FEW]);
     let (len, n_groups) = (items.codes.len(), items.codes.len().div_ceil(4));
     let mut codes = [Quad([f64::from(items.codes[0]); 4]); FEW / 4];
@@ -320,14 +275,14 @@ fn compare_all<S: Simd>(simd: S, scorer: &Scorer<'_>, span: Span<'_>, leader: &m
         (gains[group], weights[group], largest) = (gain.quad(), weight.quad(), gain.max(largest));
     }
     let largest = largest.largest();
-    if largest > leader.to_beat {
-        leader.expect(largest);
+    if largest > best_cut.to_beat {
+        best_cut.expect(largest);
         let key = |(index, &code): (usize, &u32)| {
-            let is_best = lane(&gains, index) > leader.to_beat;
+            let is_best = lane(&gains, index) > best_cut.to_beat;
             std::hint::select_unpredictable(is_best, u64::from(code) << 32 | index as u64, u64::MAX)
         };
         let lowest =
             items.codes.iter().enumerate().map(key).fold(u64::MAX, u64::min) as u32 as usize;
-        leader.offer(items.codes[lowest], lane(&gains, lowest), lane(&weights, lowest));
+        best_cut.offer(items.codes[lowest], lane(&gains, lowest), lane(&weights, lowest));
     }
 }

@@ -10,7 +10,7 @@ use crate::train::data::{Sample, Targets};
 #[repr(align(16))]
 pub(super) struct Pair(pub [f64; 2]);
 
-pub(super) struct Rows {
+pub(super) struct SmallStats {
     len: usize,
     samples: [Sample; SMALL],
     pub weight: f64,
@@ -30,7 +30,7 @@ pub(super) struct Rows {
     numbers: Vec<u8>,
 }
 
-impl Default for Rows {
+impl Default for SmallStats {
     fn default() -> Self {
         Self {
             len: 0,
@@ -47,7 +47,7 @@ impl Default for Rows {
     }
 }
 
-impl Rows {
+impl SmallStats {
     #[inline(always)]
     pub fn samples(&self) -> &[Sample] {
         &self.samples[..self.len.min(SMALL)]

@@ -1,0 +1,46 @@
+//! A node while it is open, and the summary that it leaves in the tree.
+
+use std::ops::Range;
+
+use crate::train::data::Training;
+use crate::train::split::NodeState;
+use crate::tree::{Slots, Summary};
+
+/// A node that has its samples, and is not yet a leaf or a split.
+#[derive(Clone)]
+pub(super) struct Open {
+    pub node: usize,
+    pub samples: Range<usize>,
+    pub state: NodeState,
+    /// Samples beyond this belong to nodes that finish first.
+    pub samples_in_use: usize,
+}
+
+/// The prediction that monotonic constraints bind: the number, or the share of the second class.
+pub(super) fn constrained_value(training: &Training<'_>, summary: &Summary) -> f64 {
+    let slot = training.targets.width as u32 - 1;
+    summary.value.iter().find(|value| value.0 == slot).map_or(0.0, |value| value.1)
+}
+
+/// Converts a summary from the engine's scale to the user's, and keeps it within `bounds`.
+#[inline(always)]
+pub(crate) fn unscale(training: &Training<'_>, summary: &Summary, bounds: (f64, f64)) -> Summary {
+    let value = match summary.value[..] {
+        // Copying the usual lone slot as a slice would cost a call.
+        [slot] => Slots::from_buf_and_len([slot; 2], 1),
+        ref slots => Slots::from_slice(slots),
+    };
+    let mut unscaled = Summary { weight: summary.weight * training.weight_unit, value, ..*summary };
+    if bounds != NodeState::UNBOUNDED {
+        let value = constrained_value(training, summary).clamp(bounds.0, bounds.1);
+        unscaled.value = match training.targets.width {
+            1 => [(0, value)].into_iter().collect(),
+            _ => [(0, 1.0 - value), (1, value)].into_iter().filter(|slot| slot.1 > 0.0).collect(),
+        };
+    }
+    unscaled
+        .value
+        .iter_mut()
+        .for_each(|(_, value)| *value *= training.targets.measure.target_scale);
+    unscaled
+}

@@ -1,0 +1,5 @@
+//! Judges cuts.
+
+mod bound;
+pub(super) mod score;
+pub(super) mod stats;

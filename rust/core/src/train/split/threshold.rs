@@ -1,0 +1,81 @@
+//! Turns a cut between two codes into a threshold between two raw values.
+
+use crate::settings::Algorithm;
+use crate::train::data::{Scale, Training, midpoint};
+
+/// The rows on either side of a cut whose codes are nearest to it.
+#[derive(Clone, Copy)]
+pub(crate) struct CutNeighbours {
+    first_right: u32,
+    /// Keys order rows by how far their code is above the cut, wrapping around. So the least is the
+    /// nearest above, and the greatest is the nearest below.
+    above: u64,
+    below: u64,
+}
+
+impl CutNeighbours {
+    #[inline(always)]
+    pub fn of_cut(last_left: u32) -> Self {
+        Self { first_right: last_left + 1, above: u64::MAX, below: 0 }
+    }
+
+    /// Notes a row, and returns how far its code is above the first on the right, wrapping around.
+    #[inline(always)]
+    pub fn see(&mut self, code: u32, row: u32) -> u32 {
+        let distance = code.wrapping_sub(self.first_right);
+        let key = u64::from(distance) << 32 | u64::from(row);
+        (self.above, self.below) = (self.above.min(key), self.below.max(key));
+        distance
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, training: &Training<'_>, feature: u32) {
+        for key in [self.below, self.above] {
+            training.table.prefetch(training.table_row(key as u32) as usize, feature as usize);
+        }
+    }
+
+    /// The threshold between them: infinite if only gaps lie above.
+    #[inline(always)]
+    pub fn threshold(&self, training: &Training<'_>, feature: u32) -> f64 {
+        let column = &training.columns[feature as usize];
+        let code = |key: u64| ((key >> 32) as u32).wrapping_add(self.first_right);
+        let value = |key: u64| training.cell(key as u32, feature);
+        match &column.scale {
+            _ if code(self.above) >= column.missing_code || code(self.above) < self.first_right => {
+                f64::INFINITY
+            }
+            Scale::Bins(_) => {
+                place_threshold(training, feature, code(self.below).into(), code(self.above).into())
+            }
+            _ => place_threshold(training, feature, value(self.below), value(self.above)),
+        }
+    }
+}
+
+/// The threshold of an `x <= threshold` test between two neighbouring values, or bins.
+#[inline(always)]
+pub(super) fn place_threshold(
+    training: &Training<'_>,
+    feature: u32,
+    below: f64,
+    above: f64,
+) -> f64 {
+    let column = &training.columns[feature as usize];
+    if let Scale::Bins(cuts) = &column.scale {
+        return cuts[(below + above - 1.0) as usize / 2];
+    }
+    let middle = midpoint(below, above);
+    column.settle(match training.settings.algorithm {
+        Algorithm::Standard | Algorithm::Id3 => middle,
+        // CART tests `x < middle`.
+        Algorithm::Cart => middle.next_down().max(below),
+        // C4.5 takes the largest training value that the midpoint reaches, give or take rounding.
+        Algorithm::C45 => {
+            let values = column.values();
+            let reached =
+                values.partition_point(|&x| x <= middle + middle.abs() * 4e-16 && x < above);
+            reached.checked_sub(1).map_or(below, |last| values[last].max(below))
+        }
+    })
+}
