@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::counting::exclusive_sums;
 use crate::dataset::Weights;
 use crate::error::{Error, Result, require};
-use crate::kernels::memory::{collect, filled};
+use crate::memory::{collect, filled};
 use crate::parallel::Runner;
 use crate::random::{Purpose, Random};
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::kernels::memory::collect;
+use crate::memory::collect;
 use crate::schema::Schema;
 use crate::table::{Order, Table};
 

@@ -33,6 +33,8 @@ mod explain;
 mod format;
 #[allow(unsafe_code)]
 mod kernels;
+#[doc(hidden)]
+pub mod memory;
 mod model;
 mod parallel;
 mod precision;
@@ -50,8 +52,6 @@ pub use dataset::{Dataset, Labelled, MAX_ROWS};
 pub use error::{Error, Result};
 pub use explain::{Attribution, Explainer, Proximity};
 pub use format::{BinaryNodes, FORMAT_VERSION};
-#[doc(hidden)]
-pub use kernels::memory;
 pub use model::{Model, Voting};
 pub use parallel::{Runner, default_threads, limit_threads};
 pub use precision::before_rounding;

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::error::{Error, Result};
-use crate::kernels::memory::probe;
+use crate::memory::probe;
 
 /// Work expected to take fewer nanoseconds than this is not worth waking a thread for.
 const WAKE_COST: f64 = 2e5;

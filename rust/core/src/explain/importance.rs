@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::kernels::memory::filled;
+use crate::memory::filled;
 use crate::model::Model;
 use crate::parallel::Runner;
 use crate::tree::{Summary, Tree};

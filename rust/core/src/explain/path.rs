@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::kernels::memory::collect;
+use crate::memory::collect;
 use crate::model::Model;
 use crate::parallel::Job;
 use crate::predict::Block;

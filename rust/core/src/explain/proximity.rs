@@ -2,7 +2,7 @@
 
 use crate::bootstrap::Bags;
 use crate::error::Result;
-use crate::kernels::memory::{Headroom, collect, reserved, room};
+use crate::memory::{Headroom, collect, ensure_len, reserved};
 use crate::model::{Members, Model};
 use crate::parallel::Runner;
 use crate::table::Table;
@@ -74,7 +74,7 @@ impl Model {
             })?;
             job.map((0..n_rows).step_by(BLOCK_ROWS), |scratch, first| {
                 let (counts, met, headroom): &mut (Vec<u32>, Vec<u32>, Headroom) = scratch;
-                let counts = room(counts, n_others)?;
+                let counts = ensure_len(counts, n_others)?;
                 met.try_reserve(n_others)?;
                 let mut block = reserved(BLOCK_ROWS)?;
                 headroom.spend(BLOCK_ROWS)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::check::check_tree;
 use crate::error::{Error, Result};
-use crate::kernels::memory::probe;
+use crate::memory::probe;
 use crate::model::Model;
 use crate::schema::Schema;
 use crate::settings::Criterion;

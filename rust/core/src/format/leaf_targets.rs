@@ -6,7 +6,7 @@ use super::check::ensure;
 use super::{append, damaged};
 use crate::dataset::MAX_ROWS;
 use crate::error::Result;
-use crate::kernels::memory::probe;
+use crate::memory::probe;
 use crate::model::Model;
 use crate::model::leaf_targets::{LeafTargets, Leaves, TargetSet};
 

@@ -16,7 +16,7 @@ use schema::{Extra, StoredSchema};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::kernels::memory::probe;
+use crate::memory::probe;
 use crate::model::{Model, Voting};
 use crate::parallel::Runner;
 use crate::tree::Helpers;

@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{append, damaged};
 use crate::error::Result;
-use crate::kernels::memory::{Headroom, collect};
+use crate::memory::{Headroom, collect};
 use crate::settings::Criterion;
 use crate::tree::{Measure, Node, Slots, Split, Summary, Test, Tree, Unknown};
 

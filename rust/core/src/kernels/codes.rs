@@ -4,10 +4,10 @@
 
 use std::sync::Arc;
 
-use super::memory::{filled, untouched};
 use super::prefetch::prefetch;
 use super::simd::{LANES, SHORT_ROW, Simd};
 use crate::error::Result;
+use crate::memory::{filled, untouched};
 use crate::parallel::Job;
 
 /// How many rows [`Codes::interleave`] copies at a time. They stay in the cache while each column

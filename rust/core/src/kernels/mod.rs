@@ -7,8 +7,6 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod codes;
-pub mod memory;
-mod pages;
 mod partition;
 mod prefetch;
 mod scalar;
@@ -20,7 +18,6 @@ pub(crate) use codes::Codes;
 pub(crate) use partition::partition;
 pub(crate) use prefetch::prefetch;
 pub(crate) use scalar::Scalar;
-#[allow(unused_imports)]
 pub(crate) use simd::{LANES, Lanes, Quad, SHORT_ROW, Simd, log2};
 
 /// Evaluates `$work` with `$simd` bound to the best backend that this CPU has.

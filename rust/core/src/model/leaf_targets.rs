@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Members;
 use crate::error::Result;
-use crate::kernels::memory::collect;
+use crate::memory::collect;
 use crate::tree::Tree;
 
 /// A leaf with more rows than this keeps them sorted, so that a prediction need not read them all.

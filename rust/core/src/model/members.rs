@@ -1,7 +1,7 @@
 //! The rows at each node of a tree.
 
 use crate::error::Result;
-use crate::kernels::memory::filled;
+use crate::memory::filled;
 use crate::tree::Tree;
 
 /// Rows in the preorder of their nodes, so that those of any subtree are adjacent.

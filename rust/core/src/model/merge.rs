@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Model;
 use super::leaf_targets::LeafTargets;
 use crate::error::{Error, Result};
-use crate::kernels::memory::{Headroom, reserved};
+use crate::memory::{Headroom, reserved};
 use crate::schema::{Feature, Kind, Label, Schema};
 use crate::tree::{Helpers, Node, Test, Tree, Unknown};
 

@@ -2,7 +2,7 @@
 
 use super::{Model, keys};
 use crate::error::Result;
-use crate::kernels::memory::filled;
+use crate::memory::filled;
 use crate::parallel::Job;
 use crate::tree;
 use crate::tree::{Split, Summary, Test, Tree, Unknown};

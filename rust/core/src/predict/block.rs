@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::traverse::{Rows, Walks};
 use crate::error::{Error, Result};
-use crate::kernels::memory::room;
 use crate::kernels::with_simd;
+use crate::memory::ensure_len;
 use crate::model::packed::Packed;
 use crate::model::{Model, Voting, keys};
 use crate::parallel::Job;
@@ -70,7 +70,7 @@ impl Block {
         if !self.oddities.has_gaps && model.categorical.is_empty() && !packed.is_general {
             return Ok(false);
         }
-        let (shifts, gap_shift) = (room(&mut self.shifts, len)?, packed.gap_shift());
+        let (shifts, gap_shift) = (ensure_len(&mut self.shifts, len)?, packed.gap_shift());
         let shift_of = |cell: f64| u8::from(cell.is_nan()) * gap_shift;
         match &self.stored {
             Some(stored) => stored.iter().for_each(|&at| shifts[at] = shift_of(cells[at])),
@@ -93,8 +93,8 @@ impl Block {
 
     fn load_dense(&mut self, table: Table<'_>, rows: Range<usize>) -> Result<Oddities> {
         (self.pitch, self.stored) = (table.n_columns() + 1, None);
-        let (pitch, cells) = (self.pitch, room(&mut self.cells, rows.len() * self.pitch)?);
-        let keys = room(&mut self.keys, cells.len())?;
+        let (pitch, cells) = (self.pitch, ensure_len(&mut self.cells, rows.len() * self.pitch)?);
+        let keys = ensure_len(&mut self.keys, cells.len())?;
         with_simd!(_simd => {
             table.copy_block(rows.clone(), 0..pitch - 1, Order::Rows, pitch, cells);
             cells.chunks_exact_mut(pitch).for_each(|row| row[pitch - 1] = 0.0);
@@ -122,7 +122,7 @@ impl Block {
             self.shifts.get_mut(at).into_iter().for_each(|shift| *shift = 0);
         }
         self.pitch = pitch;
-        let cells = room(&mut self.cells, rows.len() * pitch)?;
+        let cells = ensure_len(&mut self.cells, rows.len() * pitch)?;
         self.keys.try_reserve(cells.len().saturating_sub(self.keys.len()))?;
         self.keys.resize(cells.len().max(self.keys.len()), keys::ZERO);
         for (at, row) in rows.enumerate() {
@@ -205,7 +205,7 @@ impl Block {
             }
             return Ok(());
         }
-        let own = room(&mut self.own, width)?;
+        let own = ensure_len(&mut self.own, width)?;
         for (index, tree) in trees.clone().zip(&model.trees[trees]) {
             for (&row, out) in rows.iter().zip(out.chunks_exact_mut(width)) {
                 // A row that gaps divide may visit the whole tree.

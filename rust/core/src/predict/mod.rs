@@ -13,7 +13,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::kernels::memory::{Headroom, filled, reserved};
+use crate::memory::{Headroom, filled, reserved};
 use crate::model::Model;
 use crate::model::packed::Packed;
 use crate::parallel::{Job, Runner};

@@ -4,7 +4,7 @@ use super::Block;
 use crate::bootstrap::Bags;
 use crate::dataset::Labelled;
 use crate::error::Result;
-use crate::kernels::memory::{filled, room};
+use crate::memory::{ensure_len, filled};
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
 
@@ -156,12 +156,12 @@ impl Scorer<'_> {
         let width = self.model.schema.target.width();
         for tree in 0..self.model.trees.len() {
             job.check()?;
-            let (rows, mut n_left_out) = (room(left_out, block.n_rows() + 1)?, 0);
+            let (rows, mut n_left_out) = (ensure_len(left_out, block.n_rows() + 1)?, 0);
             for row in 0..block.n_rows() {
                 rows[n_left_out] = row as u32;
                 n_left_out += usize::from(self.bags.is_out(tree, first + row));
             }
-            let (rows, own) = (&rows[..n_left_out], room(own, n_left_out * width)?);
+            let (rows, own) = (&rows[..n_left_out], ensure_len(own, n_left_out * width)?);
             own.fill(0.0);
             block.add_trees(self.model, tree..tree + 1, rows, |_| 1.0, own, job)?;
             rows.iter()

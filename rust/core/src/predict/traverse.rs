@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::kernels::memory::room;
 use crate::kernels::{prefetch, with_simd};
+use crate::memory::ensure_len;
 use crate::model::Model;
 use crate::model::packed::{BY_SET, FLAG_BITS, Node, Packed};
 use crate::tree::Route;
@@ -55,8 +55,8 @@ impl Walks {
         rows: Rows<'_>,
         chosen: &[u32],
     ) -> Result<()> {
-        let active = room(&mut self.active, ACTIVE)?;
-        let leaves = room(&mut self.leaves, trees.len() * chosen.len())?;
+        let active = ensure_len(&mut self.active, ACTIVE)?;
+        let leaves = ensure_len(&mut self.leaves, trees.len() * chosen.len())?;
         let nodes = &packed.nodes[packed.roots[trees.start] as usize..];
         let n_nodes = model.trees[trees.start].n_nodes();
         // With many rows, reading a tree in order is far quicker than missing its lines one by one.

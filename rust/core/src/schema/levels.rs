@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Label, Value};
 use crate::error::Result;
-use crate::kernels::memory::probe;
+use crate::memory::probe;
 
 /// Room for one level in an index, beside its text.
 const ENTRY_BYTES: usize = 256;

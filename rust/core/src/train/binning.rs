@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::data::{Column, Sample, Scale, Training, midpoint};
 use super::split::{Candidate, Cut, SplitFinder};
 use crate::error::Result;
-use crate::kernels::memory::{filled, gather, probe};
+use crate::memory::{filled, gather, probe};
 use crate::settings::{Algorithm, Binning, Criterion, TreeSettings};
 
 /// How many quantile bins ID3 uses when MDL leaves it no column.

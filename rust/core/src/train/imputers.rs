@@ -9,7 +9,7 @@ use super::grow::Grower;
 use super::sampling::fill_samples;
 use crate::dataset::Weights;
 use crate::error::Result;
-use crate::kernels::memory::collect;
+use crate::memory::collect;
 use crate::schema::{Classes, Schema, Target};
 use crate::settings::{Criterion, Evaluate, Missing, Partition, Predict, TreeSettings};
 use crate::tree::{Helpers, Tree};

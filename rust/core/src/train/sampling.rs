@@ -3,7 +3,7 @@
 use super::data::{Sample, Targets};
 use crate::bootstrap::Sampler;
 use crate::error::Result;
-use crate::kernels::memory::room;
+use crate::memory::ensure_len;
 
 /// Sets `samples` to the rows of positive weight, in order.
 #[inline(always)]
@@ -14,7 +14,7 @@ pub(super) fn fill_samples(
     weight_of: impl Fn(usize) -> f64,
 ) -> Result<()> {
     let n_samples = (0..n_rows).filter(|&row| weight_of(row) > 0.0).count();
-    let (slots, mut next) = (room(samples, n_samples + 1)?, 0);
+    let (slots, mut next) = (ensure_len(samples, n_samples + 1)?, 0);
     for row in 0..n_rows {
         slots[next] = targets.sample(row as u32, weight_of(row));
         next += usize::from(weight_of(row) > 0.0);
@@ -31,7 +31,7 @@ pub(super) fn fill_drawn(
     seed: u32,
     counts: &mut Vec<u32>,
 ) -> Result<()> {
-    let counts = room(counts, sampler.n_rows())?;
+    let counts = ensure_len(counts, sampler.n_rows())?;
     let n_draws = sampler.count_draws(seed, counts)? as f64;
     fill_samples(samples, targets, counts.len(), |row| counts[row].into())?;
     if !sampler.balances_classes() {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::smallvec;
 
 use crate::error::Result;
-use crate::kernels::memory::{Headroom, collect, filled};
+use crate::memory::{Headroom, collect, filled};
 
 /// Which branch a known value takes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

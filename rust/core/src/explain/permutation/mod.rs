@@ -14,7 +14,7 @@ use traverse::{Hops, NO_COLUMN, Walk, Walks};
 use crate::bootstrap::Bags;
 use crate::dataset::Labelled;
 use crate::error::Result;
-use crate::kernels::memory::{filled, room};
+use crate::memory::{ensure_len, filled};
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
 use crate::random::{Purpose, Random, tree_seeds};
@@ -105,7 +105,7 @@ impl Scratch {
                 block.add_rises(&mut self.walkers, cell, rises, job)?;
                 continue;
             }
-            let cells = room(&mut self.cells, ring.len() * n_columns)?;
+            let cells = ensure_len(&mut self.cells, ring.len() * n_columns)?;
             for (cells, &row) in cells.chunks_exact_mut(n_columns).zip(ring) {
                 let row = row as usize..row as usize + 1;
                 table.copy_block(row, 0..n_columns, Order::Rows, n_columns, cells);
@@ -139,7 +139,8 @@ impl Block<'_> {
     ) -> Result<()> {
         let n_rows = self.targets.len() / self.model.schema.target.n_outputs() - 1;
         let n_columns = rises.len();
-        let (losses, has_stray) = (room(losses, n_rows)?, room(has_stray, n_rows * n_columns)?);
+        let (losses, has_stray) =
+            (ensure_len(losses, n_rows)?, ensure_len(has_stray, n_rows * n_columns)?);
         let start = |place| Walk { node: 0, place, borrowed: NO_COLUMN };
         walks.moving.extend((0..n_rows as u32).map(start));
         while !walks.moving.is_empty() {
@@ -161,7 +162,7 @@ impl Block<'_> {
 
         // A row's first stray for a column is the one that follows the borrowed cell throughout.
         let key = |stray: Walk| stray.place as usize * n_columns + stray.borrowed as usize;
-        let (firsts, mut n_firsts) = (room(&mut walks.moving, walks.strays.len())?, 0);
+        let (firsts, mut n_firsts) = (ensure_len(&mut walks.moving, walks.strays.len())?, 0);
         for stray in walks.strays.drain(..) {
             firsts[n_firsts] = stray;
             n_firsts += usize::from(!std::mem::replace(&mut has_stray[key(stray)], true));

@@ -5,7 +5,7 @@
 use std::hint::select_unpredictable;
 
 use crate::error::Result;
-use crate::kernels::memory::room;
+use crate::memory::ensure_len;
 use crate::schema::Target;
 use crate::tree::{Node, Tree};
 
@@ -66,8 +66,8 @@ impl Hop {
 
 impl Hops {
     pub fn fill(&mut self, tree: &Tree, target: &Target) -> Result<()> {
-        let hops = room(&mut self.hops, tree.n_nodes())?;
-        let guesses = room(&mut self.guesses, tree.n_nodes())?;
+        let hops = ensure_len(&mut self.hops, tree.n_nodes())?;
+        let guesses = ensure_len(&mut self.guesses, tree.n_nodes())?;
         guesses.fill(f64::NAN);
         let mut prediction = vec![0.0; target.width()];
         for (at, node) in tree.nodes.iter().enumerate() {
@@ -105,7 +105,7 @@ impl Hops {
         cell: impl Fn(usize, usize) -> f64 + Copy,
     ) -> Result<usize> {
         let (hops, mut moving, mut n_stopped) = (&self.hops[..], &mut walks.moving[..], 0);
-        let stopped = room(&mut walks.stopped, moving.len())?;
+        let stopped = ensure_len(&mut walks.stopped, moving.len())?;
         let mut strays = [[Walk::default(); LANES]; STEPS];
         while !moving.is_empty() {
             let mut n_moving = 0;

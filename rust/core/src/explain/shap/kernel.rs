@@ -8,14 +8,13 @@ use super::Plans;
 use super::plan::{Blend, Expected, Fork, Plan, Routing};
 use super::quadrature::Point;
 use crate::error::Result;
-use crate::kernels::memory::room;
-use crate::kernels::{Lanes, Quad, Simd, with_simd};
+use crate::kernels::{LANES, Lanes, Quad, Simd, with_simd};
+use crate::memory::ensure_len;
 use crate::model::Model;
 use crate::parallel::Job;
 use crate::predict::Block;
 use crate::tree::{Route, Tree};
 
-pub(super) const LANES: usize = 4;
 /// Cancellation is checked after this many forks.
 const FORKS_PER_CHECK: usize = 1024;
 
@@ -113,8 +112,8 @@ impl<const N: usize> Pass<N> {
         job: &Job,
     ) -> Result<()> {
         let (n_columns, width) = (model.schema.features.len(), model.schema.target.width());
-        room(&mut self.credits, n_columns * width)?.fill(Rows::ZEROS);
-        let columns = room(&mut self.columns, n_columns)?;
+        ensure_len(&mut self.credits, n_columns * width)?.fill(Rows::ZEROS);
+        let columns = ensure_len(&mut self.columns, n_columns)?;
         for (lane, row) in (first..block.n_rows()).take(N * LANES).enumerate() {
             columns.iter_mut().zip(block.row(row)).for_each(|(to, &cell)| *to.lane(lane) = cell);
         }
@@ -129,9 +128,9 @@ impl<const N: usize> Pass<N> {
     }
 
     fn add_tree(&mut self, context: &Context, plan: &Plan, share: f64, job: &Job) -> Result<()> {
-        room(&mut self.levels, plan.n_levels)?;
-        room(&mut self.buffers, plan.n_buffers * plan.n_points * N)?;
-        let chances = room(&mut self.chances, (plan.n_levels + 1) * plan.n_points)?;
+        ensure_len(&mut self.levels, plan.n_levels)?;
+        ensure_len(&mut self.buffers, plan.n_buffers * plan.n_points * N)?;
+        let chances = ensure_len(&mut self.chances, (plan.n_levels + 1) * plan.n_points)?;
         for (above_root, point) in chances.iter_mut().zip(context.points) {
             above_root.reach = Rows::all(share * point.weight);
             above_root.left = Rows::ONES;

@@ -24,11 +24,12 @@ mod quadrature;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kernel::{LANES, Pass};
+use kernel::Pass;
 use plan::Plan;
 use quadrature::{Point, gauss_legendre};
 
 use crate::error::Result;
+use crate::kernels::LANES;
 use crate::model::Model;
 use crate::parallel::Job;
 use crate::predict::Block;

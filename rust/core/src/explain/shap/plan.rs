@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::kernels::memory::room;
+use crate::memory::ensure_len;
 use crate::model::Model;
 use crate::tree::{Slots, Split, Test, Tree, Unknown};
 
@@ -117,14 +117,14 @@ struct Planner<'a> {
 
 impl Plan {
     pub fn new(model: &Model, tree: &Tree, scratch: &mut Scratch) -> Result<Self> {
-        let weights = room(&mut scratch.weights, tree.n_nodes())?;
+        let weights = ensure_len(&mut scratch.weights, tree.n_nodes())?;
         for node in (0..tree.n_nodes() as u32).rev() {
             weights[node as usize] = match tree.summary(node) {
                 Some(summary) => summary.weight,
                 None => tree.children(node).map(|child| weights[child as usize]).sum(),
             };
         }
-        let last_edges = room(&mut scratch.last_edges, model.schema.features.len())?;
+        let last_edges = ensure_len(&mut scratch.last_edges, model.schema.features.len())?;
         last_edges.fill(None);
         let mut planner = Planner {
             model,

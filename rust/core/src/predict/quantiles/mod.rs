@@ -12,7 +12,7 @@ use neighbours::Neighbours;
 use super::Pace;
 use crate::dataset::{Labelled, Weights};
 use crate::error::{Error, Result, require};
-use crate::kernels::memory::{collect, room};
+use crate::memory::{collect, ensure_len};
 use crate::model::Model;
 use crate::model::leaf_targets::{LARGE_LEAF, LeafTargets, Leaves, TargetSet};
 use crate::parallel::Runner;
@@ -86,7 +86,7 @@ impl Model {
         runner.run(self.packing_cost(), |job| self.pack(job))?;
         self.map_rows(table, width, pace, runner, |scratch, block, out, job| {
             let (nodes, neighbours): &mut (Vec<u32>, Neighbours) = scratch;
-            let nodes = room(nodes, block.n_rows() * n_trees)?;
+            let nodes = ensure_len(nodes, block.n_rows() * n_trees)?;
             block.apply(self, nodes, job)?;
             neighbours.prepare(leaf_targets, self.schema.target.n_outputs())?;
             for (row, (out, nodes)) in out.chunks_mut(width).zip(nodes.chunks(n_trees)).enumerate()

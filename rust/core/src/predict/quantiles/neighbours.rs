@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::kernels::memory::{room, untouched};
+use crate::memory::{ensure_len, untouched};
 use crate::model::leaf_targets::{LeafTargets, Output, Sorted};
 
 /// A sum of weights that falls short of a level by this share, or less, has only been rounded.
@@ -137,7 +137,7 @@ impl Neighbours {
         out: &mut [f64],
     ) -> Result<()> {
         let n_outputs = out.len() / levels.len();
-        let gathered = room(&mut self.gathered, self.found.len())?;
+        let gathered = ensure_len(&mut self.gathered, self.found.len())?;
         for (output, out) in out.chunks_exact_mut(levels.len()).enumerate() {
             let of_set = |set: usize| leaf_targets.sets[set].output(output, n_outputs);
             for (entry, &(set, row)) in gathered.iter_mut().zip(&self.found) {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::rank::{Ranker, Survey};
 use crate::error::Result;
-use crate::kernels::memory::{collect, filled, gather, probe, room};
 use crate::kernels::{Codes, SHORT_ROW, with_simd};
+use crate::memory::{collect, ensure_len, filled, gather, probe};
 use crate::parallel::Job;
 use crate::precision::before_rounding;
 use crate::schema::Feature;
@@ -161,7 +161,7 @@ pub(crate) fn encode_columns(
     let groups = (0..n_columns).step_by(per_group).map(|at| at..n_columns.min(at + per_group));
     let encoded = job.map(groups, |(cells, ranker): &mut (Vec<f64>, Ranker), group| {
         if !table.is_sparse() {
-            let cells = room(cells, pitch * group.len())?;
+            let cells = ensure_len(cells, pitch * group.len())?;
             table.copy_block(0..n_rows, group.clone(), Order::Columns, pitch, cells);
         }
         let encode = |(at, column): (usize, usize)| {

@@ -9,7 +9,7 @@ pub(crate) use rank::{Ranker, midpoint};
 pub(crate) use targets::Targets;
 
 use crate::error::Result;
-use crate::kernels::memory::{filled, gather, probe};
+use crate::memory::{filled, gather, probe};
 use crate::parallel::Job;
 use crate::settings::{Missing, Partition, TreeSettings};
 use crate::table::Table;

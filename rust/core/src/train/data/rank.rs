@@ -3,7 +3,7 @@
 use crate::counting::exclusive_sums;
 use crate::error::Result;
 use crate::kernels::Codes;
-use crate::kernels::memory::{filled, room};
+use crate::memory::{ensure_len, filled};
 
 /// Whole numbers over a range up to this long are ranked by table, with no sort.
 const SHORT_RANGE: f64 = 65_536.0;
@@ -110,9 +110,9 @@ impl Ranker {
             let known = if cell - low < length as f64 { cell - low } else { length as f64 };
             (known + (1u64 << 52) as f64).to_bits() as u32
         };
-        let offsets = room(&mut self.ranks, cells.len())?;
+        let offsets = ensure_len(&mut self.ranks, cells.len())?;
         offsets.iter_mut().zip(cells).for_each(|(to, &cell)| *to = offset(cell));
-        let table = room(&mut self.counters, length + 1)?;
+        let table = ensure_len(&mut self.counters, length + 1)?;
         table.fill(0);
         offsets.iter().for_each(|&offset| table[offset as usize] = 1);
         let n_codes = exclusive_sums(table);
@@ -125,7 +125,7 @@ impl Ranker {
         let lowest = ordered_bits(survey.low);
         let shift =
             32u32.saturating_sub(ordered_bits(survey.high).wrapping_sub(lowest).leading_zeros());
-        let entries = room(&mut self.entries, cells.len())?;
+        let entries = ensure_len(&mut self.entries, cells.len())?;
         let numbered = entries.iter_mut().zip(cells).zip(0u64..);
         if survey.all_single {
             numbered.for_each(|((to, &cell), row)| *to = ordered_single_bits(cell) << 32 | row);
@@ -140,7 +140,7 @@ impl Ranker {
         }
         self.sort_entries()?;
 
-        let ranks = room(&mut self.ranks, cells.len())?;
+        let ranks = ensure_len(&mut self.ranks, cells.len())?;
         let mut n_distinct = 0;
         if survey.all_single {
             let mut previous = u64::MAX;
@@ -166,7 +166,8 @@ impl Ranker {
 
     #[inline(always)]
     fn sort_entries(&mut self) -> Result<()> {
-        let (spare, entries) = (room(&mut self.spare, self.entries.len())?, &mut self.entries[..]);
+        let (spare, entries) =
+            (ensure_len(&mut self.spare, self.entries.len())?, &mut self.entries[..]);
         if entries.len() <= CACHED_ENTRIES {
             sort::<32>(entries, spare);
             return Ok(());

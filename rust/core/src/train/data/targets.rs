@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Sample;
 use crate::dataset::safe_scale;
 use crate::error::{Error, Result};
-use crate::kernels::memory::{collect, gather};
+use crate::memory::{collect, gather};
 use crate::schema::Target;
 use crate::settings::Criterion;
 use crate::tree::{Measure, Slots, Summary, half_poisson_deviance};

@@ -8,7 +8,7 @@
 use super::Grower;
 use super::node::Open;
 use crate::error::Result;
-use crate::kernels::memory::collect;
+use crate::memory::collect;
 use crate::settings::Splitter;
 use crate::train::data::{Column, Training};
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::{Error, Result};
-use crate::kernels::memory::{collect, filled};
+use crate::memory::{collect, filled};
 use crate::random::{Purpose, Random};
 use crate::settings::{Algorithm, Missing, Partition, Predict};
 use crate::ties::{exceeds, heaviest};

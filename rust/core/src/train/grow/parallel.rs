@@ -3,7 +3,7 @@
 use super::Grower;
 use super::node::Open;
 use crate::error::Result;
-use crate::kernels::memory::collect;
+use crate::memory::collect;
 use crate::train::data::{Sample, Training};
 use crate::train::split::{NodeState, SMALL};
 use crate::tree::Node;

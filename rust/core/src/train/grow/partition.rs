@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::missing::divide;
 use super::node::{Open, unscale};
 use crate::error::Result;
-use crate::kernels::memory::room;
 use crate::kernels::{Simd, partition};
+use crate::memory::ensure_len;
 use crate::settings::Criterion;
 use crate::train::data::{Column, Sample, Scale, Training};
 use crate::train::split::{Candidate, Cut, CutNeighbours, SplitFinder};
@@ -63,7 +63,7 @@ impl Partitioner {
                 (Test::AtMost(f64::NAN), Some(n_left))
             }
             Cut::Subset(levels) if learns => {
-                let sides = room(&mut self.goes_right, column.missing_code as usize + 1)?;
+                let sides = ensure_len(&mut self.goes_right, column.missing_code as usize + 1)?;
                 levels.iter().for_each(|&(level, right)| sides[level as usize] = right);
                 sides[column.missing_code as usize] = missing_branch == 1;
                 let mover = Mover::new(finder, (feature, column), node, &mut self.spare)?;
@@ -202,7 +202,7 @@ impl<'a> Mover<'a> {
         while n_left + n_right < samples.len() {
             let (start, len) = (n_left + n_right, CHUNK.min(samples.len() - n_left - n_right));
             let left = &mut samples[n_left..start + len];
-            let right = &mut room(spare, n_right + len)?[n_right..];
+            let right = &mut ensure_len(spare, n_right + len)?[n_right..];
             let n_moved;
             // A call of its own, with its own copy of the state, gives the loop all the registers.
             (n_moved, state) = simd.enable(

@@ -3,7 +3,7 @@
 use super::weakest_link::Links;
 use super::{copy, grow, risks};
 use crate::error::{Result, require};
-use crate::kernels::memory::{collect, filled, gather};
+use crate::memory::{collect, filled, gather};
 use crate::settings::Folds;
 use crate::ties::exceeds;
 use crate::train::data::{Sample, Training, total_weight};

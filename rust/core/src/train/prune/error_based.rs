@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{copy, risks, uncopied};
 use crate::error::Result;
-use crate::kernels::memory::{collect, filled, probe};
+use crate::memory::{collect, filled, probe};
 use crate::train::data::{Sample, Training, total_weight};
 use crate::train::grow::{divide, unscale};
 use crate::train::split::{C45_EPSILON, SplitFinder};

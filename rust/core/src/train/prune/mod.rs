@@ -15,7 +15,7 @@ use super::data::{Sample, Training};
 use super::grow::Grower;
 use crate::dataset::Labelled;
 use crate::error::Result;
-use crate::kernels::memory::{collect, filled};
+use crate::memory::{collect, filled};
 use crate::settings::{Algorithm, Binning, Pruning};
 use crate::tree::{Summary, Tree};
 

@@ -3,7 +3,7 @@
 use super::grow;
 use crate::dataset::Labelled;
 use crate::error::Result;
-use crate::kernels::memory::{filled, probe};
+use crate::memory::{filled, probe};
 use crate::random::{Purpose, Random};
 use crate::table::Table;
 use crate::train::data::{Sample, Training};

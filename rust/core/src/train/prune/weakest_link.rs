@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use super::risks;
 use crate::error::Result;
-use crate::kernels::memory::{filled, probe, reserved};
+use crate::memory::{filled, probe, reserved};
 use crate::tree::Tree;
 
 /// One step of the pruning sequence: a subtree that collapses to a leaf.

@@ -3,8 +3,8 @@
 use super::criterion::score::Scorer;
 use super::criterion::stats::{FIRST_VALUE, WEIGHT, lane};
 use crate::error::Result;
-use crate::kernels::memory::room;
 use crate::kernels::{Lanes, Quad, Simd};
+use crate::memory::ensure_len;
 use crate::random::{Purpose, Random};
 
 /// A threshold drawn evenly from `lowest` up to `highest`.
@@ -50,7 +50,7 @@ pub(super) fn score_cuts<S: Simd>(
     if let Some(lanes) = scorer.stats.class_lanes().filter(|_| scorer.stats.n_values > 2) {
         // Neighbours use different sums, so that none waits for the one before it.
         let classes =
-            room(classes, 2 * (FIRST_VALUE + scorer.stats.n_values))?.as_chunks_mut::<2>().0;
+            ensure_len(classes, 2 * (FIRST_VALUE + scorer.stats.n_values))?.as_chunks_mut::<2>().0;
         classes.fill(Default::default());
         for (at, (cells, sample)) in cells.iter().zip(scorer.samples).enumerate() {
             let is_left = simd.load(cells).at_most(cuts);

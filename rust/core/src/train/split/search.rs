@@ -12,8 +12,8 @@ use super::features::prefetch_codes;
 use super::random::{draw_threshold, extremes, score_cuts};
 use super::state::NodeState;
 use crate::error::Result;
-use crate::kernels::memory::room;
 use crate::kernels::{Quad, Simd, prefetch};
+use crate::memory::ensure_len;
 use crate::settings::{Algorithm, Splitter};
 use crate::train::data::{Ranker, Sample, Scale, Training};
 
@@ -168,7 +168,7 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
         let (simd, columns, samples) =
             (self.simd, self.training.lanes(features), self.scorer.samples);
         let Scratch { cells, zeros_sum: sums, .. } = &mut *self.scratch;
-        let cells = room(cells, samples.len())?;
+        let cells = ensure_len(cells, samples.len())?;
         let lanes = std::array::from_fn(|lane| features[lane.min(features.len() - 1)] as usize);
         self.training.table.gather(lanes, samples.iter().map(|sample| sample.row as usize), cells);
         let (Quad(lowest), Quad(highest)) = extremes(simd, cells);

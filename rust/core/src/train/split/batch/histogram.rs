@@ -7,8 +7,8 @@
 use std::hint::select_unpredictable;
 
 use crate::error::Result;
-use crate::kernels::memory::room;
 use crate::kernels::{Codes, Lanes, Quad, Simd};
+use crate::memory::ensure_len;
 use crate::train::data::{Column, Scale, Training};
 use crate::train::split::column::categorical::Groups;
 use crate::train::split::criterion::score::Scorer;
@@ -59,7 +59,7 @@ impl Batch {
         self.features = [0, 1, 2, 3].map(|lane| features.get(lane).copied());
         self.len = scorer.samples.len();
         let (codes, rows) =
-            (room(&mut self.codes, self.len)?, scorer.samples.iter().map(|s| s.row));
+            (ensure_len(&mut self.codes, self.len)?, scorer.samples.iter().map(|s| s.row));
         let readers = Column::codes_of(columns);
         match n_lanes {
             1 => Codes::gather_lanes::<S, 1>(simd, readers, rows, codes),
@@ -111,9 +111,10 @@ impl Batch {
             self.last_buckets[at] = if has_levels { 0 } else { width >> self.shifts[at] };
             n_buckets = n_buckets.max((width >> self.shifts[at]) as usize + 1);
         }
-        room(&mut self.sums, CAPACITY)?[..(n_buckets + 1) * self.stride].fill(Quad::default());
-        room(&mut self.gains, n_buckets)?;
-        room(&mut self.upper_bounds, n_buckets)?;
+        ensure_len(&mut self.sums, CAPACITY)?[..(n_buckets + 1) * self.stride]
+            .fill(Quad::default());
+        ensure_len(&mut self.gains, n_buckets)?;
+        ensure_len(&mut self.upper_bounds, n_buckets)?;
         simd.enable(
             #[inline(always)]
             || match n_lanes {

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::histogram::Batch;
 use crate::error::Result;
-use crate::kernels::memory::room;
 use crate::kernels::{Quad, Simd};
+use crate::memory::ensure_len;
 use crate::train::split::choose::BestCut;
 use crate::train::split::column::gather::Items;
 use crate::train::split::column::numeric::{Buckets, Span};
@@ -76,12 +76,12 @@ impl Batch {
         }
         let n_chosen = self.chosen.len();
         let (positions, chosen_codes) =
-            (&self.chosen[..n_chosen], room(&mut self.chosen_codes, n_chosen)?);
+            (&self.chosen[..n_chosen], ensure_len(&mut self.chosen_codes, n_chosen)?);
         chosen_codes
             .iter_mut()
             .zip(positions)
             .for_each(|(code, &at)| *code = codes[at as usize][lane]);
-        let base = room(&mut self.base, scorer.stats.n_quads)?;
+        let base = ensure_len(&mut self.base, scorer.stats.n_quads)?;
         base.fill(Quad::default());
         for (at, sum) in self.sums[span.start * self.stride..][..self.stride].iter().enumerate() {
             base[at / 4].0[at % 4] = sum.0[lane];

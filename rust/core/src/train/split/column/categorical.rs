@@ -3,8 +3,8 @@
 use super::gather::Items;
 use super::histogram::{add, cumulate};
 use crate::error::Result;
-use crate::kernels::memory::room;
 use crate::kernels::{Quad, Simd};
+use crate::memory::ensure_len;
 use crate::ties::exceeds;
 use crate::train::data::{Sample, Targets};
 use crate::train::split::choose::BestCut;
@@ -44,8 +44,9 @@ impl Groups {
             self.group_of_level.try_reserve(missing_code as usize + 1)?;
             self.group_of_level.resize(missing_code as usize + 1, ABSENT);
         }
-        let levels = room(&mut self.levels, items.codes.len().min(missing_code as usize + 1) + 1)?;
-        let group_of_item = room(&mut self.group_of_item, items.codes.len())?;
+        let levels =
+            ensure_len(&mut self.levels, items.codes.len().min(missing_code as usize + 1) + 1)?;
+        let group_of_item = ensure_len(&mut self.group_of_item, items.codes.len())?;
         let mut len = 0;
         for (group, &level) in group_of_item.iter_mut().zip(items.codes) {
             let known = &mut self.group_of_level[level as usize];
@@ -57,7 +58,7 @@ impl Groups {
         }
         levels[..len].iter().for_each(|&level| self.group_of_level[level as usize] = ABSENT);
         self.len = len;
-        let sums = room(&mut self.sums, len * scorer.stats.n_quads)?;
+        let sums = ensure_len(&mut self.sums, len * scorer.stats.n_quads)?;
         sums.fill(Quad::default());
         let grouped = Items { codes: group_of_item, ..items };
         scorer.accumulate::<S, Q>(simd, grouped, sums, |_, group| group as usize);
@@ -72,8 +73,8 @@ impl Groups {
         summed: impl ExactSizeIterator<Item = (u32, T)>,
         copy: impl Fn(T, &mut [Quad]),
     ) -> Result<()> {
-        let (n_quads, levels) = (scorer.stats.n_quads, room(&mut self.levels, summed.len())?);
-        let (sums, mut len) = (room(&mut self.sums, summed.len() * n_quads)?, 0);
+        let (n_quads, levels) = (scorer.stats.n_quads, ensure_len(&mut self.levels, summed.len())?);
+        let (sums, mut len) = (ensure_len(&mut self.sums, summed.len() * n_quads)?, 0);
         sums.fill(Quad::default());
         for (level, source) in summed {
             let sum = &mut sums[len * n_quads..][..n_quads];
@@ -144,7 +145,7 @@ impl Groups {
 
     fn principal_axis(&mut self, scorer: &Scorer<'_>) -> Result<Vec<f64>> {
         let (n_quads, n_values) = (scorer.stats.n_quads, scorer.stats.n_values);
-        let centred = room(&mut self.centred, self.len * n_values)?;
+        let centred = ensure_len(&mut self.centred, self.len * n_values)?;
         for (row, sum) in centred.chunks_exact_mut(n_values).zip(self.sums.chunks_exact(n_quads)) {
             for (at, value) in (FIRST_VALUE..).zip(row) {
                 *value =
@@ -188,7 +189,7 @@ impl Groups {
         best_cut: &mut BestCut,
     ) -> Result<()> {
         let n_quads = scorer.stats.n_quads;
-        let lefts = room(&mut self.lefts, (self.len - 1).next_multiple_of(4) * n_quads)?;
+        let lefts = ensure_len(&mut self.lefts, (self.len - 1).next_multiple_of(4) * n_quads)?;
         lefts.fill(Quad::default());
         for (left, &key) in lefts.chunks_exact_mut(n_quads).zip(&self.order) {
             add(simd, left, &self.sums[key as u32 as usize * n_quads..][..n_quads]);
@@ -208,7 +209,7 @@ impl Groups {
     ) -> Result<()> {
         let (n_quads, n_cuts) = (scorer.stats.n_quads, (1usize << (self.len - 1)) - 1);
         let gray = |at: u32| (at + 1) ^ ((at + 1) >> 1);
-        let lefts = room(&mut self.lefts, n_cuts.next_multiple_of(4) * n_quads)?;
+        let lefts = ensure_len(&mut self.lefts, n_cuts.next_multiple_of(4) * n_quads)?;
         lefts.fill(Quad::default());
         for at in 0..n_cuts {
             // A Gray code is its mirror image in the previous block, plus one new place.
@@ -231,7 +232,7 @@ impl Groups {
         code: impl Fn(u32) -> u32,
         best_cut: &mut BestCut,
     ) -> Result<()> {
-        let gains = room(&mut self.gains, n_cuts.div_ceil(4))?;
+        let gains = ensure_len(&mut self.gains, n_cuts.div_ceil(4))?;
         if scorer.gains::<S, Q>(simd, &self.lefts, gains) > best_cut.to_beat {
             for (at, left) in self.lefts.chunks_exact(scorer.stats.n_quads).take(n_cuts).enumerate()
             {

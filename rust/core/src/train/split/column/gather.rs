@@ -2,7 +2,7 @@
 
 use super::sparse::NodeRows;
 use crate::error::Result;
-use crate::kernels::memory::room;
+use crate::memory::ensure_len;
 use crate::train::data::{Column, Sample};
 
 /// Codes, each with the position of its sample in the node.
@@ -44,7 +44,7 @@ impl Gatherer {
     pub fn gather(&mut self, column: &Column, samples: &[Sample]) -> Result<&mut [u32]> {
         (self.len, self.has_positions) = (samples.len(), false);
         self.missing.clear();
-        let (out, codes) = (room(&mut self.codes, self.len)?, column.codes.reader());
+        let (out, codes) = (ensure_len(&mut self.codes, self.len)?, column.codes.reader());
         match &column.stored_rows {
             None => out
                 .iter_mut()
@@ -75,8 +75,8 @@ impl Gatherer {
             return Ok(false);
         }
         let (codes, positions) = (
-            room(&mut self.codes, stored.len() + 1)?,
-            room(&mut self.positions, stored.len() + 1)?,
+            ensure_len(&mut self.codes, stored.len() + 1)?,
+            ensure_len(&mut self.positions, stored.len() + 1)?,
         );
         let (reader, mut len) = (column.codes.reader(), 0);
         for (at, &row) in stored.iter().enumerate() {
@@ -101,8 +101,8 @@ impl Gatherer {
     /// Moves the items whose code is `missing_code` to [`Self::missing`].
     #[inline(always)]
     pub(crate) fn set_missing_aside(&mut self, missing_code: u32) -> Result<()> {
-        let positions = room(&mut self.positions, self.len)?;
-        let missing = room(&mut self.missing, self.len)?;
+        let positions = ensure_len(&mut self.positions, self.len)?;
+        let missing = ensure_len(&mut self.missing, self.len)?;
         let (codes, mut n_known) = (&mut self.codes[..self.len], 0);
         for index in 0..codes.len() {
             let code = codes[index];

@@ -3,7 +3,7 @@
 
 use super::gather::Items;
 use crate::error::Result;
-use crate::kernels::memory::room;
+use crate::memory::ensure_len;
 use crate::train::data::{Sample, Targets};
 use crate::train::split::choose::BestCut;
 use crate::train::split::criterion::score::Scorer;
@@ -44,12 +44,12 @@ impl Medians {
         summary: &mut Summary,
     ) -> Result<()> {
         let (len, n_outputs) = (samples.len(), summary.value.len());
-        let ranks = room(&mut self.ranks, len * n_outputs)?.chunks_exact_mut(len);
-        let sorted = room(&mut self.sorted, len * n_outputs)?.chunks_exact_mut(len);
+        let ranks = ensure_len(&mut self.ranks, len * n_outputs)?.chunks_exact_mut(len);
+        let sorted = ensure_len(&mut self.sorted, len * n_outputs)?.chunks_exact_mut(len);
         let mut loss = 0.0;
         self.centres.clear();
         for (output, (ranks, sorted)) in ranks.zip(sorted).enumerate() {
-            let keyed = room(&mut self.keyed, len)?;
+            let keyed = ensure_len(&mut self.keyed, len)?;
             for ((position, sample), key) in (0..).zip(samples).zip(keyed.iter_mut()) {
                 *key = (targets.of_row(sample.row)[output], position);
             }
@@ -139,7 +139,8 @@ impl Medians {
             (rank + 1, [weight, weight * sorted[rank]])
         };
         let size = len.next_power_of_two();
-        let (left, all) = (room(&mut self.left, size + 1)?, room(&mut self.all, size + 1)?);
+        let (left, all) =
+            (ensure_len(&mut self.left, size + 1)?, ensure_len(&mut self.all, size + 1)?);
         left.fill([0.0; 2]);
         all.fill([0.0; 2]);
         self.order.iter().map(|&key| entry(key)).for_each(|(at, mass)| all[at] = mass);

@@ -4,7 +4,7 @@ use super::categorical::chance_variance;
 use super::{ColumnSearch, Tools};
 use crate::error::Result;
 use crate::kernels::Simd;
-use crate::kernels::memory::{collect, gather};
+use crate::memory::{collect, gather};
 use crate::settings::{Branching, Criterion, Evaluate};
 use crate::train::data::{Column, Scale};
 use crate::train::split::choose::{BestCut, Candidate};

@@ -7,8 +7,8 @@ use super::gather::Items;
 use super::histogram::cumulate;
 use crate::counting::exclusive_sums;
 use crate::error::Result;
-use crate::kernels::memory::room;
 use crate::kernels::{Lanes, Quad, Simd};
+use crate::memory::ensure_len;
 use crate::train::split::choose::BestCut;
 use crate::train::split::criterion::score::Scorer;
 use crate::train::split::criterion::stats::{COUNT, FIRST_VALUE, WEIGHT, lane, quads};
@@ -109,7 +109,7 @@ impl Buckets {
         let n_buckets = if is_ranked { len } else { (width >> shift) + 1 };
         let n_groups = n_buckets.div_ceil(4);
 
-        let sums = room(&mut self.sums, (1 + 4 * n_groups) * n_quads)?;
+        let sums = ensure_len(&mut self.sums, (1 + 4 * n_groups) * n_quads)?;
         sums.fill(Quad::default());
         let (first, buckets) = sums.split_at_mut(n_quads);
         if let Some(base) = base {
@@ -129,12 +129,12 @@ impl Buckets {
         }
         cumulate(simd, sums, n_quads);
 
-        let gains = room(&mut self.gains, n_groups)?;
+        let gains = ensure_len(&mut self.gains, n_groups)?;
         let mut upper_bound = scorer.gains::<S, Q>(simd, &sums[n_quads..], gains);
         if best_cut.n_cuts.is_none() {
             best_cut.expect(upper_bound);
         }
-        let bounds = room(&mut self.bounds, n_groups)?;
+        let bounds = ensure_len(&mut self.bounds, n_groups)?;
         if shift > 0 && is_bounded {
             upper_bound = upper_bound.max(scorer.bounds::<S, Q>(simd, sums, bounds));
         } else if shift > 0 {
@@ -188,14 +188,14 @@ impl Buckets {
         to_beat: f64,
     ) -> Result<()> {
         let bucket = |code: u32| ((code - low) >> shift) as usize;
-        let ends = room(&mut self.ends, n_buckets.next_multiple_of(4))?;
+        let ends = ensure_len(&mut self.ends, n_buckets.next_multiple_of(4))?;
         for (flags, bounds) in ends.as_chunks_mut::<4>().0.iter_mut().zip(&self.bounds) {
             *flags = bounds.0.map(|bound| u32::from(bound > to_beat));
         }
         if !ends.contains(&1) {
             return Ok(());
         }
-        let chosen = room(&mut self.chosen, items.codes.len() + 1)?;
+        let chosen = ensure_len(&mut self.chosen, items.codes.len() + 1)?;
         let mut n_chosen = 0;
         for (index, &code) in (0..).zip(items.codes) {
             chosen[n_chosen] = index;
@@ -206,7 +206,7 @@ impl Buckets {
         chosen.clone().for_each(|(code, _)| ends[bucket(code)] += 1);
         exclusive_sums(ends);
         let (codes, positions) =
-            (room(&mut self.codes, n_chosen)?, room(&mut self.positions, n_chosen)?);
+            (ensure_len(&mut self.codes, n_chosen)?, ensure_len(&mut self.positions, n_chosen)?);
         for (code, index) in chosen {
             let next = &mut ends[bucket(code)];
             (codes[*next as usize], positions[*next as usize]) =

@@ -1,7 +1,7 @@
 //! Finds a node's rows among a sparse column's, and rules most such columns out unread.
 
 use crate::error::Result;
-use crate::kernels::memory::room;
+use crate::memory::ensure_len;
 use crate::train::data::Sample;
 use crate::train::split::criterion::score::{Loss, Scorer};
 use crate::train::split::criterion::stats::{FIRST_VALUE, Values, WEIGHT};
@@ -32,7 +32,7 @@ impl NodeRows {
         n_rows: usize,
         scorer: Option<&Scorer<'_>>,
     ) -> Result<()> {
-        room(&mut self.by_row, n_rows)?;
+        ensure_len(&mut self.by_row, n_rows)?;
         self.rows.drain(..).for_each(|row| self.by_row[row as usize] = NodeRow::default());
         self.rows.try_reserve(samples.len())?;
         self.rows.extend(samples.iter().map(|sample| sample.row));

@@ -4,8 +4,8 @@
 //! the weight of each class present at the node, or the weighted target of each output.
 
 use crate::error::Result;
-use crate::kernels::memory::room;
 use crate::kernels::{Lanes, Quad, Simd};
+use crate::memory::ensure_len;
 use crate::settings::Criterion;
 use crate::train::data::{Sample, Targets, Training};
 use crate::tree::{Measure, Slots, Summary, half_poisson_deviance};
@@ -142,7 +142,7 @@ impl NodeStats {
         let (values, is_count) = (simd.set([0.0, 0.0, 1.0, 1.0]), simd.set([1.0, 0.0, 0.0, 0.0]));
         let (is_weight, unsigned) =
             (simd.set([0.0, 1.0, 0.0, 0.0]), simd.set([!0, !0, !0, !0 >> 1].map(f64::from_bits)));
-        for (row, sample) in room(&mut self.rows, samples.len())?.iter_mut().zip(samples) {
+        for (row, sample) in ensure_len(&mut self.rows, samples.len())?.iter_mut().zip(samples) {
             let deviation = simd.splat(targets[sample.row as usize]) - simd.splat(centre);
             let weighed = (deviation * values + is_weight) * simd.splat(sample.weight);
             let lanes = weighed.and(unsigned) + is_count;
@@ -226,8 +226,8 @@ impl NodeStats {
 
     /// Takes time in proportion to the samples, however many classes there are.
     fn weigh_classes(&mut self, targets: &Targets, samples: &[Sample]) -> Result<()> {
-        let weights = room(&mut self.class_weights, targets.width)?;
-        let present = room(&mut self.present, targets.width + 1)?;
+        let weights = ensure_len(&mut self.class_weights, targets.width)?;
+        let present = ensure_len(&mut self.present, targets.width + 1)?;
         let (mut n_present, mut weight) = (0, 0.0);
         for sample in samples {
             weight += sample.weight;
@@ -252,7 +252,7 @@ impl NodeStats {
     #[inline(always)]
     fn fill_classes(&mut self, targets: &Targets, samples: &[Sample]) -> Result<()> {
         let n_quads = self.start(Values::Classes, self.summary.value.len());
-        let lanes = room(&mut self.class_lanes, targets.width)?;
+        let lanes = ensure_len(&mut self.class_lanes, targets.width)?;
         self.squares = 0.0;
         for (lane, (&(slot, share), &weight)) in
             (FIRST_VALUE..).zip(self.summary.value.iter().zip(&self.weights))
@@ -262,7 +262,7 @@ impl NodeStats {
         }
         self.is_one_hot = targets.measure.n_outputs == 1;
         if !self.is_one_hot {
-            let rows = room(&mut self.rows, samples.len() * n_quads)?;
+            let rows = ensure_len(&mut self.rows, samples.len() * n_quads)?;
             rows.fill(Quad::default());
             for (position, (row, sample)) in rows.chunks_exact_mut(n_quads).zip(samples).enumerate()
             {
@@ -286,7 +286,7 @@ impl NodeStats {
         }
         let (n_outputs, poisson) = (first.len(), targets.measure.criterion == Criterion::Poisson);
         let n_quads = self.start(Values::Outputs, n_outputs);
-        let rows = room(&mut self.rows, samples.len() * n_quads)?;
+        let rows = ensure_len(&mut self.rows, samples.len() * n_quads)?;
         for (position, (row, sample)) in rows.chunks_exact_mut(n_quads).zip(samples).enumerate() {
             row.fill(Quad::default());
             (row[0].0[COUNT], row[0].0[WEIGHT]) = (share_at(&self.shares, position), sample.weight);

@@ -1,11 +1,20 @@
 //! Allocation that fails with an error, and not an abort.
+//!
+//! Rust aborts the process when an allocation is refused, which would take a whole Python session
+//! or service with it. So whatever grows with the input is allocated here. The module is public
+//! only for the bindings, and is no part of the crate's stable interface.
 
-use super::pages::prepare_pages;
+#[allow(unsafe_code)]
+mod pages;
+
+use pages::prepare_pages;
+
 use crate::error::{Error, Result};
 
-/// Lengthens a scratch buffer to at least `len`, and returns its first `len` items.
+/// Lengthens a scratch buffer to at least `len`, and returns its first `len` items. Those that it
+/// had before keep their old values.
 #[inline(always)]
-pub(crate) fn room<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Result<&mut [T]> {
+pub(crate) fn ensure_len<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Result<&mut [T]> {
     #[cold]
     fn lengthen<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Result<()> {
         buffer.try_reserve(len - buffer.len())?;
@@ -71,7 +80,7 @@ pub struct Headroom {
 }
 
 impl Headroom {
-    /// Counts allocations that are about to be made.
+    /// Counts allocations that are about to be made. Every 1,024, it checks for 40 MB to spare.
     #[inline(always)]
     pub fn spend(&mut self, n_allocations: usize) -> Result<()> {
         self.n_allocations += n_allocations;
