@@ -18,7 +18,7 @@ impl TreeSettings {
             "cannot be 'surrogate' with branching='multiway': a surrogate mimics a two-way split",
         )?;
         require(
-            !(multiway && self.criterion == Criterion::AbsoluteError),
+            !multiway || self.criterion.is_additive(),
             "branching",
             "must be 'binary' with criterion='absolute_error'",
         )?;

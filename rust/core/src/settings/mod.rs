@@ -2,6 +2,8 @@
 //! [`TreeSettings`].
 
 mod check;
+pub(crate) mod criterion;
+pub(crate) mod rules;
 
 use serde::{Deserialize, Serialize};
 

@@ -7,7 +7,7 @@ use super::data::{Column, Sample, Scale, Training, midpoint};
 use super::split::{Candidate, Cut, SplitFinder};
 use crate::error::Result;
 use crate::memory::{filled, gather, probe};
-use crate::settings::{Algorithm, Binning, Criterion, TreeSettings};
+use crate::settings::{Binning, Criterion, TreeSettings};
 
 /// How many quantile bins ID3 uses when MDL leaves it no column.
 const FALLBACK_BINS: usize = 10;
@@ -44,7 +44,8 @@ pub(crate) fn bin_columns(
     };
     match binning {
         Binning::Mdl(n_bins)
-            if training.settings.algorithm == Algorithm::Id3 && !binned.iter().any(varies) =>
+            if training.settings.algorithm.falls_back_to_quantile_bins()
+                && !binned.iter().any(varies) =>
         {
             bin_columns(training, samples, Binning::Quantile(n_bins.unwrap_or(FALLBACK_BINS)))
         }

@@ -22,7 +22,8 @@ use crate::model::Model;
 use crate::parallel::{Job, Runner};
 use crate::random::tree_seeds;
 use crate::schema::Feature;
-use crate::settings::{Algorithm, Binning, Branching, Missing, Pruning, TreeSettings};
+use crate::settings::rules::ThresholdRule;
+use crate::settings::{Binning, Branching, Missing, Pruning, TreeSettings};
 use crate::tree::Helpers;
 use binning::{bin_columns, bin_each_level};
 use data::{Column, Sample, Scale, Targets, Training, encode_columns};
@@ -89,7 +90,7 @@ fn fit_trees(
     let (table, n_rows) = (data.rows.table, data.rows.table.n_rows());
     let targets = Targets::new(data.schema.target.clone(), data.rows.targets, settings.criterion)?;
     let mut weights = Weights::new(data.weights, n_rows)?;
-    if settings.algorithm == Algorithm::C45
+    if settings.algorithm.counts_weight_as_rows()
         || matches!(settings.pruning, Some(Pruning::ErrorBased { .. }))
     {
         weights.rescale_to_rows();
@@ -109,7 +110,9 @@ fn fit_trees(
             *column = bin_each_level(column, &samples)?;
         }
     }
-    if settings.algorithm == Algorithm::C45 && weights.values.contains(&0.0) {
+    if settings.algorithm.threshold_rule() == ThresholdRule::TrainingValue
+        && weights.values.contains(&0.0)
+    {
         let mut ranked = columns.iter_mut().filter(|column| matches!(column.scale, Scale::Ranks));
         ranked.try_for_each(|column| column.forget_weightless(&weights.values))?;
     }
@@ -153,7 +156,7 @@ fn fit_trees(
             Some(sampler) => fill_drawn(&mut grower.samples, &targets, sampler, seed, counts)?,
             None => all_rows(&mut grower.samples)?,
         }
-        if settings.algorithm == Algorithm::Cart
+        if settings.algorithm.drops_blank_rows()
             && matches!(settings.missing, Missing::Surrogate(_))
         {
             drop_blank_rows(&mut grower.samples, &columns);

@@ -3,7 +3,6 @@
 mod summary;
 mod walk;
 
-pub(crate) use summary::half_poisson_deviance;
 pub use summary::{Measure, Slots, Summary, entropy};
 pub use walk::{Helpers, Route, Visit};
 

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::settings::Criterion;
+use crate::settings::criterion::x_log2_x;
 
 /// A sparse prediction: `(slot, value)` pairs in slot order. See [`crate::Target`] for slots.
 pub type Slots = SmallVec<[(u32, f64); 2]>;
@@ -55,13 +56,13 @@ impl Measure {
     /// A [`Summary::impurity`] in the user's units.
     pub fn unscaled(&self, impurity: f64) -> f64 {
         let once = impurity * self.target_scale;
-        if self.criterion == Criterion::SquaredError { once * self.target_scale } else { once }
+        if self.criterion.squares_the_unit() { once * self.target_scale } else { once }
     }
 
     /// Converts a limit on impurity to the unit of [`Summary::impurity`].
     pub(crate) fn scaled(&self, impurity: f64) -> f64 {
         let once = impurity / self.target_scale;
-        if self.criterion == Criterion::SquaredError { once / self.target_scale } else { once }
+        if self.criterion.squares_the_unit() { once / self.target_scale } else { once }
     }
 
     /// What pruning counts against a leaf: its misclassified weight, or else its weighted impurity.
@@ -77,12 +78,7 @@ impl Measure {
     #[inline]
     pub fn of_classes(&self, shares: &[(u32, f64)]) -> f64 {
         let shares = shares.iter().map(|&(_, share)| share);
-        let total: f64 = match self.criterion {
-            Criterion::Gini => shares.map(|p| p * (1.0 - p)).sum(),
-            Criterion::Misclassification => 1.0 - shares.fold(0.0, f64::max),
-            _ => 0.0 - shares.map(x_log2_x).sum::<f64>(),
-        };
-        total / self.n_outputs as f64
+        self.criterion.impurity(shares) / self.n_outputs as f64
     }
 
     /// The summary of all the rows of `children`. Medians cannot be merged, so trees that use them
@@ -115,27 +111,12 @@ impl Measure {
     }
 
     fn deviance(&self, y: f64, mean: f64) -> f64 {
-        let (y, mean) = (y / self.target_scale, mean / self.target_scale);
-        match self.criterion {
-            Criterion::Poisson => half_poisson_deviance(y, mean),
-            _ => (y - mean) * (y - mean),
-        }
+        self.criterion.deviance(y / self.target_scale, mean / self.target_scale)
     }
-}
-
-/// `x log2 x`, and 0 at 0. Logarithms come from `libm`, so every platform gets the same bits.
-#[inline]
-pub(crate) fn x_log2_x(x: f64) -> f64 {
-    if x > 0.0 { x * libm::log2(x) } else { 0.0 }
 }
 
 /// The entropy in bits of parts with these weights.
 pub fn entropy(parts: impl Iterator<Item = f64> + Clone) -> f64 {
     let total: f64 = parts.clone().sum();
     0.0 - parts.map(|part| x_log2_x(part / total)).sum::<f64>()
-}
-
-pub(crate) fn half_poisson_deviance(y: f64, mean: f64) -> f64 {
-    // Rounding can take it below 0 where the two are nearly equal.
-    if y > 0.0 { (y * libm::log(y / mean) - (y - mean)).max(0.0) } else { mean }
 }

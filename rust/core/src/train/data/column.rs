@@ -9,7 +9,8 @@ use crate::memory::{collect, ensure_len, filled, gather, probe};
 use crate::parallel::Job;
 use crate::precision::before_rounding;
 use crate::schema::Feature;
-use crate::settings::{Algorithm, Missing, Splitter, TreeSettings};
+use crate::settings::rules::ThresholdRule;
+use crate::settings::{Missing, Splitter, TreeSettings};
 use crate::table::{Order, Table};
 
 /// Columns are copied out of a table in groups of about this many cells, so that a row-major table
@@ -147,7 +148,7 @@ pub(crate) fn encode_columns(
         allows_missing: settings.missing != Missing::Error,
         keeps_values: settings.splitter == Splitter::Random
             || settings.binning.is_some()
-            || settings.algorithm == Algorithm::C45,
+            || settings.algorithm.threshold_rule() == ThresholdRule::TrainingValue,
     };
     let (n_rows, n_columns) = (table.n_rows(), table.n_columns());
     probe(n_columns * COLUMN_BYTES)?;

@@ -8,7 +8,8 @@ use crate::error::{Error, Result};
 use crate::memory::{collect, gather};
 use crate::schema::Target;
 use crate::settings::Criterion;
-use crate::tree::{Measure, Slots, Summary, half_poisson_deviance};
+use crate::settings::criterion::Loss;
+use crate::tree::{Measure, Slots, Summary};
 
 #[derive(Clone)]
 pub(crate) struct Targets {
@@ -23,7 +24,7 @@ pub(crate) struct Targets {
 
 impl Targets {
     pub fn new(target: Target, values: &[f64], criterion: Criterion) -> Result<Self> {
-        if criterion == Criterion::Poisson {
+        if criterion.loss() == Loss::Poisson {
             if values.iter().any(|&y| y < 0.0) {
                 let problem = "Some value(s) of y are negative, which criterion='poisson' forbids";
                 return Err(Error::Input(problem.into()));
@@ -91,10 +92,8 @@ impl Targets {
     /// The loss of a published prediction, in the engine's scale. It matches [`Measure::risk`].
     pub fn loss(&self, prediction: &mut [f64], truth: &[f64]) -> f64 {
         prediction.iter_mut().for_each(|value| *value /= self.measure.target_scale);
-        let of_output: fn(f64, f64) -> f64 = match self.measure.criterion {
-            Criterion::AbsoluteError => |y, guess| (y - guess).abs(),
-            Criterion::Poisson => |y, guess| half_poisson_deviance(y, guess.max(f64::MIN_POSITIVE)),
-            _ => return self.target.loss(prediction, truth),
+        let Some(of_output) = self.measure.criterion.held_out_loss() else {
+            return self.target.loss(prediction, truth);
         };
         truth.iter().zip(&*prediction).map(|(&y, &guess)| of_output(y, guess)).sum::<f64>()
             / truth.len() as f64

@@ -5,10 +5,10 @@ use std::ops::Range;
 use crate::error::{Error, Result};
 use crate::memory::{collect, filled};
 use crate::random::{Purpose, Random};
-use crate::settings::{Algorithm, Missing, Partition, Predict};
+use crate::settings::{Missing, Partition, Predict};
 use crate::ties::{exceeds, heaviest};
 use crate::train::data::{Sample, Training};
-use crate::train::split::{C45_EPSILON, SplitFinder, find_surrogates};
+use crate::train::split::{SplitFinder, find_surrogates};
 use crate::tree::{Route, Split, Unknown};
 
 /// The fractions of rows that one generation of a tree may hold: this many, or 16 per row.
@@ -146,8 +146,7 @@ impl Routing<'_> {
     /// allowance, the lightest are drawn a branch as well, which gives each its share on average.
     fn spread(&mut self, partition: Partition, shares: &[f64], seed: u64) -> Result<()> {
         let training = self.training;
-        let least =
-            if self.training.settings.algorithm == Algorithm::C45 { C45_EPSILON } else { 0.0 };
+        let least = training.settings.algorithm.negligible_share();
         self.parts =
             shares.iter().copied().enumerate().filter(|&(_, share)| share > least).collect();
         let n_missing = self.branches.iter().filter(|&&branch| branch == UNROUTED).count();

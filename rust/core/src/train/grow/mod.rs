@@ -21,13 +21,10 @@ use crate::error::{Error, Result};
 use crate::kernels::{Simd, with_simd};
 use crate::memory::{Headroom, reserved};
 use crate::random::{Purpose, Random};
-use crate::settings::{Algorithm, Branching, Criterion, Missing, Partition, Splitter};
+use crate::settings::{Branching, Missing, Partition, Splitter};
 use crate::tree::{Node, Tree};
 use node::{Open, constrained_value};
 use partition::{Partitioner, THRESHOLD_BATCH};
-
-/// Peeling this few rows off one by one costs little, so their ties are settled as in scikit-learn.
-const SHORT_CHAIN: usize = 16;
 
 /// Grows trees, reusing its buffers from one to the next.
 #[derive(Default)]
@@ -159,13 +156,8 @@ impl Grower {
         let mut best = None;
         if !is_pure && stop::may_split(training, self.finder.summary(), open.state.depth) {
             best = self.finder.best(simd, training, samples, &mut open.state)?;
-            let may_stall = match training.settings.criterion {
-                Criterion::Misclassification => true,
-                Criterion::AbsoluteError => samples.len() > SHORT_CHAIN,
-                _ => false,
-            };
-            if may_stall {
-                best = self.finder.break_stalemate(training, samples, open.state, best)?;
+            if let Some(smooth) = training.settings.criterion.tie_breaker(samples.len()) {
+                best = self.finder.break_stalemate(training, samples, open.state, best, smooth)?;
             }
         }
         let best = best.filter(|best| training.suffices(best.gain));
@@ -253,8 +245,9 @@ impl Grower {
 
 fn is_plain(training: &Training<'_>) -> bool {
     let settings = training.settings;
-    matches!(settings.criterion, Criterion::Gini | Criterion::SquaredError)
-        && settings.algorithm != Algorithm::C45
+    settings.criterion.is_variance()
+        && !settings.algorithm.counts_weight_as_rows()
+        && !settings.algorithm.restrains_numeric_cuts()
         && (settings.splitter == Splitter::Best || settings.binning.is_none())
         && settings.branching == Branching::Binary
         && !settings.is_monotonic()

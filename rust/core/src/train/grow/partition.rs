@@ -7,7 +7,6 @@ use super::node::{Open, unscale};
 use crate::error::Result;
 use crate::kernels::{Simd, partition};
 use crate::memory::ensure_len;
-use crate::settings::Criterion;
 use crate::train::data::{Column, Sample, Scale, Training};
 use crate::train::split::{Candidate, Cut, CutNeighbours, SplitFinder};
 use crate::tree::{Node, Split, Test, Unknown};
@@ -43,8 +42,7 @@ impl Partitioner {
         let (range, state) = (open.samples.clone(), open.state);
         let (settings, column) = (training.settings, &training.columns[feature as usize]);
         let learns = settings.missing.evaluate().is_none();
-        let is_derivable =
-            settings.criterion != Criterion::AbsoluteError && settings.monotonic_cst.is_empty();
+        let is_derivable = settings.criterion.is_additive() && settings.monotonic_cst.is_empty();
         let summary =
             (!learns || !is_derivable).then(|| unscale(training, finder.summary(), state.bounds));
         let node = &mut samples[range.clone()];

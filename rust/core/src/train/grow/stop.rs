@@ -1,17 +1,16 @@
 //! The rules that make a node a leaf before it is searched.
 
-use crate::settings::{Algorithm, TreeSettings};
+use crate::settings::TreeSettings;
+use crate::settings::rules::C45_EPSILON;
 use crate::train::data::Training;
-use crate::train::split::C45_EPSILON;
 use crate::tree::Summary;
 
 #[inline(always)]
 pub(super) fn may_split(training: &Training<'_>, node: &Summary, depth: usize) -> bool {
     let (settings, measure) = (training.settings, training.targets.measure);
-    // C4.5 counts weight where the others count rows.
-    let is_c45 = settings.algorithm == Algorithm::C45;
-    has_room(settings, if is_c45 { node.weight } else { node.rows }, depth)
-        && (!is_c45 || measure.risk(node) >= C45_EPSILON)
+    let size = if settings.algorithm.counts_weight_as_rows() { node.weight } else { node.rows };
+    has_room(settings, size, depth)
+        && settings.algorithm.least_risk().is_none_or(|least| measure.risk(node) >= least)
         && (settings.min_impurity == 0.0 || node.impurity > measure.scaled(settings.min_impurity))
         && (training.prunable_risk == 0.0 || measure.risk(node) > training.prunable_risk)
 }
@@ -19,7 +18,7 @@ pub(super) fn may_split(training: &Training<'_>, node: &Summary, depth: usize) -
 /// Whether [`may_split`] asks more than [`has_room`] does.
 pub(super) fn needs_summary(training: &Training<'_>) -> bool {
     let settings = training.settings;
-    settings.algorithm == Algorithm::C45
+    !settings.algorithm.is_standard()
         || settings.min_impurity != 0.0
         || training.prunable_risk != 0.0
 }

@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use super::{copy, risks, uncopied};
 use crate::error::Result;
 use crate::memory::{collect, filled, probe};
+use crate::settings::rules::C45_EPSILON;
 use crate::train::data::{Sample, Training, total_weight};
 use crate::train::grow::{divide, unscale};
-use crate::train::split::{C45_EPSILON, SplitFinder};
+use crate::train::split::SplitFinder;
 use crate::tree::{Measure, Node, Split, Summary, Tree};
 
 /// A simpler tree wins unless it is expected to make this many more errors.

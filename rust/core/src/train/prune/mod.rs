@@ -16,7 +16,7 @@ use super::grow::Grower;
 use crate::dataset::Labelled;
 use crate::error::Result;
 use crate::memory::{collect, filled};
-use crate::settings::{Algorithm, Binning, Pruning};
+use crate::settings::{Binning, Pruning};
 use crate::tree::{Summary, Tree};
 
 /// Builds the finished tree of `grower.samples`, with its cost-complexity table if it has one.
@@ -58,10 +58,7 @@ fn grow(training: &Training<'_>, grower: &mut Grower, seed: u64) -> Result<Tree>
         _ => Cow::Borrowed(training.columns),
     };
     let tree = grower.grow(&Training { columns: &columns, ..*training }, seed)?;
-    match training.settings.algorithm {
-        Algorithm::C45 => error_based::collapse(tree),
-        _ => Ok(tree),
-    }
+    if training.settings.algorithm.collapses() { error_based::collapse(tree) } else { Ok(tree) }
 }
 
 /// Each node's `risk`. A split that copies rows into all its branches would count their errors

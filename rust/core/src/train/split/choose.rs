@@ -1,16 +1,9 @@
 //! Picks a node's split from its columns' candidates.
 
-use crate::settings::{Algorithm, Criterion, Evaluate};
+use crate::settings::Evaluate;
 use crate::ties::TIE;
 use crate::train::data::{Column, Scale, Training};
 use crate::tree::Summary;
-
-/// Weka's tolerance on weights and on gains per unit of weight. It also absorbs the rounding of
-/// fractional row counts everywhere.
-pub(crate) const C45_EPSILON: f64 = 1e-6;
-
-/// The share of a node's impurity by which a later cut must win, in scikit-learn's preset.
-pub(super) const TOLERANCE: f64 = 1e-11;
 
 /// How a column divides a node's known rows.
 pub(crate) enum Cut {
@@ -107,15 +100,11 @@ impl Chooser {
     #[inline(always)]
     pub fn new(training: &Training<'_>, node: &Summary) -> Self {
         let (settings, impurity) = (training.settings, node.impurity * node.weight);
-        let (tolerance, to_beat) = match settings.algorithm {
-            Algorithm::Standard => (TOLERANCE * impurity, f64::NEG_INFINITY),
-            Algorithm::Id3 => (1e-9 * node.weight, 1e-6 * node.weight),
-            Algorithm::C45 => (C45_EPSILON * node.weight, C45_EPSILON * node.weight),
-            Algorithm::Cart => (1e-9 * impurity, 1e-9 * impurity),
-        };
+        let tolerance = settings.algorithm.tolerance(node.weight, impurity);
+        let to_beat = settings.algorithm.least_gain(node.weight, impurity);
         let is_rescaled = settings.missing.evaluate() == Some(Evaluate::Ignore);
         let ceiling = if is_rescaled { f64::INFINITY } else { impurity };
-        let all = (training.targets.measure.criterion == Criterion::GainRatio).then(Vec::new);
+        let all = training.targets.measure.criterion.ranks_by_ratio().then(Vec::new);
         Self { tolerance, to_beat, ceiling, weight: node.weight, best: None, all }
     }
 
@@ -159,29 +148,21 @@ fn best_ratio(
     weight: f64,
     tolerance: f64,
 ) -> Option<Candidate> {
-    let is_c45 = training.settings.algorithm == Algorithm::C45;
-    // C4.5 keeps columns with very many levels out of the average, unless there are no others.
+    let rules = training.settings.algorithm.ratio_rules(training.root_rows, weight, tolerance);
     let is_wide = |column: &Column| {
-        let threshold = 0.3 * training.root_rows as f64 - C45_EPSILON;
-        is_c45
-            && !matches!(column.scale, Scale::Ranks)
-            && f64::from(column.missing_code) >= threshold
+        !matches!(column.scale, Scale::Ranks) && f64::from(column.missing_code) >= rules.many_levels
     };
     let all_wide = training.columns.iter().all(is_wide);
     let averaged =
         all.iter().filter(|c| all_wide || !is_wide(&training.columns[c.feature as usize]));
     let (sum, count) = averaged.fold((0.0, 0.0), |(sum, count), c| (sum + c.merit, count + 1.0));
-    let (slack, margin, mut to_beat) = match is_c45 {
-        true => (1e-3 * weight, C45_EPSILON, C45_EPSILON),
-        false => (tolerance, 1e-11, f64::NEG_INFINITY),
-    };
-    let mut best = None;
-    for candidate in all.into_iter().filter(|c| c.merit >= sum / count - slack) {
+    let (mut best, mut to_beat) = (None, rules.least_ratio);
+    for candidate in all.into_iter().filter(|c| c.merit >= sum / count - rules.slack) {
         let information = candidate.split_information * weight;
-        let is_negligible = information < if is_c45 { C45_EPSILON } else { f64::MIN_POSITIVE };
+        let is_negligible = information < rules.least_information;
         let ratio = if is_negligible { 0.0 } else { candidate.merit / information };
         if ratio > to_beat {
-            (best, to_beat) = (Some(candidate), ratio + margin);
+            (best, to_beat) = (Some(candidate), ratio + rules.margin);
         }
     }
     best

@@ -2,7 +2,6 @@
 
 use super::state::NodeState;
 use crate::random::{Purpose, Random};
-use crate::settings::Algorithm;
 use crate::train::data::{Sample, Training};
 
 /// A shuffle that costs time only for the columns that are drawn.
@@ -42,8 +41,7 @@ impl Shuffle {
             shuffle: self,
             random: Random::new(state.seed, Purpose::Features),
             wanted: settings.max_features.map_or(n_features, |wanted| wanted.min(n_features)),
-            // The textbooks try their columns in order, so that the first wins a tie.
-            is_sorted: settings.algorithm != Algorithm::Standard,
+            is_sorted: settings.algorithm.sorts_features(),
         }
     }
 }

@@ -1,12 +1,13 @@
 //! The general search, from a node's samples to its best split.
 
-use super::choose::{Candidate, TOLERANCE};
+use super::choose::Candidate;
 use super::criterion::stats::NodeStats;
 use super::features::Shuffle;
 use super::search::{NodeSearch, Scratch};
 use super::state::NodeState;
 use crate::error::Result;
 use crate::kernels::{Simd, with_simd};
+use crate::settings::rules::STANDARD_TOLERANCE;
 use crate::settings::{Branching, Criterion};
 use crate::train::data::{Column, Sample, Training};
 use crate::tree::Summary;
@@ -30,7 +31,7 @@ impl SplitFinder {
     ) -> Result<bool> {
         self.scratch.batch.features = [None; 4];
         let is_pure = self.stats.load(simd, training, samples)?;
-        if !is_pure && training.targets.measure.criterion == Criterion::AbsoluteError {
+        if !is_pure && !training.targets.measure.criterion.is_additive() {
             self.scratch.medians.load(training.targets, samples, &mut self.stats.summary)?;
         }
         Ok(is_pure)
@@ -62,17 +63,16 @@ impl SplitFinder {
         samples: &[Sample],
         mut state: NodeState,
         best: Option<Candidate>,
+        smooth: Criterion,
     ) -> Result<Option<Candidate>> {
         let summary = self.summary().clone();
         if best
             .as_ref()
-            .is_none_or(|best| best.gain > TOLERANCE * summary.weight * summary.impurity)
+            .is_none_or(|best| best.gain > STANDARD_TOLERANCE * summary.weight * summary.impurity)
         {
             return Ok(best);
         }
-        let classifies = training.targets.target.classifies();
-        let smooth = if classifies { Criterion::Gini } else { Criterion::SquaredError };
-        if !classifies {
+        if !smooth.classifies() {
             // The bounds are on medians, and say nothing of means.
             state.bounds = NodeState::UNBOUNDED;
         }
@@ -141,7 +141,7 @@ impl SplitFinder {
         if training.table.is_sparse() {
             let is_bounded = settings.missing.evaluate().is_none()
                 && settings.branching == Branching::Binary
-                && training.targets.measure.criterion != Criterion::AbsoluteError;
+                && training.targets.measure.criterion.is_additive();
             let node_rows = &mut search.scratch.gatherer.node_rows;
             node_rows.enter(
                 samples,

@@ -24,7 +24,7 @@ mod state;
 mod surrogate;
 mod threshold;
 
-pub(crate) use choose::{C45_EPSILON, Candidate, Cut};
+pub(crate) use choose::{Candidate, Cut};
 pub(crate) use finder::SplitFinder;
 pub(crate) use small::{Division, SMALL, Sides, SmallSplitFinder, Verdict};
 pub(crate) use state::NodeState;

@@ -1,7 +1,7 @@
 //! Tries a node's columns: four at a time where they are plain, and else one by one.
 
 use super::batch::histogram::{Batch, MAX_CLASSES};
-use super::choose::{C45_EPSILON, Candidate, Chooser, Cut, Found};
+use super::choose::{Candidate, Chooser, Cut, Found};
 use super::column::categorical::Groups;
 use super::column::gather::Gatherer;
 use super::column::median::Medians;
@@ -14,7 +14,8 @@ use super::state::NodeState;
 use crate::error::Result;
 use crate::kernels::{Quad, Simd, prefetch};
 use crate::memory::ensure_len;
-use crate::settings::{Algorithm, Splitter};
+use crate::settings::Splitter;
+use crate::settings::rules::C45_EPSILON;
 use crate::train::data::{Ranker, Sample, Scale, Training};
 
 #[derive(Default)]
@@ -69,10 +70,9 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
             (training.settings, Scorer::new(simd, stats, samples, training.targets.measure));
         let least = settings.min_samples_leaf as f64 - C45_EPSILON;
         scorer.min_weight = training.min_leaf_weight();
-        // C4.5 counts weight where the others count rows.
-        match settings.algorithm {
-            Algorithm::C45 => scorer.min_weight = scorer.min_weight.max(least),
-            _ => scorer.min_rows = least,
+        match settings.algorithm.counts_weight_as_rows() {
+            true => scorer.min_weight = scorer.min_weight.max(least),
+            false => scorer.min_rows = least,
         }
         scorer.is_limited = least > 1.0 || scorer.min_weight > 0.0 || training.has_fractions();
         let chooser = Chooser::new(training, &stats.summary);

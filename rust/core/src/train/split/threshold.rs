@@ -1,6 +1,6 @@
 //! Turns a cut between two codes into a threshold between two raw values.
 
-use crate::settings::Algorithm;
+use crate::settings::rules::ThresholdRule;
 use crate::train::data::{Scale, Training, midpoint};
 
 /// The rows on either side of a cut whose codes are nearest to it.
@@ -66,12 +66,11 @@ pub(super) fn place_threshold(
         return cuts[(below + above - 1.0) as usize / 2];
     }
     let middle = midpoint(below, above);
-    column.settle(match training.settings.algorithm {
-        Algorithm::Standard | Algorithm::Id3 => middle,
-        // CART tests `x < middle`.
-        Algorithm::Cart => middle.next_down().max(below),
-        // C4.5 takes the largest training value that the midpoint reaches, give or take rounding.
-        Algorithm::C45 => {
+    column.settle(match training.settings.algorithm.threshold_rule() {
+        ThresholdRule::Midpoint => middle,
+        ThresholdRule::BelowMidpoint => middle.next_down().max(below),
+        ThresholdRule::TrainingValue => {
+            // A value that only rounding puts above the midpoint still counts.
             let values = column.values();
             let reached =
                 values.partition_point(|&x| x <= middle + middle.abs() * 4e-16 && x < above);

@@ -5,7 +5,7 @@ use super::{ColumnSearch, Tools};
 use crate::error::Result;
 use crate::kernels::Simd;
 use crate::memory::{collect, gather};
-use crate::settings::{Branching, Criterion, Evaluate};
+use crate::settings::{Branching, Evaluate};
 use crate::train::data::{Column, Scale};
 use crate::train::split::choose::{BestCut, Candidate};
 use crate::train::split::criterion::score::{Monotone, Scorer};
@@ -148,7 +148,7 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
     #[inline(always)]
     fn gather(&mut self, feature: u32, column: &Column, needs_every_sample: bool) -> Result<()> {
         let Scratch { gatherer, zeros_sum, .. } = &mut *self.scratch;
-        let is_additive = self.training.targets.measure.criterion != Criterion::AbsoluteError;
+        let is_additive = self.training.targets.measure.criterion.is_additive();
         if is_additive
             && !needs_every_sample
             && gatherer.gather_stored(column, self.training.table.indices(feature as usize))?

@@ -9,15 +9,17 @@ mod missing;
 pub(super) mod numeric;
 mod sparse;
 
-use super::choose::{BestCut, C45_EPSILON, Candidate, Cut, Found};
-use super::criterion::score::{Loss, Scorer};
+use super::choose::{BestCut, Candidate, Cut, Found};
+use super::criterion::score::Scorer;
 use super::criterion::stats::{WEIGHT, lane};
 use super::random::draw_cut;
 use super::threshold::place_threshold;
 use crate::error::Result;
 use crate::kernels::{Quad, Simd};
 use crate::random::{Purpose, Random};
-use crate::settings::{Algorithm, Criterion, Splitter};
+use crate::settings::Splitter;
+use crate::settings::criterion::Loss;
+use crate::settings::rules::C45_EPSILON;
 use crate::ties::heaviest;
 use crate::train::data::{Column, Sample, Scale, Training};
 use crate::tree::entropy;
@@ -25,10 +27,6 @@ use categorical::Groups;
 use gather::Gatherer;
 use median::Medians;
 use numeric::{Buckets, Span};
-
-/// With several classes, every grouping of up to this many levels is tried.
-const CART_SUBSET_LEVELS: usize = 12;
-const SUBSET_LEVELS: usize = 7;
 
 /// The search of one column.
 pub(super) struct ColumnSearch<'a, S> {
@@ -61,7 +59,7 @@ impl<S: Simd> ColumnSearch<'_, S> {
         local_values: Option<&[f64]>,
     ) -> Result<Option<Candidate>> {
         let settings = self.training.settings;
-        if settings.algorithm == Algorithm::C45 && !self.limit_as_c45() {
+        if settings.algorithm.restrains_numeric_cuts() && !self.restrain_cuts() {
             return Ok(None);
         }
         let mut drawn = None;
@@ -92,7 +90,7 @@ impl<S: Simd> ColumnSearch<'_, S> {
     }
 
     /// Applies C4.5's limits on numeric cuts, and returns whether the column has enough rows.
-    fn limit_as_c45(&mut self) -> bool {
+    fn restrain_cuts(&mut self) -> bool {
         let least = self.training.settings.min_samples_leaf as f64;
         let share = 0.1 * self.scorer.weight() / f64::from(self.training.targets.n_declared());
         let side = if share - least <= C45_EPSILON { least } else { share.min(25f64.max(least)) };
@@ -119,7 +117,7 @@ impl<S: Simd> ColumnSearch<'_, S> {
         let mut best = None;
         // Gaps that learn are tried on the right, and then on the left.
         for missing_go_left in [false, true] {
-            if self.training.targets.measure.criterion == Criterion::AbsoluteError {
+            if !self.training.targets.measure.criterion.is_additive() {
                 let missing = self.missing_sum.map_or(&[][..], |_| tools.gatherer.missing().codes);
                 let sides = if missing_go_left { [missing, &[]] } else { [&[], missing] };
                 tools.medians.search(&self.scorer, items, sides, &mut self.best_cut)?;
@@ -178,16 +176,17 @@ impl<S: Simd> ColumnSearch<'_, S> {
         variance: f64,
     ) -> Result<Option<Candidate>> {
         let (simd, settings, targets) = (self.simd, self.training.settings, self.training.targets);
-        let (is_random, is_cart) =
-            (settings.splitter == Splitter::Random, settings.algorithm == Algorithm::Cart);
+        let (is_random, algorithm) = (settings.splitter == Splitter::Random, settings.algorithm);
         let is_penalised = variance > 0.0 && groups.len() > 2 && !is_random;
         let reliability =
             if is_penalised { groups.reliability(&self.scorer, variance) } else { 1.0 };
-        let n_classes =
-            if is_cart { targets.n_declared() as usize } else { self.scorer.stats.n_values };
+        let n_classes = match algorithm.counts_declared_classes() {
+            true => targets.n_declared() as usize,
+            false => self.scorer.stats.n_values,
+        };
         let has_one_axis = targets.measure.n_outputs == 1 && n_classes <= 2;
-        let is_additive = targets.measure.criterion != Criterion::AbsoluteError;
-        let most_levels = if is_cart { CART_SUBSET_LEVELS } else { SUBSET_LEVELS };
+        let is_additive = targets.measure.criterion.is_additive();
+        let most_levels = algorithm.most_subset_levels();
         let tries_subsets =
             !has_one_axis && !is_random && is_additive && groups.len() <= most_levels;
 
@@ -258,12 +257,14 @@ impl<S: Simd> ColumnSearch<'_, S> {
             learnt = Some(groups.absorb(simd, scorer, missing, self.best_cut.tolerance));
         }
         let (gain, n_large) = groups.multiway_gain(simd, scorer);
-        // C4.5 asks for two large branches. A stated limit binds every branch that has rows.
-        let is_c45 = settings.algorithm == Algorithm::C45;
+        // Only a limit that the user has set binds every branch.
         let is_limited = settings.min_samples_leaf > 1 || settings.min_weight_fraction_leaf > 0.0;
-        let fits = n_large >= 2 && (is_c45 || !is_limited || n_large == groups.len());
-        // Even a gain of 0 counts in C4.5's average.
-        let counts = gain > self.best_cut.to_beat || (is_c45 && self.wants_ratio);
+        let fits = n_large >= 2
+            && (settings.algorithm.allows_small_branches()
+                || !is_limited
+                || n_large == groups.len());
+        let counts = gain > self.best_cut.to_beat
+            || (self.wants_ratio && settings.algorithm.averages_gainless_splits());
         if !fits
             || !counts
             || alone.as_ref().is_some_and(|alone| alone.gain > gain + self.best_cut.tolerance)

@@ -2,8 +2,9 @@
 
 use crate::error::Result;
 use crate::memory::ensure_len;
+use crate::settings::criterion::Loss;
 use crate::train::data::Sample;
-use crate::train::split::criterion::score::{Loss, Scorer};
+use crate::train::split::criterion::score::Scorer;
 use crate::train::split::criterion::stats::{FIRST_VALUE, Values, WEIGHT};
 
 #[derive(Clone, Copy, Default)]

@@ -4,9 +4,10 @@
 //! a value on the left exceeds its even share. It is convex, so over a polygon that holds every
 //! possible left side it peaks at a corner.
 
-use super::score::{Loss, Scorer, lanes_of};
+use super::score::{Scorer, lanes_of};
 use super::stats::{COUNT, FIRST_VALUE, Values, lane, quads};
 use crate::kernels::{Lanes, Quad, Simd};
+use crate::settings::criterion::Loss;
 
 impl Scorer<'_> {
     /// Whether [`Scorer::bounds`] applies.

@@ -7,36 +7,12 @@ use std::f64::consts::LN_2;
 
 use super::stats::{COUNT, FIRST_VALUE, NodeStats, Values, WEIGHT, lane, quads};
 use crate::kernels::{Lanes, Quad, Simd, log2};
-use crate::settings::Criterion;
+use crate::settings::criterion::Loss;
 use crate::train::data::Sample;
 use crate::tree::Measure;
 
 /// A share of a total that rounding alone can produce.
 pub(crate) const NOISE: f64 = 1e-15;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Loss {
-    /// Gini and squared error: `Σ v² / w`.
-    Squares,
-    /// `Σ v log v - w log w`.
-    Entropy,
-    /// `max v`.
-    Errors,
-    /// `Σ v log(v / w)`.
-    Poisson,
-}
-
-impl Loss {
-    /// Absolute error has no score. Its sums only order levels and check limits.
-    pub fn of(criterion: Criterion) -> Self {
-        match criterion {
-            Criterion::Gini | Criterion::SquaredError | Criterion::AbsoluteError => Self::Squares,
-            Criterion::Entropy | Criterion::GainRatio => Self::Entropy,
-            Criterion::Misclassification => Self::Errors,
-            Criterion::Poisson => Self::Poisson,
-        }
-    }
-}
 
 /// What the predictions on the two sides of a cut must satisfy.
 #[derive(Clone, Copy)]
@@ -89,7 +65,7 @@ impl<'a> Scorer<'a> {
         samples: &'a [Sample],
         measure: Measure,
     ) -> Self {
-        let (loss, n_outputs) = (Loss::of(measure.criterion), measure.n_outputs as u32 as f64);
+        let (loss, n_outputs) = (measure.criterion.loss(), measure.n_outputs as u32 as f64);
         let factor = if loss == Loss::Poisson { LN_2 } else { 1.0 };
         let unscored = Self {
             stats,

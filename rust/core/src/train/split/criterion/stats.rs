@@ -6,9 +6,9 @@
 use crate::error::Result;
 use crate::kernels::{Lanes, Quad, Simd};
 use crate::memory::ensure_len;
-use crate::settings::Criterion;
-use crate::train::data::{Sample, Targets, Training};
-use crate::tree::{Measure, Slots, Summary, half_poisson_deviance};
+use crate::settings::criterion::Loss;
+use crate::train::data::{Sample, Targets, Training, total_weight};
+use crate::tree::{Measure, Slots, Summary};
 
 pub(crate) const COUNT: usize = 0;
 pub(crate) const WEIGHT: usize = 1;
@@ -95,11 +95,9 @@ impl NodeStats {
         self.summary.impurity = 0.0;
         let (measure, single) = (targets.measure, targets.measure.n_outputs == 1);
         if !measure.criterion.classifies() {
-            return match measure.criterion {
-                Criterion::SquaredError if single => {
-                    self.load_number(simd, targets.values(), samples)
-                }
-                _ => self.load_outputs(targets, samples),
+            return match single && measure.criterion.is_variance() {
+                true => self.load_number(simd, targets.values(), samples),
+                false => self.load_outputs(targets, samples),
             };
         }
         match targets.width {
@@ -277,14 +275,16 @@ impl NodeStats {
     }
 
     fn load_outputs(&mut self, targets: &Targets, samples: &[Sample]) -> Result<bool> {
-        let weight = crate::train::data::total_weight(samples);
+        let weight = total_weight(samples);
         self.summary.weight = weight;
         let first = targets.of_row(samples[0].row);
         self.summary.value.extend((0..).zip(first.iter().copied()));
         if samples[1..].iter().all(|sample| targets.of_row(sample.row) == first) {
             return Ok(true);
         }
-        let (n_outputs, poisson) = (first.len(), targets.measure.criterion == Criterion::Poisson);
+        let (n_outputs, criterion) = (first.len(), targets.measure.criterion);
+        // Squares are scored around the mean, which keeps them precise. Other losses need the targets.
+        let is_centred = criterion.loss() == Loss::Squares;
         let n_quads = self.start(Values::Outputs, n_outputs);
         let rows = ensure_len(&mut self.rows, samples.len() * n_quads)?;
         for (position, (row, sample)) in rows.chunks_exact_mut(n_quads).zip(samples).enumerate() {
@@ -300,19 +300,19 @@ impl NodeStats {
                 *mean =
                     samples.iter().map(|sample| sample.weight * y(sample)).sum::<f64>() / weight;
             }
-            let (mut sum, centre) = (0.0, if poisson { 0.0 } else { *mean });
+            let (mut sum, centre) = (0.0, if is_centred { *mean } else { 0.0 });
             for (row, sample) in rows.chunks_exact_mut(n_quads).zip(samples) {
                 let moment = sample.weight * (y(sample) - centre);
                 *lane_mut(row, FIRST_VALUE + output) = moment;
                 sum += moment;
                 self.squares += sample.weight * (y(sample) - *mean) * (y(sample) - *mean);
-                if poisson {
-                    deviance += sample.weight * half_poisson_deviance(y(sample), *mean);
+                if !is_centred {
+                    deviance += sample.weight * criterion.deviance(y(sample), *mean);
                 }
             }
             *lane_mut(&mut self.total, FIRST_VALUE + output) = sum;
         }
-        let loss = if poisson { deviance.max(0.0) } else { self.squares };
+        let loss = if is_centred { self.squares } else { deviance.max(0.0) };
         self.summary.impurity = loss / weight / n_outputs as f64;
         Ok(false)
     }

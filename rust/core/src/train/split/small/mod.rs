@@ -13,7 +13,7 @@ use super::features::{Draw, Shuffle, prefetch_codes};
 use super::state::NodeState;
 use super::threshold::CutNeighbours;
 use crate::kernels::Simd;
-use crate::settings::{Algorithm, Splitter};
+use crate::settings::Splitter;
 use crate::train::data::{Sample, Training};
 use search::SmallSearch;
 
@@ -57,7 +57,7 @@ impl SmallSplitFinder {
     pub fn serves(training: &Training<'_>) -> bool {
         let settings = training.settings;
         training.is_plain
-            && settings.algorithm == Algorithm::Standard
+            && settings.algorithm.is_standard()
             && settings.splitter == Splitter::Best
             && settings.missing.evaluate().is_none()
     }

@@ -6,8 +6,9 @@ use super::scan::{RankSums, Scan, Scores};
 use super::stats::SmallStats;
 use super::{Division, Sides, categorical};
 use crate::kernels::{Codes, Simd};
+use crate::settings::rules::STANDARD_TOLERANCE;
 use crate::train::data::{Column, Sample, Scale, Training};
-use crate::train::split::choose::{TOLERANCE, heavier_side};
+use crate::train::split::choose::heavier_side;
 use crate::train::split::state::NodeState;
 use crate::train::split::threshold::CutNeighbours;
 
@@ -41,7 +42,7 @@ impl SmallSearch {
     #[inline(always)]
     pub fn start(&mut self) {
         self.perfect = self.stats.squares / self.stats.weight;
-        (self.tolerance, self.any_varies) = (TOLERANCE * self.perfect, false);
+        (self.tolerance, self.any_varies) = (STANDARD_TOLERANCE * self.perfect, false);
         self.best = BestLane { to_beat: f64::NEG_INFINITY, ..BestLane::default() };
     }
 
