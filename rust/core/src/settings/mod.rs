@@ -164,6 +164,24 @@ impl Missing {
             Self::Staged(evaluate, ..) => Some(evaluate),
         }
     }
+
+    /// Whether each split learns a side for the rows that lack its column, if there are any.
+    #[inline(always)]
+    pub(crate) fn learns(self) -> bool {
+        self.evaluate().is_none()
+    }
+
+    /// Whether a split may divide a training row among its branches.
+    #[inline(always)]
+    pub(crate) fn makes_fractions(self) -> bool {
+        matches!(self, Self::Staged(_, Partition::Fractional, _))
+    }
+
+    /// Whether a split may copy a training row into all its branches.
+    #[inline(always)]
+    pub(crate) fn copies_rows(self) -> bool {
+        matches!(self, Self::Staged(_, Partition::All, _))
+    }
 }
 
 /// The training and held-out rows of one cross-validation fold.

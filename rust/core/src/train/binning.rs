@@ -3,7 +3,8 @@
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use super::data::{Column, Sample, Scale, Training, midpoint};
+use super::context::Training;
+use super::data::{Column, Sample, Scale, midpoint};
 use super::split::{Candidate, Cut, SplitFinder};
 use crate::error::Result;
 use crate::memory::{filled, gather, probe};
@@ -19,7 +20,7 @@ pub(crate) fn bin_columns(
     binning: Binning,
 ) -> Result<Vec<Column>> {
     let binned = training.job.map(
-        (0..).zip(training.columns),
+        (0..).zip(training.inputs.columns),
         |finder: &mut SplitFinder, (feature, column)| {
             let Scale::Ranks = column.scale else { return Ok(column.clone()) };
             let mut cuts = match binning {
@@ -106,7 +107,7 @@ fn mdl_cuts(
     let settings = TreeSettings { criterion: Criterion::Entropy, ..TreeSettings::default() };
     let targets = training.targets.measured_by(settings.criterion);
     let training = &Training { targets: &targets, settings: &settings, ..*training };
-    let column = &training.columns[feature as usize];
+    let column = training.inputs.column(feature);
     let known = samples.iter().copied().filter(|s| column.code(s.row) != column.missing_code);
     let mut known = gather(known, samples.len())?;
     probe(size_of_val(&known[..]))?; // for the sort
@@ -149,7 +150,7 @@ fn mdl_cut(
     let best = finder.best_of(training, samples, feature)?;
     let Some(Candidate { cut: Cut::Code(last_left), gain, .. }) = best else { return Ok(None) };
     let n_left = samples
-        .partition_point(|sample| training.columns[feature as usize].code(sample.row) <= last_left);
+        .partition_point(|sample| training.inputs.column(feature).code(sample.row) <= last_left);
     let sides = describe(finder, &samples[..n_left])?.1 + describe(finder, &samples[n_left..])?.1;
     // log2(3^k - 2), in a form that does not overflow.
     let labels = n_classes * libm::log2(3.0) + libm::log2(1.0 - 2.0 * libm::pow(3.0, -n_classes));

@@ -4,8 +4,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::data::{Targets, Training};
+use super::context::Training;
+use super::data::Targets;
 use super::grow::Grower;
+use super::role::Role;
 use super::sampling::fill_samples;
 use crate::dataset::Weights;
 use crate::error::Result;
@@ -30,7 +32,7 @@ pub(super) fn add_for_training(
             | Missing::Staged(.., Predict::Infer)
     );
     let with_missing =
-        (0..).zip(training.columns).filter(|(_, column)| infers && column.has_missing);
+        (0..).zip(training.inputs.columns).filter(|(_, column)| infers && column.has_missing);
     add(helpers, training, schema, weights, with_missing.map(|(feature, _)| feature).collect())
 }
 
@@ -59,13 +61,13 @@ fn add(
     weights: &Weights,
     features: BTreeSet<u32>,
 ) -> Result<()> {
-    let n_rows = training.table.n_rows();
+    let n_rows = training.inputs.table.n_rows();
     let grown = training.job.map(features, |grower: &mut Grower, feature| {
         let (target, criterion) = match schema.features[feature as usize].unordered_levels() {
             Some(levels) => (Target::Classes(vec![Classes::new(levels.to_vec())]), Criterion::Gini),
             None => (Target::Numbers(1), Criterion::SquaredError),
         };
-        let cells = collect((0..n_rows as u32).map(|row| training.cell(row, feature)))?;
+        let cells = collect((0..n_rows as u32).map(|row| training.inputs.cell(row, feature)))?;
         let targets = Targets::new(target, &cells, criterion)?;
         let weight_of = |row: usize| if cells[row].is_nan() { 0.0 } else { weights.get(row) };
         fill_samples(&mut grower.samples, &targets, n_rows, weight_of)?;
@@ -75,13 +77,8 @@ fn add(
         let (missing, min_samples_leaf) = (Missing::FILL, MIN_SAMPLES_LEAF);
         let settings =
             &TreeSettings { criterion, missing, min_samples_leaf, ..TreeSettings::default() };
-        let helper = Training {
-            targets: &targets,
-            settings,
-            hidden: Some(feature),
-            parallel: false,
-            ..*training
-        };
+        let role = Role { hidden_feature: Some(feature), ..Role::default() };
+        let helper = Training { targets: &targets, settings, role, ..*training };
         Ok(Some((feature, Arc::new(grower.grow(&helper, 0)?))))
     })?;
     helpers.0.extend(grown.into_iter().flatten());

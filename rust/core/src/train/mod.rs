@@ -1,10 +1,13 @@
 //! Fits a forest. A single tree is a forest of one, with no bootstrap.
 
 mod binning;
+mod context;
 mod data;
 mod grow;
 mod imputers;
+mod paths;
 mod prune;
+mod role;
 mod sampling;
 mod split;
 
@@ -15,8 +18,8 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use crate::bootstrap::{Bootstrap, Sampler};
-use crate::dataset::{Dataset, Weights};
+use crate::bootstrap::Bootstrap;
+use crate::dataset::Dataset;
 use crate::error::{Result, require};
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
@@ -26,10 +29,13 @@ use crate::settings::rules::ThresholdRule;
 use crate::settings::{Binning, Branching, Missing, Pruning, TreeSettings};
 use crate::tree::Helpers;
 use binning::{bin_columns, bin_each_level};
-use data::{Column, Sample, Scale, Targets, Training, encode_columns};
+use context::{Root, Training};
+use data::{Column, Inputs, Scale, Targets, encode_columns};
 use grow::{Grower, copy_by_row};
+use paths::Paths;
 use prune::build_tree;
-use sampling::{fill_drawn, fill_samples};
+use role::Role;
+use sampling::{RootSampler, drop_blank_rows};
 
 /// Which trees to grow, and on which rows.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -75,109 +81,85 @@ pub fn fit(
     require(data.validation.is_none() || reduces_error, "X_val", "needs pruning='reduced_error'")?;
     let cells = data.rows.table.n_rows() as f64 * data.rows.table.n_columns() as f64;
     // A policy that multiplies rows can take long on any table, so it must be watched.
-    let per_cell = if settings.missing.evaluate().is_some() { 1e4 } else { 50.0 };
+    let per_cell = if settings.missing.learns() { 50.0 } else { 1e4 };
     runner.run(per_cell * cells * forest.seeds.len() as f64, |job| {
         fit_trees(data, settings, forest, job)
     })
 }
 
+/// The recipe of a forest: prepare what the trees share, and then build each from its own samples.
 fn fit_trees(
     data: &Dataset<'_>,
     settings: &TreeSettings,
     forest: &ForestSettings,
     job: &Job,
 ) -> Result<Fitted> {
-    let (table, n_rows) = (data.rows.table, data.rows.table.n_rows());
-    let targets = Targets::new(data.schema.target.clone(), data.rows.targets, settings.criterion)?;
-    let mut weights = Weights::new(data.weights, n_rows)?;
-    if settings.algorithm.counts_weight_as_rows()
-        || matches!(settings.pruning, Some(Pruning::ErrorBased { .. }))
-    {
-        weights.rescale_to_rows();
-    }
-    let sampler = forest
-        .bootstrap
-        .map(|bootstrap| Sampler::new(bootstrap, n_rows, data.weights))
-        .transpose()?;
-    let all_rows =
-        |samples: &mut Vec<Sample>| fill_samples(samples, &targets, n_rows, |row| weights.get(row));
-    let features = &data.schema.features;
-    let mut columns = encode_columns(table, features, settings, job)?;
-    if settings.branching == Branching::Multiway && features.iter().any(Feature::is_ordered) {
-        let mut samples = Vec::new();
-        all_rows(&mut samples)?;
-        for (column, _) in columns.iter_mut().zip(features).filter(|pair| pair.1.is_ordered()) {
-            *column = bin_each_level(column, &samples)?;
-        }
-    }
-    if settings.algorithm.threshold_rule() == ThresholdRule::TrainingValue
-        && weights.values.contains(&0.0)
-    {
-        let mut ranked = columns.iter_mut().filter(|column| matches!(column.scale, Scale::Ranks));
-        ranked.try_for_each(|column| column.forget_weightless(&weights.values))?;
-    }
-    let whole = Training {
-        table,
-        columns: &columns,
-        targets: &targets,
+    let schema = &data.schema;
+    let targets = &Targets::new(schema.target.clone(), data.rows.targets, settings.criterion)?;
+    let sampler = RootSampler::new(data, targets, settings, forest.bootstrap)?;
+    let (columns, no_helpers) =
+        (&prepare_columns(data, settings, &sampler, job)?, &Helpers::default());
+    let unbinned = Training {
         settings,
-        helpers: &Helpers::default(),
+        inputs: Inputs::new(data.rows.table, columns, no_helpers),
+        targets,
+        weight_unit: sampler.weight_unit(),
+        role: Role { has_spare_threads: forest.seeds.len() < job.threads, ..Role::default() },
+        root: Root::default(),
+        paths: Paths::default(),
         job,
-        weight_unit: if sampler.is_some() { 1.0 } else { weights.unit },
-        hidden: None,
-        parallel: forest.seeds.len() < job.threads,
-        prunable_risk: 0.0,
-        is_fold: false,
-        is_plain: false,
-        has_levels_or_missing: columns
-            .iter()
-            .any(|column| column.has_missing || matches!(column.scale, Scale::Levels)),
-        table_rows: None,
-        by_row: &[],
-        whole_weights: &[],
-        root_rows: n_rows,
-        root_weight: 0.0,
     };
 
     let mut helpers = Helpers::default();
-    imputers::add_for_training(&mut helpers, &whole, &data.schema, &weights)?;
+    imputers::add_for_training(&mut helpers, &unbinned, schema, &sampler.weights)?;
     let binned = match settings.binning {
         Some(binning @ (Binning::Quantile(_) | Binning::Uniform(_))) => {
-            let mut samples = Vec::new();
-            all_rows(&mut samples)?;
-            Cow::Owned(bin_columns(&whole, &samples, binning)?)
+            Cow::Owned(bin_columns(&unbinned, &sampler.all_rows()?, binning)?)
         }
-        _ => Cow::Borrowed(&columns[..]),
+        // MDL's bins depend on the classes, so each tree finds its own.
+        Some(Binning::Mdl(_)) | None => Cow::Borrowed(&columns[..]),
     };
-    let by_row = &copy_by_row(&whole, forest.seeds.len())?;
-    let training = Training { columns: &binned, by_row, helpers: &helpers, ..whole };
+    let by_row = &copy_by_row(&unbinned, forest.seeds.len())?;
+    let inputs = Inputs { columns: &binned, by_row, helpers: &helpers, ..unbinned.inputs };
+    let training = Training { inputs, ..unbinned };
+
     let built = job.map(&forest.seeds, |(grower, counts): &mut (Grower, Vec<u32>), &seed| {
-        match &sampler {
-            Some(sampler) => fill_drawn(&mut grower.samples, &targets, sampler, seed, counts)?,
-            None => all_rows(&mut grower.samples)?,
-        }
+        sampler.fill(&mut grower.samples, seed, counts)?;
         if settings.algorithm.drops_blank_rows()
             && matches!(settings.missing, Missing::Surrogate(_))
         {
-            drop_blank_rows(&mut grower.samples, &columns);
+            drop_blank_rows(&mut grower.samples, columns);
         }
         let (tree, cp_table) = build_tree(&training, grower, data.validation, seed.into())?;
         job.finish_tree();
         Ok((Arc::new(tree), cp_table))
     })?;
+
     let (trees, cp_tables): (Vec<_>, _) = built.into_iter().unzip();
-    imputers::add_for_prediction(&mut helpers, &whole, &data.schema, &weights, &trees)?;
-    let model =
-        Model::new(Arc::clone(&data.schema), trees, helpers, settings.missing != Missing::Error);
+    imputers::add_for_prediction(&mut helpers, &unbinned, schema, &sampler.weights, &trees)?;
+    let model = Model::new(Arc::clone(schema), trees, helpers, settings.missing != Missing::Error);
     Ok(Fitted { model, cp_tables })
 }
 
-/// rpart ignores the rows that know no column.
-fn drop_blank_rows(samples: &mut Vec<Sample>, columns: &[Column]) {
-    let knows_any = |sample: &Sample| {
-        columns.iter().any(|column| column.code(sample.row) != column.missing_code)
-    };
-    if samples.iter().any(knows_any) {
-        samples.retain(knows_any);
+/// Encodes the table, and adjusts the columns whose codes depend on which rows have weight.
+fn prepare_columns(
+    data: &Dataset<'_>,
+    settings: &TreeSettings,
+    sampler: &RootSampler<'_>,
+    job: &Job,
+) -> Result<Vec<Column>> {
+    let (features, weights) = (&data.schema.features, &sampler.weights.values);
+    let mut columns = encode_columns(data.rows.table, features, settings, job)?;
+    if settings.branching == Branching::Multiway && features.iter().any(Feature::is_ordered) {
+        let samples = sampler.all_rows()?;
+        for (column, _) in columns.iter_mut().zip(features).filter(|pair| pair.1.is_ordered()) {
+            *column = bin_each_level(column, &samples)?;
+        }
     }
+    if settings.algorithm.threshold_rule() == ThresholdRule::TrainingValue && weights.contains(&0.0)
+    {
+        let mut ranked = columns.iter_mut().filter(|column| matches!(column.scale, Scale::Ranks));
+        ranked.try_for_each(|column| column.forget_weightless(weights))?;
+    }
+    Ok(columns)
 }

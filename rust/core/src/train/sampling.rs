@@ -1,9 +1,61 @@
-//! The samples at the root of a tree.
+//! The samples at the root of each tree: all the rows, or a bootstrap's draw of them.
 
-use super::data::{Sample, Targets};
-use crate::bootstrap::Sampler;
+use super::data::{Column, Sample, Targets};
+use crate::bootstrap::{Bootstrap, Sampler};
+use crate::dataset::{Dataset, Weights};
 use crate::error::Result;
 use crate::memory::ensure_len;
+use crate::settings::{Pruning, TreeSettings};
+
+/// Makes each tree's samples from its seed.
+pub(super) struct RootSampler<'a> {
+    targets: &'a Targets,
+    n_rows: usize,
+    pub weights: Weights,
+    bootstrap: Option<Sampler>,
+}
+
+impl<'a> RootSampler<'a> {
+    pub fn new(
+        data: &Dataset<'_>,
+        targets: &'a Targets,
+        settings: &TreeSettings,
+        bootstrap: Option<Bootstrap>,
+    ) -> Result<Self> {
+        let n_rows = data.rows.table.n_rows();
+        let mut weights = Weights::new(data.weights, n_rows)?;
+        if settings.algorithm.counts_weight_as_rows()
+            || matches!(settings.pruning, Some(Pruning::ErrorBased { .. }))
+        {
+            weights.rescale_to_rows();
+        }
+        let bootstrap = bootstrap.map(|draws| Sampler::new(draws, n_rows, data.weights));
+        Ok(Self { targets, n_rows, weights, bootstrap: bootstrap.transpose()? })
+    }
+
+    /// What a weight of 1 stands for in a tree. Under a bootstrap it is one draw.
+    pub fn weight_unit(&self) -> f64 {
+        if self.bootstrap.is_some() { 1.0 } else { self.weights.unit }
+    }
+
+    /// Every row of positive weight, whether or not there is a bootstrap.
+    pub fn all_rows(&self) -> Result<Vec<Sample>> {
+        let mut samples = Vec::new();
+        self.fill_all(&mut samples).map(|()| samples)
+    }
+
+    /// Sets `samples` to those of the tree with this seed. `counts` is scratch space.
+    pub fn fill(&self, samples: &mut Vec<Sample>, seed: u32, counts: &mut Vec<u32>) -> Result<()> {
+        match &self.bootstrap {
+            Some(sampler) => fill_drawn(samples, self.targets, sampler, seed, counts),
+            None => self.fill_all(samples),
+        }
+    }
+
+    fn fill_all(&self, samples: &mut Vec<Sample>) -> Result<()> {
+        fill_samples(samples, self.targets, self.n_rows, |row| self.weights.get(row))
+    }
+}
 
 /// Sets `samples` to the rows of positive weight, in order.
 #[inline(always)]
@@ -24,7 +76,7 @@ pub(super) fn fill_samples(
 }
 
 /// Sets `samples` to each row that a tree draws, once, weighted by its number of draws.
-pub(super) fn fill_drawn(
+fn fill_drawn(
     samples: &mut Vec<Sample>,
     targets: &Targets,
     sampler: &Sampler,
@@ -47,4 +99,14 @@ pub(super) fn fill_drawn(
         samples.iter_mut().for_each(|sample| sample.weight *= even / drawn[class(sample)]);
     }
     Ok(())
+}
+
+/// Removes the samples that lack every column, unless they all do.
+pub(super) fn drop_blank_rows(samples: &mut Vec<Sample>, columns: &[Column]) {
+    let knows_any = |sample: &Sample| {
+        columns.iter().any(|column| column.code(sample.row) != column.missing_code)
+    };
+    if samples.iter().any(knows_any) {
+        samples.retain(knows_any);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Sample;
+use super::sample::Sample;
 use crate::dataset::safe_scale;
 use crate::error::{Error, Result};
 use crate::memory::{collect, gather};

@@ -9,8 +9,8 @@ use super::Grower;
 use super::node::Open;
 use crate::error::Result;
 use crate::memory::collect;
-use crate::settings::Splitter;
-use crate::train::data::{Column, Training};
+use crate::train::context::Training;
+use crate::train::data::{Column, Inputs};
 
 /// A block is made when a node has at most one row in this many.
 const SPARSENESS: usize = 8;
@@ -22,14 +22,13 @@ const CACHE_LINE: usize = 64;
 
 /// The shared copy, or nothing if `n_trees` trees would not repay it.
 pub(crate) fn copy_by_row(training: &Training<'_>, n_trees: usize) -> Result<Vec<Column>> {
-    let (settings, columns) = (training.settings, training.columns);
+    let (settings, columns) = (training.settings, training.inputs.columns);
     let (row_bytes, n_drawn) =
         (Column::row_bytes(columns), settings.max_features.unwrap_or(usize::MAX));
     let n_small = CACHED_BYTES / row_bytes;
-    let depth_of_small = (training.table.n_rows() / n_small.max(1)).checked_ilog2().unwrap_or(0);
-    let pays = reads_codes(training)
-        && settings.binning.is_none()
-        && settings.max_leaf_nodes.is_none()
+    let depth_of_small =
+        (training.inputs.table.n_rows() / n_small.max(1)).checked_ilog2().unwrap_or(0);
+    let pays = training.choose_paths().shared_row_copy
         && (3..=n_drawn).contains(&row_bytes.div_ceil(CACHE_LINE))
         && n_drawn <= columns.len() / 8
         && depth_of_small >= 3
@@ -39,10 +38,10 @@ pub(crate) fn copy_by_row(training: &Training<'_>, n_trees: usize) -> Result<Vec
 
 /// The most rows of a node that can gain by [`Grower::grow_nearer`].
 pub(super) fn limit(training: &Training<'_>) -> usize {
-    let n_rows = training.columns[0].codes.len();
-    if !training.by_row.is_empty() {
-        CACHED_BYTES / Column::row_bytes(training.by_row)
-    } else if reads_codes(training) && n_rows * training.columns.len() > CACHED_CELLS {
+    let n_rows = training.inputs.columns[0].codes.len();
+    if !training.inputs.by_row.is_empty() {
+        CACHED_BYTES / Column::row_bytes(training.inputs.by_row)
+    } else if training.paths.row_blocks && n_rows * training.inputs.columns.len() > CACHED_CELLS {
         n_rows / SPARSENESS
     } else {
         0
@@ -52,17 +51,12 @@ pub(super) fn limit(training: &Training<'_>) -> usize {
 /// Whether a node within that limit does gain. A block's columns must be read about once or more.
 #[inline(always)]
 pub(super) fn pays(training: &Training<'_>, open: &Open) -> bool {
-    let (n_columns, n_generations) =
-        (training.columns.len(), n_generations(training, open.samples.len(), open.state.depth));
+    let (n_columns, n_generations) = (
+        training.inputs.columns.len(),
+        n_generations(training, open.samples.len(), open.state.depth),
+    );
     let n_read = n_generations.saturating_mul(training.settings.max_features.unwrap_or(n_columns));
-    !training.by_row.is_empty() || (n_generations > 1 && n_columns <= n_read)
-}
-
-/// Other policies, and random cuts, read more by row than a block renumbers.
-fn reads_codes(training: &Training<'_>) -> bool {
-    training.settings.missing.evaluate().is_none()
-        && training.settings.splitter == Splitter::Best
-        && !training.table.is_sparse()
+    !training.inputs.by_row.is_empty() || (n_generations > 1 && n_columns <= n_read)
 }
 
 /// About how many generations of a subtree are searched in earnest.
@@ -79,19 +73,19 @@ impl Grower {
     pub(super) fn grow_nearer(&mut self, training: &Training<'_>, open: Open) -> Result<()> {
         let samples = &mut self.samples[open.samples.clone()];
         self.open.push(open);
-        if !training.by_row.is_empty() {
-            let inside = Training { columns: training.by_row, by_row: &[], ..*training };
-            return self.grow_depth_first(&inside, false);
+        if !training.inputs.by_row.is_empty() {
+            let inputs = Inputs { columns: training.inputs.by_row, by_row: &[], ..training.inputs };
+            return self.grow_depth_first(&Training { inputs, ..*training }, false);
         }
         self.partitioner.place_thresholds(training, &mut self.nodes, 0);
         let rows = collect(samples.iter().map(|sample| sample.row))?;
         (0..).zip(samples).for_each(|(row, sample)| sample.row = row);
-        let inside = &Training {
-            columns: &Column::select(training.columns, &rows, training.job)?,
-            targets: &training.targets.select(&rows)?,
-            table_rows: Some(&collect(rows.iter().map(|&row| training.table_row(row)))?),
-            ..*training
+        let inputs = Inputs {
+            columns: &Column::select(training.inputs.columns, &rows, training.job)?,
+            table_rows: Some(&collect(rows.iter().map(|&row| training.inputs.table_row(row)))?),
+            ..training.inputs
         };
+        let inside = &Training { inputs, targets: &training.targets.select(&rows)?, ..*training };
         self.grow_depth_first(inside, false)?;
         self.partitioner.place_thresholds(inside, &mut self.nodes, 0);
         Ok(())

@@ -7,7 +7,8 @@ use crate::memory::{collect, filled};
 use crate::random::{Purpose, Random};
 use crate::settings::{Missing, Partition, Predict};
 use crate::ties::{exceeds, heaviest};
-use crate::train::data::{Sample, Training};
+use crate::train::context::Training;
+use crate::train::data::Sample;
 use crate::train::split::{SplitFinder, find_surrogates};
 use crate::tree::{Route, Split, Unknown};
 
@@ -42,7 +43,8 @@ pub(crate) fn divide(
     seed: u64,
 ) -> Result<Divided> {
     training.job.check()?;
-    let branch = |sample: &Sample| split.test.branch(training.cell(sample.row, split.feature));
+    let branch =
+        |sample: &Sample| split.test.branch(training.inputs.cell(sample.row, split.feature));
     let branches = collect(samples.iter().map(|sample| branch(sample).unwrap_or(UNROUTED)))?;
     let n_branches = split.test.n_branches() as usize;
     let known = branch_weights(samples, &branches, n_branches)?;
@@ -84,7 +86,9 @@ impl Routing<'_> {
     fn follow(&mut self, split: &Split) {
         let training = self.training;
         self.route_missing(|sample| {
-            match split.route(&|other| training.cell(sample.row, other), training.helpers) {
+            match split
+                .route(&|other| training.inputs.cell(sample.row, other), training.inputs.helpers)
+            {
                 Route::Branch(branch) => branch,
                 _ => UNROUTED,
             }
@@ -106,7 +110,8 @@ impl Routing<'_> {
         let shares: Box<[f64]> = self.known.iter().map(share).collect();
         let fills = matches!(partition, Partition::Fill | Partition::Infer)
             || matches!(predict, Predict::Fill | Predict::Infer);
-        let fill = if fills { training.fill_value(self.samples, split.feature)? } else { f64::NAN };
+        let fill =
+            if fills { training.inputs.fill_value(self.samples, split.feature)? } else { f64::NAN };
         let fill = split.test.branch(fill).or_else(|| heaviest((0..).zip(shares.iter().copied())));
         let fill = fill.unwrap_or(0);
         let has_missing = self.branches.contains(&UNROUTED);
@@ -152,12 +157,12 @@ impl Routing<'_> {
         let n_missing = self.branches.iter().filter(|&&branch| branch == UNROUTED).count();
         let n_parts = self.parts.len() as f64;
         let n_fractions = (self.samples.len() - n_missing) as f64 + n_missing as f64 * n_parts;
-        let per_row = (MAX_FRACTIONS / self.training.root_rows as f64).max(16.0);
-        let rows: f64 = self.samples.iter().map(|sample| training.share(sample)).sum();
+        let per_row = (MAX_FRACTIONS / self.training.root.n_rows as f64).max(16.0);
+        let rows: f64 = self.samples.iter().map(|sample| training.root.share(sample)).sum();
         let lightest = match partition {
             Partition::Random => f64::INFINITY,
             Partition::Fractional if n_fractions > per_row * rows => n_parts / per_row,
-            Partition::All if n_fractions > per_row * self.training.root_rows as f64 => {
+            Partition::All if n_fractions > per_row * self.training.root.n_rows as f64 => {
                 let problem = "copies too many rows into all branches. Use partition='fractional'";
                 return Err(Error::Setting { name: "missing", problem: problem.into() });
             }
@@ -170,7 +175,7 @@ impl Routing<'_> {
         let cumulative: Vec<_> = self.parts.iter().scan(0.0, cumulative).collect();
         let mut random = Random::new(seed, Purpose::Partition);
         self.route_missing(|sample| {
-            if training.share(sample) >= lightest {
+            if training.root.share(sample) >= lightest {
                 return EVERYWHERE;
             }
             let draw = random.unit();
@@ -208,7 +213,7 @@ impl Routing<'_> {
             most,
         )?;
         split.unknown = Unknown::Surrogates(rules.into(), None);
-        self.follow_surrogates(split, training.is_fold.then_some(1 - left as u32))
+        self.follow_surrogates(split, training.role.is_fold.then_some(1 - left as u32))
     }
 
     /// A row that no surrogate directs joins the side with more known rows. At prediction it joins

@@ -15,13 +15,13 @@ pub(crate) use node::unscale;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::data::{Sample, Training, total_weight};
+use super::context::Training;
+use super::data::Sample;
 use super::split::{Candidate, NodeState, SMALL, SmallSplitFinder, SplitFinder};
 use crate::error::{Error, Result};
 use crate::kernels::{Simd, with_simd};
 use crate::memory::{Headroom, reserved};
 use crate::random::{Purpose, Random};
-use crate::settings::{Branching, Missing, Partition, Splitter};
 use crate::tree::{Node, Tree};
 use node::{Open, constrained_value};
 use partition::{Partitioner, THRESHOLD_BATCH};
@@ -42,20 +42,10 @@ pub(crate) struct Grower {
 impl Grower {
     /// Grows a tree on `self.samples`, which it reorders and may overwrite.
     pub fn grow(&mut self, training: &Training<'_>, seed: u64) -> Result<Tree> {
-        let (root_rows, root_weight) = (self.samples.len(), total_weight(&self.samples));
-        let whole_weights = &training.whole_weights_of(&self.samples)?;
-        let training = &Training {
-            root_rows,
-            root_weight,
-            whole_weights,
-            is_plain: is_plain(training),
-            ..*training
-        };
-        let settings = training.settings;
-        let state = NodeState::root(seed);
-        // Trees that can outgrow their rows must count their nodes in one place.
-        let is_linear = settings.branching == Branching::Binary && !copies_rows(training);
-        if training.parallel && is_linear && settings.max_leaf_nodes.is_none() {
+        let mut whole_weights = Vec::new();
+        let training = &training.rooted(&self.samples, &mut whole_weights)?;
+        let (settings, state) = (training.settings, NodeState::root(seed));
+        if training.paths.parallel_subtrees {
             self.grow_in_parallel(training, state)?;
         } else {
             self.grow_from(training, state, false)?;
@@ -93,12 +83,7 @@ impl Grower {
     fn grow_depth_first(&mut self, training: &Training<'_>, root_only: bool) -> Result<()> {
         let (n_others, block_limit) =
             (self.open.len() - 1, if root_only { 0 } else { locality::limit(training) });
-        let small_limit =
-            if !root_only && SmallSplitFinder::serves(training) && !stop::needs_summary(training) {
-                SMALL
-            } else {
-                0
-            };
+        let small_limit = if !root_only && training.paths.small_nodes { SMALL } else { 0 };
         with_simd!(simd => {
             loop {
                 if self.open.last().is_some_and(|open| open.samples.len() <= small_limit) {
@@ -216,7 +201,7 @@ impl Grower {
         let mut seeds = Random::new(state.seed, Purpose::Children);
         for (branch, range) in ranges.iter().enumerate().rev() {
             let seed = seeds.bits();
-            if range.len() <= usize::from(training.is_plain) {
+            if range.len() <= usize::from(training.paths.one_row_leaves) {
                 let leaf = match self.samples[range.clone()].first() {
                     Some(sample) => training.targets.summary_of(sample),
                     None => self.finder.summary().empty_child(),
@@ -243,30 +228,12 @@ impl Grower {
     }
 }
 
-fn is_plain(training: &Training<'_>) -> bool {
-    let settings = training.settings;
-    settings.criterion.is_variance()
-        && !settings.algorithm.counts_weight_as_rows()
-        && !settings.algorithm.restrains_numeric_cuts()
-        && (settings.splitter == Splitter::Best || settings.binning.is_none())
-        && settings.branching == Branching::Binary
-        && !settings.is_monotonic()
-        && !training.has_fractions()
-        && !training.table.is_sparse()
-        && training.targets.measure.n_outputs == 1
-        && training.hidden.is_none()
-}
-
-fn copies_rows(training: &Training<'_>) -> bool {
-    matches!(training.settings.missing, Missing::Staged(_, Partition::All, _))
-}
-
 /// A binary tree has under two nodes per row. Copied rows and empty branches can make far more.
 #[inline(always)]
 fn check_size(training: &Training<'_>, n_nodes: usize) -> Result<()> {
-    let (limit, name, remedy) = match copies_rows(training) {
-        true => ((1 << 17) + 4 * training.root_rows, "missing", "partition='fractional'"),
-        false => ((1 << 22) + 16 * training.root_rows, "branching", "branching='binary'"),
+    let (limit, name, remedy) = match training.settings.missing.copies_rows() {
+        true => ((1 << 17) + 4 * training.root.n_rows, "missing", "partition='fractional'"),
+        false => ((1 << 22) + 16 * training.root.n_rows, "branching", "branching='binary'"),
     };
     if n_nodes <= limit.min(u32::MAX as usize) {
         return Ok(());

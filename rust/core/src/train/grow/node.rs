@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::train::data::Training;
+use crate::train::context::Training;
 use crate::train::split::NodeState;
 use crate::tree::{Slots, Summary};
 

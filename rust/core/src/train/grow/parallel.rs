@@ -4,7 +4,8 @@ use super::Grower;
 use super::node::Open;
 use crate::error::Result;
 use crate::memory::collect;
-use crate::train::data::{Sample, Training};
+use crate::train::context::Training;
+use crate::train::data::Sample;
 use crate::train::split::{NodeState, SMALL};
 use crate::tree::Node;
 
@@ -19,7 +20,8 @@ impl Grower {
         state: NodeState,
     ) -> Result<()> {
         // Small nodes must get the same search as on one thread.
-        let large = (training.root_rows / (SUBTREES_PER_THREAD * training.job.threads)).max(SMALL);
+        let large =
+            (training.root.n_rows / (SUBTREES_PER_THREAD * training.job.threads)).max(SMALL);
         let mut nodes = vec![Node::default()];
         let mut waiting = vec![(0, std::mem::take(&mut self.samples), state)];
         while !waiting.is_empty() {

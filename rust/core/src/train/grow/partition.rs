@@ -7,7 +7,8 @@ use super::node::{Open, unscale};
 use crate::error::Result;
 use crate::kernels::{Simd, partition};
 use crate::memory::ensure_len;
-use crate::train::data::{Column, Sample, Scale, Training};
+use crate::train::context::Training;
+use crate::train::data::{Column, Sample, Scale};
 use crate::train::split::{Candidate, Cut, CutNeighbours, SplitFinder};
 use crate::tree::{Node, Split, Test, Unknown};
 
@@ -40,14 +41,13 @@ impl Partitioner {
         Candidate { feature, cut, missing_branch, .. }: Candidate,
     ) -> Result<Split> {
         let (range, state) = (open.samples.clone(), open.state);
-        let (settings, column) = (training.settings, &training.columns[feature as usize]);
-        let learns = settings.missing.evaluate().is_none();
-        let is_derivable = settings.criterion.is_additive() && settings.monotonic_cst.is_empty();
-        let summary =
-            (!learns || !is_derivable).then(|| unscale(training, finder.summary(), state.bounds));
+        let (column, in_place) =
+            (training.inputs.column(feature), training.paths.partitions_in_place);
+        let summary = (!training.paths.omits_summaries)
+            .then(|| unscale(training, finder.summary(), state.bounds));
         let node = &mut samples[range.clone()];
         let (test, n_left) = match cut {
-            Cut::Code(last_left) if learns => {
+            Cut::Code(last_left) if in_place => {
                 // Gaps have the highest code, so they go right unless they are left out.
                 let n_right_codes =
                     column.missing_code - u32::from(missing_branch == 0) - last_left;
@@ -60,7 +60,7 @@ impl Partitioner {
                 self.unplaced.push((open.node, feature, neighbours));
                 (Test::AtMost(f64::NAN), Some(n_left))
             }
-            Cut::Subset(levels) if learns => {
+            Cut::Subset(levels) if in_place => {
                 let sides = ensure_len(&mut self.goes_right, column.missing_code as usize + 1)?;
                 levels.iter().for_each(|&(level, right)| sides[level as usize] = right);
                 sides[column.missing_code as usize] = missing_branch == 1;
@@ -68,12 +68,12 @@ impl Partitioner {
                 let (n_left, ()) = mover.two_way(simd, (), |(), code, _| sides[code as usize])?;
                 (subset(levels), Some(n_left))
             }
-            Cut::Value(threshold) if learns => {
+            Cut::Value(threshold) if in_place => {
                 let is_right =
                     move |cell: f64| (cell > threshold) | ((missing_branch == 1) & cell.is_nan());
                 let mover = Mover::new(finder, (feature, column), node, &mut self.spare)?;
                 let (n_left, ()) = if column.stored_rows.is_none() {
-                    let cell = training.table.column(feature as usize);
+                    let cell = training.inputs.table.column(feature as usize);
                     mover.two_way(simd, (), move |(), _, row| is_right(cell(row)))?
                 } else {
                     let cell =

@@ -6,7 +6,7 @@ use super::{Grower, stop};
 use crate::error::Result;
 use crate::kernels::Simd;
 use crate::random::{Purpose, Random};
-use crate::train::data::Training;
+use crate::train::context::Training;
 use crate::train::split::{Division, NodeState, SMALL, Sides, Verdict};
 use crate::tree::{Node, Split, Summary, Test, Unknown};
 

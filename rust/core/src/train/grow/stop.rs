@@ -2,9 +2,10 @@
 
 use crate::settings::TreeSettings;
 use crate::settings::rules::C45_EPSILON;
-use crate::train::data::Training;
+use crate::train::context::Training;
 use crate::tree::Summary;
 
+/// Whether a node passes every rule. Small nodes are held only to [`has_room`].
 #[inline(always)]
 pub(super) fn may_split(training: &Training<'_>, node: &Summary, depth: usize) -> bool {
     let (settings, measure) = (training.settings, training.targets.measure);
@@ -12,15 +13,7 @@ pub(super) fn may_split(training: &Training<'_>, node: &Summary, depth: usize) -
     has_room(settings, size, depth)
         && settings.algorithm.least_risk().is_none_or(|least| measure.risk(node) >= least)
         && (settings.min_impurity == 0.0 || node.impurity > measure.scaled(settings.min_impurity))
-        && (training.prunable_risk == 0.0 || measure.risk(node) > training.prunable_risk)
-}
-
-/// Whether [`may_split`] asks more than [`has_room`] does.
-pub(super) fn needs_summary(training: &Training<'_>) -> bool {
-    let settings = training.settings;
-    !settings.algorithm.is_standard()
-        || settings.min_impurity != 0.0
-        || training.prunable_risk != 0.0
+        && (!training.paths.stops_if_prunable || measure.risk(node) > training.role.prunable_risk)
 }
 
 /// Whether a node is large enough to split, and not too deep.

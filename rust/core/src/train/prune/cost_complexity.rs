@@ -1,13 +1,16 @@
 //! rpart's pruning: by `cp`, or by cross-validation over the sequence of subtrees.
 
+use super::risk::risks;
+use super::unpruned::grow_unpruned;
 use super::weakest_link::Links;
-use super::{copy, grow, risks};
 use crate::error::{Result, require};
 use crate::memory::{collect, filled, gather};
 use crate::settings::Folds;
 use crate::ties::exceeds;
-use crate::train::data::{Sample, Training, total_weight};
+use crate::train::context::Training;
+use crate::train::data::{Sample, copy_samples, total_weight};
 use crate::train::grow::Grower;
+use crate::train::role::Role;
 use crate::tree::{Summary, Tree};
 
 /// Risks closer than this share of the root's are equal.
@@ -43,7 +46,7 @@ impl CpPruner<'_> {
         one_standard_error: bool,
         table: &mut Vec<CpRow>,
     ) -> Result<Tree> {
-        let samples = copy(&grower.samples)?;
+        let samples = copy_samples(&grower.samples)?;
         let root = grower.finder.summarise(self.training, &samples)?;
         let root_risk = self.training.targets.measure.risk(root).max(f64::MIN_POSITIVE);
         let (tree, links) = self.grow(self.training, grower, root_risk)?;
@@ -68,10 +71,8 @@ impl CpPruner<'_> {
         grower: &mut Grower,
         unit_risk: f64,
     ) -> Result<(Tree, Links)> {
-        // Best-first growth must spend its leaves as if nothing were pruned.
-        let stops_early = training.settings.max_leaf_nodes.is_none();
-        let prunable_risk = if stops_early { self.cp.max(0.0) * unit_risk } else { 0.0 };
-        let tree = grow(&Training { prunable_risk, ..*training }, grower, self.seed)?;
+        let role = Role { prunable_risk: self.cp.max(0.0) * unit_risk, ..training.role };
+        let tree = grow_unpruned(&Training { role, ..*training }, grower, self.seed)?;
         let in_engine_scale =
             |node: &Summary| Summary { weight: node.weight / training.weight_unit, ..node.clone() };
         let risk = |node: &Summary| tree.measure.risk(&in_engine_scale(node)) / unit_risk;
@@ -114,13 +115,14 @@ impl CpPruner<'_> {
             .filter(|(_, row)| row.cp < 0.0 && row.n_splits > 0)
             .for_each(|(cp, row)| *cp = row.cp);
         let n_folds = match folds {
-            Folds::Count(count) => (*count).min(self.training.table.n_rows()),
+            Folds::Count(count) => (*count).min(self.training.inputs.table.n_rows()),
             Folds::Given(folds) => folds.len(),
         };
-        let training = &Training { is_fold: true, parallel: false, ..*self.training };
+        let role = Role { is_fold: true, has_spare_threads: false, ..self.training.role };
+        let training = &Training { role, ..*self.training };
         let weight = total_weight(samples);
         let scored = training.job.map(0..n_folds, |grower: &mut Grower, fold| {
-            let [train, test] = select_fold(folds, fold, samples, training.table.n_rows())?;
+            let [train, test] = select_fold(folds, fold, samples, training.inputs.table.n_rows())?;
             let mut losses = FoldLosses { changes: filled([0.0; 2], cps.len() + 1)?, weight: 0.0 };
             if !train.is_empty() && !test.is_empty() {
                 let unit_risk = root_risk * total_weight(&train) / weight;
@@ -207,12 +209,12 @@ impl FoldLosses {
         let (mut prediction, mut starts) = (vec![0.0; targets.width], Vec::new());
         for sample in test {
             training.job.check()?;
-            let cell = |feature| training.cell(sample.row, feature);
+            let cell = |feature| training.inputs.cell(sample.row, feature);
             starts.clear();
             starts.extend([0, cps.len()]);
             tree.walk(
                 &cell,
-                training.helpers,
+                training.inputs.helpers,
                 |_| false,
                 |visit| starts.push(opens_at[visit.node as usize]),
             );
@@ -222,7 +224,7 @@ impl FoldLosses {
                 prediction.fill(0.0);
                 tree.walk(
                     &cell,
-                    training.helpers,
+                    training.inputs.helpers,
                     |node| opens_at[node as usize] > stretch[0],
                     |visit| {
                         if visit.is_end {

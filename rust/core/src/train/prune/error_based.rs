@@ -1,12 +1,13 @@
-//! C4.5's collapse, and its error-based pruning with subtree raising.
+//! C4.5's error-based pruning, with subtree raising.
 
 use std::borrow::Cow;
 
-use super::{copy, risks, uncopied};
+use super::risk::uncopied;
 use crate::error::Result;
 use crate::memory::{collect, filled, probe};
 use crate::settings::rules::C45_EPSILON;
-use crate::train::data::{Sample, Training, total_weight};
+use crate::train::context::Training;
+use crate::train::data::{Sample, copy_samples, total_weight};
 use crate::train::grow::{divide, unscale};
 use crate::train::split::SplitFinder;
 use crate::tree::{Measure, Node, Split, Summary, Tree};
@@ -16,17 +17,6 @@ const SLACK: f64 = 0.1;
 /// Room for the copies of a node that pruning makes.
 const NODE_BYTES: usize = 512;
 
-/// Removes the subtrees that make no fewer training errors than a leaf would.
-pub(super) fn collapse(tree: Tree) -> Result<Tree> {
-    let errors = risks(&tree, &tree.summaries()?, |node| tree.measure.risk(node))?;
-    let mut below = errors.clone();
-    for node in (0..tree.n_nodes()).rev() {
-        let children = tree.children(node as u32).map(|child| below[child as usize]);
-        below[node] = children.reduce(|a, b| a + b).unwrap_or(errors[node]);
-    }
-    tree.cut_back(|node| below[node] >= errors[node] - 1e-3)
-}
-
 pub(super) fn prune(
     tree: Tree,
     training: &Training<'_>,
@@ -35,10 +25,11 @@ pub(super) fn prune(
     confidence: f64,
     raising: bool,
 ) -> Result<Tree> {
-    let whole_weights = &training.whole_weights_of(&samples)?;
+    let mut whole_weights = Vec::new();
+    let training = &training.rooted(&samples, &mut whole_weights)?;
     probe(tree.n_nodes() * NODE_BYTES)?;
     let mut pruner = ErrorPruner {
-        training: &Training { root_rows: samples.len(), whole_weights, ..*training },
+        training,
         finder,
         estimator: Estimator::new(confidence, tree.measure),
         splits: collect(tree.nodes.iter().map(|node| node.split().map(Cow::into_owned)))?,
@@ -87,7 +78,7 @@ impl ErrorPruner<'_> {
                 let divided = divide(self.training, None, &samples, &mut split, node as u64)?;
                 stack.push((node, samples, Stage::ChildrenPruned));
                 for (child, range) in children.zip(divided.ranges()) {
-                    let samples = copy(&divided.samples[range])?;
+                    let samples = copy_samples(&divided.samples[range])?;
                     if stage == Stage::Raised {
                         self.summaries[child] = match samples.is_empty() {
                             true => self.summaries[node].empty_child(),
@@ -136,7 +127,11 @@ impl ErrorPruner<'_> {
             for (child, range) in
                 split.children.zip(divided.ranges()).filter(|(_, range)| !range.is_empty())
             {
-                stack.push((child as usize, Cow::Owned(copy(&divided.samples[range])?), factor));
+                stack.push((
+                    child as usize,
+                    Cow::Owned(copy_samples(&divided.samples[range])?),
+                    factor,
+                ));
             }
         }
         Ok(errors)

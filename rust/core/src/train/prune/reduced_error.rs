@@ -1,12 +1,13 @@
 //! Reduced-error pruning: a subtree stays only if it does better than a leaf on held-out rows.
 
-use super::grow;
+use super::unpruned::grow_unpruned;
 use crate::dataset::Labelled;
 use crate::error::Result;
 use crate::memory::{filled, probe};
 use crate::random::{Purpose, Random};
 use crate::table::Table;
-use crate::train::data::{Sample, Training};
+use crate::train::context::Training;
+use crate::train::data::Sample;
 use crate::train::grow::Grower;
 use crate::tree::Tree;
 
@@ -23,12 +24,17 @@ pub(super) fn grow_and_prune(
         let held_out = hold_out(&mut grower.samples, fraction, seed);
         let rows =
             held_out.iter().map(|s| (s.row as usize, s.weight, targets.of_row(s.row).to_vec()));
-        return prune(grow(training, grower, seed)?, training, training.table, rows);
+        return prune(
+            grow_unpruned(training, grower, seed)?,
+            training,
+            training.inputs.table,
+            rows,
+        );
     };
     let scaled = |truth: &[f64]| truth.iter().map(|y| y / targets.measure.target_scale).collect();
     let rows =
         truths.chunks(targets.measure.n_outputs).enumerate().map(|(row, y)| (row, 1.0, scaled(y)));
-    prune(grow(training, grower, seed)?, training, table, rows)
+    prune(grow_unpruned(training, grower, seed)?, training, table, rows)
 }
 
 /// Removes and returns a random share of the samples, spread evenly over the classes. Each class
@@ -64,7 +70,7 @@ fn prune(
         training.job.check()?;
         tree.walk(
             &|feature| table.get(row, feature as usize),
-            training.helpers,
+            training.inputs.helpers,
             |_| false,
             |visit| {
                 let node = visit.node as usize;

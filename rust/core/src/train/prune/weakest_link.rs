@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use super::risks;
+use super::risk::risks;
 use crate::error::Result;
 use crate::memory::{filled, probe, reserved};
 use crate::tree::Tree;

@@ -2,7 +2,8 @@
 
 use crate::settings::Evaluate;
 use crate::ties::TIE;
-use crate::train::data::{Column, Scale, Training};
+use crate::train::context::Training;
+use crate::train::data::{Column, Scale};
 use crate::tree::Summary;
 
 /// How a column divides a node's known rows.
@@ -148,13 +149,12 @@ fn best_ratio(
     weight: f64,
     tolerance: f64,
 ) -> Option<Candidate> {
-    let rules = training.settings.algorithm.ratio_rules(training.root_rows, weight, tolerance);
+    let rules = training.settings.algorithm.ratio_rules(training.root.n_rows, weight, tolerance);
     let is_wide = |column: &Column| {
         !matches!(column.scale, Scale::Ranks) && f64::from(column.missing_code) >= rules.many_levels
     };
-    let all_wide = training.columns.iter().all(is_wide);
-    let averaged =
-        all.iter().filter(|c| all_wide || !is_wide(&training.columns[c.feature as usize]));
+    let all_wide = training.inputs.columns.iter().all(is_wide);
+    let averaged = all.iter().filter(|c| all_wide || !is_wide(training.inputs.column(c.feature)));
     let (sum, count) = averaged.fold((0.0, 0.0), |(sum, count), c| (sum + c.merit, count + 1.0));
     let (mut best, mut to_beat) = (None, rules.least_ratio);
     for candidate in all.into_iter().filter(|c| c.merit >= sum / count - rules.slack) {

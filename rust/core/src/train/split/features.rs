@@ -2,7 +2,7 @@
 
 use super::state::NodeState;
 use crate::random::{Purpose, Random};
-use crate::train::data::{Sample, Training};
+use crate::train::context::Training;
 
 /// A shuffle that costs time only for the columns that are drawn.
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub(super) struct Draw<'a> {
 impl Shuffle {
     #[inline(always)]
     pub fn start(&mut self, training: &Training<'_>, state: &NodeState) -> Draw<'_> {
-        let (settings, n_features) = (training.settings, training.columns.len());
+        let (settings, n_features) = (training.settings, training.inputs.columns.len());
         if self.features.len() != n_features {
             self.features = (0..n_features as u32).collect();
             (self.origins, self.varying) = (vec![0; n_features], vec![0; n_features]);
@@ -71,18 +71,5 @@ impl Draw<'_> {
             varying[..n_varying].sort_unstable();
         }
         Some(&varying[..n_varying])
-    }
-}
-
-/// Starts to fetch the codes of the columns that come next, where they are unlikely to be cached.
-#[inline(always)]
-pub(super) fn prefetch_codes(training: &Training<'_>, samples: &[Sample], features: &[u32]) {
-    // Beyond this many rows, a gather overlaps its own cache misses.
-    let samples = &samples[..samples.len().min(128)];
-    if !features.is_empty() && training.is_uncached() {
-        for &feature in features {
-            let codes = training.columns[feature as usize].codes.reader();
-            samples.iter().for_each(|sample| codes.prefetch(sample.row as usize));
-        }
     }
 }

@@ -7,9 +7,10 @@ use super::search::{NodeSearch, Scratch};
 use super::state::NodeState;
 use crate::error::Result;
 use crate::kernels::{Simd, with_simd};
+use crate::settings::Criterion;
 use crate::settings::rules::STANDARD_TOLERANCE;
-use crate::settings::{Branching, Criterion};
-use crate::train::data::{Column, Sample, Training};
+use crate::train::context::Training;
+use crate::train::data::{Column, Sample};
 use crate::tree::Summary;
 
 /// Finds splits, reusing its buffers from node to node.
@@ -93,8 +94,10 @@ impl SplitFinder {
     /// Makes `samples` the rows at which sparse columns are read. [`SplitFinder::best`] does so too.
     #[inline(always)]
     pub fn enter(&mut self, training: &Training<'_>, samples: &[Sample]) -> Result<()> {
-        match training.table.is_sparse() {
-            true => self.scratch.gatherer.node_rows.enter(samples, training.table.n_rows(), None),
+        match training.inputs.table.is_sparse() {
+            true => {
+                self.scratch.gatherer.node_rows.enter(samples, training.inputs.table.n_rows(), None)
+            }
             false => Ok(()),
         }
     }
@@ -135,18 +138,14 @@ impl SplitFinder {
         samples: &[Sample],
         state: &mut NodeState,
     ) -> Result<Option<Candidate>> {
-        let settings = training.settings;
         let mut search =
             NodeSearch::new(simd, training, samples, *state, &self.stats, &mut self.scratch);
-        if training.table.is_sparse() {
-            let is_bounded = settings.missing.evaluate().is_none()
-                && settings.branching == Branching::Binary
-                && training.targets.measure.criterion.is_additive();
+        if training.inputs.table.is_sparse() {
             let node_rows = &mut search.scratch.gatherer.node_rows;
             node_rows.enter(
                 samples,
-                training.table.n_rows(),
-                is_bounded.then_some(&search.scorer),
+                training.inputs.table.n_rows(),
+                training.paths.sparse_bounds.then_some(&search.scorer),
             )?;
         }
         let mut draw = self.shuffle.start(training, state);

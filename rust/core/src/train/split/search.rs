@@ -8,7 +8,6 @@ use super::column::median::Medians;
 use super::column::numeric::Buckets;
 use super::criterion::score::Scorer;
 use super::criterion::stats::NodeStats;
-use super::features::prefetch_codes;
 use super::random::{draw_threshold, extremes, score_cuts};
 use super::state::NodeState;
 use crate::error::Result;
@@ -16,7 +15,8 @@ use crate::kernels::{Quad, Simd, prefetch};
 use crate::memory::ensure_len;
 use crate::settings::Splitter;
 use crate::settings::rules::C45_EPSILON;
-use crate::train::data::{Ranker, Sample, Scale, Training};
+use crate::train::context::Training;
+use crate::train::data::{Inputs, Ranker, Sample, Scale};
 
 #[derive(Default)]
 pub(super) struct Scratch {
@@ -74,7 +74,7 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
             true => scorer.min_weight = scorer.min_weight.max(least),
             false => scorer.min_rows = least,
         }
-        scorer.is_limited = least > 1.0 || scorer.min_weight > 0.0 || training.has_fractions();
+        scorer.is_limited = least > 1.0 || scorer.min_weight > 0.0 || training.root.has_fractions();
         let chooser = Chooser::new(training, &stats.summary);
         Self {
             simd,
@@ -92,9 +92,9 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
     #[inline(always)]
     pub fn try_columns(&mut self, features: &[u32]) -> Result<()> {
         let training = self.training;
-        let is_plain = training.is_plain && self.scorer.stats.n_values <= MAX_CLASSES;
-        let at_once = if is_plain { 4 } else { 1 };
-        if training.table.is_sparse() {
+        let is_batched = training.paths.batches && self.scorer.stats.n_values <= MAX_CLASSES;
+        let at_once = if is_batched { 4 } else { 1 };
+        if training.inputs.table.is_sparse() {
             return self.try_sparse(features);
         }
         let mut rest = features;
@@ -103,9 +103,11 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
             let now;
             (now, rest) = rest.split_at(at_once.min(rest.len()));
             if training.settings.splitter == Splitter::Best {
-                prefetch_codes(training, self.scorer.samples, &rest[..at_once.min(rest.len())]);
+                training
+                    .inputs
+                    .prefetch_codes(self.scorer.samples, &rest[..at_once.min(rest.len())]);
             }
-            if !is_plain {
+            if !is_batched {
                 self.try_column(now[0])?;
             } else if training.settings.splitter == Splitter::Random {
                 self.simd.enable(
@@ -124,7 +126,7 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
 
     #[inline(never)]
     fn try_sparse(&mut self, features: &[u32]) -> Result<()> {
-        let Training { table, columns, .. } = *self.training;
+        let Inputs { table, columns, .. } = self.training.inputs;
         // A short column is a few cache misses and little else. So each step is taken for several
         // columns at once, and only those that pass the bound are fetched whole.
         for &feature in features {
@@ -166,11 +168,15 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
     #[inline(always)]
     fn try_random(&mut self, features: &[u32]) -> Result<()> {
         let (simd, columns, samples) =
-            (self.simd, self.training.lanes(features), self.scorer.samples);
+            (self.simd, self.training.inputs.lanes(features), self.scorer.samples);
         let Scratch { cells, zeros_sum: sums, .. } = &mut *self.scratch;
         let cells = ensure_len(cells, samples.len())?;
         let lanes = std::array::from_fn(|lane| features[lane.min(features.len() - 1)] as usize);
-        self.training.table.gather(lanes, samples.iter().map(|sample| sample.row as usize), cells);
+        self.training.inputs.table.gather(
+            lanes,
+            samples.iter().map(|sample| sample.row as usize),
+            cells,
+        );
         let (Quad(lowest), Quad(highest)) = extremes(simd, cells);
         let draw = |lane: usize| {
             draw_threshold(lowest[lane], highest[lane], self.state.seed_of(lanes[lane] as u32))

@@ -17,7 +17,8 @@ use crate::kernels::{Simd, with_simd};
 use crate::schema::{Classes, Label, Target};
 use crate::settings::Criterion;
 use crate::ties::exceeds;
-use crate::train::data::{Sample, Scale, Targets, Training};
+use crate::train::context::Training;
+use crate::train::data::{Sample, Scale, Targets};
 use crate::tree::{Surrogate, Test};
 
 /// The surrogates of a split on `feature` that beat going with the majority, best first.
@@ -42,7 +43,7 @@ pub(crate) fn find_surrogates(
     let weight = finder.stats.summary.weight;
     let majority = finder.stats.summary.largest_share() * weight;
     let mut rules = Vec::new();
-    for other in (0..training.columns.len() as u32).filter(|&other| other != feature) {
+    for other in (0..training.inputs.columns.len() as u32).filter(|&other| other != feature) {
         training.job.check()?;
         let mimic = Mimic {
             training,
@@ -65,7 +66,7 @@ pub(crate) fn find_surrogates(
             Form::Cut { code, reversed } => {
                 let mut neighbours = CutNeighbours::of_cut(code);
                 let codes =
-                    finder.codes(&training.columns[feature as usize], samples)?.iter().zip(samples);
+                    finder.codes(training.inputs.column(feature), samples)?.iter().zip(samples);
                 codes.for_each(|(&code, sample)| _ = neighbours.see(code, sample.row));
                 (Test::AtMost(neighbours.threshold(training, feature)), reversed)
             }
@@ -104,7 +105,7 @@ impl Mimic<'_> {
     ) -> Result<Option<Rule>> {
         let (stats, Scratch { gatherer, buckets, groups, missing_sum: known_sum, .. }) =
             (&finder.stats, &mut finder.scratch);
-        let column = &self.training.columns[self.feature as usize];
+        let column = self.training.inputs.column(self.feature);
         gatherer.gather(column, directed)?;
         let mut scorer = Scorer::new(simd, stats, directed, self.sides.measure);
         if column.has_missing {

@@ -1,7 +1,8 @@
 //! Turns a cut between two codes into a threshold between two raw values.
 
 use crate::settings::rules::ThresholdRule;
-use crate::train::data::{Scale, Training, midpoint};
+use crate::train::context::Training;
+use crate::train::data::{Scale, midpoint};
 
 /// The rows on either side of a cut whose codes are nearest to it.
 #[derive(Clone, Copy)]
@@ -31,16 +32,19 @@ impl CutNeighbours {
     #[inline(always)]
     pub fn prefetch(&self, training: &Training<'_>, feature: u32) {
         for key in [self.below, self.above] {
-            training.table.prefetch(training.table_row(key as u32) as usize, feature as usize);
+            training
+                .inputs
+                .table
+                .prefetch(training.inputs.table_row(key as u32) as usize, feature as usize);
         }
     }
 
     /// The threshold between them: infinite if only gaps lie above.
     #[inline(always)]
     pub fn threshold(&self, training: &Training<'_>, feature: u32) -> f64 {
-        let column = &training.columns[feature as usize];
+        let column = training.inputs.column(feature);
         let code = |key: u64| ((key >> 32) as u32).wrapping_add(self.first_right);
-        let value = |key: u64| training.cell(key as u32, feature);
+        let value = |key: u64| training.inputs.cell(key as u32, feature);
         match &column.scale {
             _ if code(self.above) >= column.missing_code || code(self.above) < self.first_right => {
                 f64::INFINITY
@@ -61,7 +65,7 @@ pub(super) fn place_threshold(
     below: f64,
     above: f64,
 ) -> f64 {
-    let column = &training.columns[feature as usize];
+    let column = training.inputs.column(feature);
     if let Scale::Bins(cuts) = &column.scale {
         return cuts[(below + above - 1.0) as usize / 2];
     }

@@ -9,7 +9,8 @@ use std::hint::select_unpredictable;
 use crate::error::Result;
 use crate::kernels::{Codes, Lanes, Quad, Simd};
 use crate::memory::ensure_len;
-use crate::train::data::{Column, Scale, Training};
+use crate::train::context::Training;
+use crate::train::data::{Column, Scale};
 use crate::train::split::column::categorical::Groups;
 use crate::train::split::criterion::score::Scorer;
 use crate::train::split::criterion::stats::{COUNT, FIRST_VALUE, WEIGHT};
@@ -55,7 +56,7 @@ impl Batch {
         training: &Training<'_>,
         features: &[u32],
     ) -> Result<()> {
-        let (columns, n_lanes) = (training.lanes(features), features.len());
+        let (columns, n_lanes) = (training.inputs.lanes(features), features.len());
         self.features = [0, 1, 2, 3].map(|lane| features.get(lane).copied());
         self.len = scorer.samples.len();
         let (codes, rows) =

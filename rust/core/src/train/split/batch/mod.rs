@@ -31,7 +31,7 @@ impl<S: Simd> NodeSearch<'_, S> {
     #[inline(always)]
     pub fn try_lanes(&mut self, features: &[u32]) -> Result<()> {
         let (simd, training) = (self.simd, self.training);
-        if training.has_levels_or_missing {
+        if training.inputs.has_levels_or_missing {
             return simd.enable(
                 #[inline(always)]
                 || self.try_irregular(features),
@@ -54,7 +54,7 @@ impl<S: Simd> NodeSearch<'_, S> {
     /// Columns compete in their order once the batch is done, so that the first still wins a tie.
     #[inline(always)]
     fn try_irregular(&mut self, features: &[u32]) -> Result<()> {
-        let (columns, scorer) = (self.training.columns, &self.scorer);
+        let (columns, scorer) = (self.training.inputs.columns, &self.scorer);
         let fits = |&feature: &u32| Batch::has_room_for(scorer, &columns[feature as usize]);
         let batched: Four<u32> = features.iter().copied().filter(fits).collect();
         let lanes =
@@ -83,13 +83,11 @@ impl<S: Simd> NodeSearch<'_, S> {
         batch.load(simd, &self.scorer, training, features)?;
         let (mut lanes, mut with_missing) = ([LaneState::Constant; 4], Four::new());
         for (lane, &feature) in features.iter().enumerate().take(4) {
-            let column = &training.columns[feature as usize];
+            let column = training.inputs.column(feature);
             let has_missing = batch.highest[lane] == column.missing_code;
             lanes[lane] = match column.scale {
                 _ if !batch.varies(lane) => continue,
-                _ if has_missing && training.settings.missing.evaluate().is_some() => {
-                    LaneState::Alone
-                }
+                _ if has_missing && !training.settings.missing.learns() => LaneState::Alone,
                 Scale::Levels => {
                     batch.copy_levels(&self.scorer, lane, &mut self.scratch.summed[lane])?;
                     LaneState::Levels

@@ -20,7 +20,7 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
             simd: self.simd,
             training: self.training,
             feature,
-            column: &self.training.columns[feature as usize],
+            column: self.training.inputs.column(feature),
             scorer: self.scorer,
             best_cut: BestCut::new(self.chooser.to_beat, self.chooser.tolerance),
             seed: self.state.seed_of(feature),
@@ -52,13 +52,13 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
     #[inline(always)]
     pub fn column<const Q: usize>(&mut self, feature: u32) -> Result<Outcome> {
         let (simd, training) = (self.simd, self.training);
-        let (settings, column) = (training.settings, &training.columns[feature as usize]);
+        let (settings, column) = (training.settings, training.inputs.column(feature));
         let evaluate = settings.missing.evaluate();
         let substitutes =
             column.has_missing && matches!(evaluate, Some(Evaluate::Fill | Evaluate::Infer));
         self.gather(feature, column, substitutes)?;
         let mut range = self.scratch.gatherer.items().range();
-        if range.0 == range.1 || training.hidden == Some(feature) {
+        if range.0 == range.1 || training.role.hidden_feature == Some(feature) {
             return Ok(Outcome::Constant);
         }
 
@@ -151,7 +151,8 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
         let is_additive = self.training.targets.measure.criterion.is_additive();
         if is_additive
             && !needs_every_sample
-            && gatherer.gather_stored(column, self.training.table.indices(feature as usize))?
+            && gatherer
+                .gather_stored(column, self.training.inputs.table.indices(feature as usize))?
         {
             if !gatherer.items().codes.is_empty() {
                 self.scorer.sum(self.simd, gatherer.items(), zeros_sum);
@@ -176,14 +177,15 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
         is_by_level: bool,
     ) -> Result<Option<Vec<f64>>> {
         let (training, samples) = (self.training, self.scorer.samples);
-        let column = &training.columns[feature as usize];
-        let mut cells = collect(samples.iter().map(|sample| training.cell(sample.row, feature)))?;
+        let column = training.inputs.column(feature);
+        let mut cells =
+            collect(samples.iter().map(|sample| training.inputs.cell(sample.row, feature)))?;
         let mut known = gather(cells.iter().copied().filter(|cell| !cell.is_nan()), cells.len())?;
         known.sort_unstable_by(f64::total_cmp);
         let (Some(&low), Some(&high)) = (known.first(), known.last()) else { return Ok(None) };
-        let fill = training.fill_value(samples, feature)?;
+        let fill = training.inputs.fill_value(samples, feature)?;
         for (cell, sample) in cells.iter_mut().zip(samples).filter(|(cell, _)| cell.is_nan()) {
-            let guess = if infers { training.infer(sample.row, feature) } else { fill };
+            let guess = if infers { training.inputs.infer(sample.row, feature) } else { fill };
             *cell = match column.scale {
                 Scale::Levels if known.binary_search_by(|x| x.total_cmp(&guess)).is_err() => fill,
                 _ => guess.max(low).min(high),

@@ -7,7 +7,8 @@ use crate::error::Result;
 use crate::kernels::{Lanes, Quad, Simd};
 use crate::memory::ensure_len;
 use crate::settings::criterion::Loss;
-use crate::train::data::{Sample, Targets, Training, total_weight};
+use crate::train::context::Training;
+use crate::train::data::{Sample, Targets, total_weight};
 use crate::tree::{Measure, Slots, Summary};
 
 pub(crate) const COUNT: usize = 0;
@@ -85,9 +86,9 @@ impl NodeStats {
         let targets = training.targets;
         self.summary.rows = samples.len() as u32 as f64;
         self.shares.clear();
-        if !training.whole_weights.is_empty() {
+        if training.root.has_fractions() {
             self.shares.try_reserve(samples.len())?;
-            self.shares.extend(samples.iter().map(|sample| training.share(sample)));
+            self.shares.extend(samples.iter().map(|sample| training.root.share(sample)));
             self.summary.rows = self.shares.iter().sum();
         }
         (self.is_one_hot, self.n_rows) = (false, samples.len());

@@ -3,7 +3,7 @@
 use super::SMALL;
 use super::scan::{RankSums, Scan};
 use super::stats::SmallStats;
-use crate::train::data::Training;
+use crate::train::context::Training;
 use crate::train::split::column::categorical::{Axis, chance_variance, reliability};
 
 /// Moves the ranks and sums of one lane into that order, and returns the column's reliability.

@@ -9,12 +9,12 @@ mod search;
 mod stats;
 
 use super::choose::heavier_side;
-use super::features::{Draw, Shuffle, prefetch_codes};
+use super::features::{Draw, Shuffle};
 use super::state::NodeState;
 use super::threshold::CutNeighbours;
 use crate::kernels::Simd;
-use crate::settings::Splitter;
-use crate::train::data::{Sample, Training};
+use crate::train::context::Training;
+use crate::train::data::Sample;
 use search::SmallSearch;
 
 /// The most rows of a small node.
@@ -53,15 +53,6 @@ pub(crate) struct SmallSplitFinder {
 }
 
 impl SmallSplitFinder {
-    /// Whether it can serve a tree.
-    pub fn serves(training: &Training<'_>) -> bool {
-        let settings = training.settings;
-        training.is_plain
-            && settings.algorithm.is_standard()
-            && settings.splitter == Splitter::Best
-            && settings.missing.evaluate().is_none()
-    }
-
     /// Finds the best split of up to [`SMALL`] samples, and notes constant columns in `state`.
     #[inline(always)]
     pub fn divide<S: Simd>(
@@ -77,22 +68,20 @@ impl SmallSplitFinder {
         }
         let mut draw = self.shuffle.start(training, state);
         if let Ok(pair) = samples.try_into()
-            && !training.has_levels_or_missing
-            && training.min_leaf_weight() == 0.0
-            && training.suffices(0.0)
+            && training.paths.pairs
         {
             return part_pair(training, pair, draw, state);
         }
         search.start();
         // A perfect cut ends the search, so columns are drawn late, unless they must be fetched ahead.
-        let at_once = if training.is_uncached() { usize::MAX } else { 4 };
+        let at_once = if training.inputs.is_uncached() { usize::MAX } else { 4 };
         while !search.is_settled()
             && let Some(mut rest) = draw.more(at_once, state, search.any_varies)
         {
             while !rest.is_empty() && !search.is_settled() {
                 let now;
                 (now, rest) = rest.split_at(rest.len().min(4));
-                prefetch_codes(training, samples, &rest[..rest.len().min(4)]);
+                training.inputs.prefetch_codes(samples, &rest[..rest.len().min(4)]);
                 if !search.try_columns(simd, training, now, state) {
                     return Verdict::Declined;
                 }
@@ -117,7 +106,7 @@ fn part_pair(
 ) -> Verdict {
     while let Some(features) = draw.more(1, state, false) {
         let &[feature] = features else { continue };
-        let column = &training.columns[feature as usize].codes;
+        let column = &training.inputs.column(feature).codes;
         let codes = [column.get(pair[0].row as usize), column.get(pair[1].row as usize)];
         if codes[0] != codes[1] {
             let (left, right) =

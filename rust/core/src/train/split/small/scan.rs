@@ -9,7 +9,7 @@ use super::SMALL;
 use super::categorical::Level;
 use super::stats::{Pair, SmallStats};
 use crate::kernels::{Lanes, Quad, Simd};
-use crate::train::data::Training;
+use crate::train::context::Training;
 use crate::train::split::criterion::score::{both_weigh, spread};
 
 /// Each array has a lane per column.

@@ -7,7 +7,8 @@ use super::stats::SmallStats;
 use super::{Division, Sides, categorical};
 use crate::kernels::{Codes, Simd};
 use crate::settings::rules::STANDARD_TOLERANCE;
-use crate::train::data::{Column, Sample, Scale, Training};
+use crate::train::context::Training;
+use crate::train::data::{Column, Sample, Scale};
 use crate::train::split::choose::heavier_side;
 use crate::train::split::state::NodeState;
 use crate::train::split::threshold::CutNeighbours;
@@ -73,7 +74,7 @@ impl SmallSearch {
         features: &[u32],
         state: &mut NodeState,
     ) -> bool {
-        let columns = training.lanes(features);
+        let columns = training.inputs.lanes(features);
         let scan = &mut self.scans[self.at_work()];
         let (len, rows) = (self.stats.samples().len(), self.stats.samples().iter().map(|s| s.row));
         Codes::gather_lanes::<S, 4>(simd, Column::codes_of(columns), rows, &mut scan.codes);
@@ -84,7 +85,7 @@ impl SmallSearch {
             3 => self.sums.add::<3>(&self.stats, &scan.ranks),
             _ => self.sums.add::<4>(&self.stats, &scan.ranks),
         }
-        if training.has_levels_or_missing {
+        if training.inputs.has_levels_or_missing {
             return simd.enable(
                 #[inline(always)]
                 || self.try_irregular(simd, training, features, state),
@@ -110,8 +111,7 @@ impl SmallSearch {
         // `missing` has the code of each lane's gaps, if it has them among numbers, and else 0.
         let (mut missing, mut reliabilities, mut is_able) = ([0; 4], [1.0; 4], true);
         for (lane, &feature) in features.iter().enumerate().take(4) {
-            let (column, varies) =
-                (&training.columns[feature as usize], lowest[lane] < highest[lane]);
+            let (column, varies) = (training.inputs.column(feature), lowest[lane] < highest[lane]);
             let has_levels = matches!(column.scale, Scale::Levels);
             missing[lane] =
                 u32::from(varies & !has_levels & (highest[lane] == column.missing_code))
@@ -199,7 +199,7 @@ impl SmallSearch {
             neighbours.see(codes[lane], sample.row);
         }
         let (column, mut missing_branch) =
-            (&training.columns[feature as usize], heavier_side(left_weight, self.stats.weight));
+            (training.inputs.column(feature), heavier_side(left_weight, self.stats.weight));
         let side_of = |row: usize| (scan.codes[row][lane], scan.ranks[row][lane] > last_left);
         if column.has_missing {
             let missing_code =

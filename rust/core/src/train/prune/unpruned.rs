@@ -1,0 +1,39 @@
+//! Grows the tree that pruning starts from.
+
+use std::borrow::Cow;
+
+use super::risk::risks;
+use crate::error::Result;
+use crate::settings::Binning;
+use crate::train::binning::bin_columns;
+use crate::train::context::Training;
+use crate::train::grow::Grower;
+use crate::tree::Tree;
+
+/// Grows a tree on `grower.samples`, with its own bins and C4.5's collapse where those apply.
+pub(super) fn grow_unpruned(
+    training: &Training<'_>,
+    grower: &mut Grower,
+    seed: u64,
+) -> Result<Tree> {
+    // MDL cuts depend on the classes, so they must not see rows that will judge the tree.
+    let columns = match training.settings.binning {
+        Some(binning @ Binning::Mdl(_)) => {
+            Cow::Owned(bin_columns(training, &grower.samples, binning)?)
+        }
+        _ => Cow::Borrowed(training.inputs.columns),
+    };
+    let tree = grower.grow(&training.with_columns(&columns), seed)?;
+    if training.settings.algorithm.collapses() { collapse(tree) } else { Ok(tree) }
+}
+
+/// Removes the subtrees that make no fewer training errors than a leaf would.
+fn collapse(tree: Tree) -> Result<Tree> {
+    let errors = risks(&tree, &tree.summaries()?, |node| tree.measure.risk(node))?;
+    let mut below = errors.clone();
+    for node in (0..tree.n_nodes()).rev() {
+        let children = tree.children(node as u32).map(|child| below[child as usize]);
+        below[node] = children.reduce(|a, b| a + b).unwrap_or(errors[node]);
+    }
+    tree.cut_back(|node| below[node] >= errors[node] - 1e-3)
+}
