@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use super::context::Training;
 use super::data::{Column, Sample, Scale, midpoint};
-use super::split::{Candidate, Cut, SplitFinder};
+use super::split::{Candidate, Cut, Loaded, SplitFinder};
 use crate::error::Result;
 use crate::memory::{filled, gather, probe};
 use crate::settings::{Binning, Criterion, TreeSettings};
+use crate::tree::Summary;
 
 /// How many quantile bins ID3 uses when MDL leaves it no column.
 const FALLBACK_BINS: usize = 10;
@@ -137,21 +138,19 @@ fn mdl_cut(
     feature: u32,
     samples: &[Sample],
 ) -> Result<Option<(f64, usize)>> {
-    let describe = |finder: &mut SplitFinder, samples| -> Result<(f64, f64)> {
-        finder.summarise(training, samples)?;
-        let n_classes = finder.summary().value.len() as f64;
-        Ok((n_classes, n_classes * finder.summary().impurity))
+    // The number of classes, and that times their entropy.
+    let describe = |summary: &Summary| {
+        let n_classes = summary.value.len() as f64;
+        (n_classes, n_classes * summary.impurity)
     };
-    let (n_classes, whole) = describe(finder, samples)?;
-    if n_classes < 2.0 {
-        return Ok(None);
-    }
-    let weight = finder.summary().weight;
-    let best = finder.best_of(training, samples, feature)?;
+    let Loaded::Mixed(node) = finder.load_cold(training, samples)? else { return Ok(None) };
+    let ((n_classes, whole), weight) = (describe(node.summary()), node.summary().weight);
+    let best = node.search_column(feature)?;
     let Some(Candidate { cut: Cut::Code(last_left), gain, .. }) = best else { return Ok(None) };
     let n_left = samples
         .partition_point(|sample| training.inputs.column(feature).code(sample.row) <= last_left);
-    let sides = describe(finder, &samples[..n_left])?.1 + describe(finder, &samples[n_left..])?.1;
+    let left = describe(finder.summarise(training, &samples[..n_left])?).1;
+    let sides = left + describe(finder.summarise(training, &samples[n_left..])?).1;
     // log2(3^k - 2), in a form that does not overflow.
     let labels = n_classes * libm::log2(3.0) + libm::log2(1.0 - 2.0 * libm::pow(3.0, -n_classes));
     let n_rows = samples.len() as f64;

@@ -72,12 +72,12 @@ impl Grower {
     #[inline(never)]
     pub(super) fn grow_nearer(&mut self, training: &Training<'_>, open: Open) -> Result<()> {
         let samples = &mut self.samples[open.samples.clone()];
-        self.open.push(open);
+        self.draft.open.push(open);
         if !training.inputs.by_row.is_empty() {
             let inputs = Inputs { columns: training.inputs.by_row, by_row: &[], ..training.inputs };
             return self.grow_depth_first(&Training { inputs, ..*training }, false);
         }
-        self.partitioner.place_thresholds(training, &mut self.nodes, 0);
+        self.draft.place_thresholds(training, 0);
         let rows = collect(samples.iter().map(|sample| sample.row))?;
         (0..).zip(samples).for_each(|(row, sample)| sample.row = row);
         let inputs = Inputs {
@@ -87,7 +87,7 @@ impl Grower {
         };
         let inside = &Training { inputs, targets: &training.targets.select(&rows)?, ..*training };
         self.grow_depth_first(inside, false)?;
-        self.partitioner.place_thresholds(inside, &mut self.nodes, 0);
+        self.draft.place_thresholds(inside, 0);
         Ok(())
     }
 }

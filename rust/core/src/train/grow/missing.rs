@@ -9,7 +9,7 @@ use crate::settings::{Missing, Partition, Predict};
 use crate::ties::{exceeds, heaviest};
 use crate::train::context::Training;
 use crate::train::data::Sample;
-use crate::train::split::{SplitFinder, find_surrogates};
+use crate::train::split::{Primary, SearchedNode};
 use crate::tree::{Route, Split, Unknown};
 
 /// The fractions of rows that one generation of a tree may hold: this many, or 16 per row.
@@ -33,11 +33,11 @@ impl Divided {
 
 /// Divides `samples` and sets `split.unknown`.
 ///
-/// A new split brings a `finder`. Without one, rows are being sent again through a split that keeps
+/// A new split brings its `node`. Without one, rows are being sent again through a split that keeps
 /// its branches, its surrogates and the side that it learnt.
 pub(crate) fn divide(
     training: &Training<'_>,
-    finder: Option<&mut SplitFinder>,
+    node: Option<&mut SearchedNode<'_>>,
     samples: &[Sample],
     split: &mut Split,
     seed: u64,
@@ -50,13 +50,11 @@ pub(crate) fn divide(
     let known = branch_weights(samples, &branches, n_branches)?;
     let mut routing =
         Routing { training, samples, branches, known, n_children: n_branches, parts: Vec::new() };
-    match (training.settings.missing, finder) {
-        (Missing::Staged(_, partition, predict), finder) => {
-            routing.apply_options(split, partition, predict, finder.is_some(), seed)?;
+    match (training.settings.missing, node) {
+        (Missing::Staged(_, partition, predict), node) => {
+            routing.apply_options(split, partition, predict, node.is_some(), seed)?;
         }
-        (Missing::Surrogate(most), Some(finder)) => {
-            routing.apply_surrogates(finder, split, most)?
-        }
+        (Missing::Surrogate(most), Some(node)) => routing.apply_surrogates(node, split, most)?,
         (Missing::Surrogate(_), None) => routing.follow_surrogates(split, None)?,
         _ => routing.follow(split),
     }
@@ -190,7 +188,7 @@ impl Routing<'_> {
 
     fn apply_surrogates(
         &mut self,
-        finder: &mut SplitFinder,
+        node: &mut SearchedNode<'_>,
         split: &mut Split,
         most: usize,
     ) -> Result<()> {
@@ -205,13 +203,9 @@ impl Routing<'_> {
         }
         // rpart draws the side with the smaller mean on the left.
         let left = usize::from(!exceeds(sums[1] / self.known[1], sums[0] / self.known[0]));
-        let rules = find_surrogates(
-            finder,
-            training,
-            [self.samples, &directed],
-            (split.feature, left),
-            most,
-        )?;
+        let primary =
+            Primary { feature: split.feature, samples: self.samples, directed: &directed, left };
+        let rules = node.surrogates(training, &primary, most)?;
         split.unknown = Unknown::Surrogates(rules.into(), None);
         self.follow_surrogates(split, training.role.is_fold.then_some(1 - left as u32))
     }

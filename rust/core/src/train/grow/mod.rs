@@ -1,5 +1,6 @@
 //! Grows one tree: decides which nodes stop, and in what order the others split.
 
+mod draft;
 mod locality;
 mod missing;
 mod node;
@@ -17,14 +18,14 @@ use std::collections::BinaryHeap;
 
 use super::context::Training;
 use super::data::Sample;
-use super::split::{Candidate, NodeState, SMALL, SmallSplitFinder, SplitFinder};
-use crate::error::{Error, Result};
+use super::split::{
+    Candidate, Loaded, NodeState, SMALL, SearchedNode, SmallSplitFinder, SplitFinder,
+};
+use crate::error::Result;
 use crate::kernels::{Simd, with_simd};
-use crate::memory::{Headroom, reserved};
-use crate::random::{Purpose, Random};
-use crate::tree::{Node, Tree};
-use node::{Open, constrained_value};
-use partition::{Partitioner, THRESHOLD_BATCH};
+use crate::memory::reserved;
+use crate::tree::{Summary, Tree};
+use draft::{Chosen, Draft, THRESHOLD_BATCH};
 
 /// Grows trees, reusing its buffers from one to the next.
 #[derive(Default)]
@@ -33,10 +34,7 @@ pub(crate) struct Grower {
     pub samples: Vec<Sample>,
     pub finder: SplitFinder,
     small: Box<SmallSplitFinder>,
-    partitioner: Partitioner,
-    nodes: Vec<Node>,
-    open: Vec<Open>,
-    headroom: Headroom,
+    draft: Draft,
 }
 
 impl Grower {
@@ -50,53 +48,56 @@ impl Grower {
         } else {
             self.grow_from(training, state, false)?;
             if settings.max_leaf_nodes.is_none() {
-                let mut nodes = reserved(self.nodes.len())?;
-                nodes.append(&mut self.nodes);
+                let mut nodes = reserved(self.draft.nodes.len())?;
+                nodes.append(&mut self.draft.nodes);
                 return Ok(Tree::from_numbered(nodes, training.targets.measure));
             }
         }
-        Tree::from_draft(&mut self.nodes, training.targets.measure)
+        Tree::from_draft(&mut self.draft.nodes, training.targets.measure)
     }
 
-    /// Grows `self.nodes`. If `root_only`, the root's children are left in `self.open`.
+    /// Grows `self.draft.nodes`. If `root_only`, the root's children are left in `self.draft.open`.
     fn grow_from(
         &mut self,
         training: &Training<'_>,
         state: NodeState,
         root_only: bool,
     ) -> Result<()> {
-        self.nodes.clear();
-        self.nodes.push(Node::default());
-        self.open.clear();
-        self.partitioner.unplaced.clear();
-        let samples_in_use = self.samples.len();
-        self.open.push(Open { node: 0, samples: 0..samples_in_use, state, samples_in_use });
+        self.draft.start(self.samples.len(), state);
         match training.settings.max_leaf_nodes {
             Some(max_leaves) => self.grow_best_first(training, max_leaves)?,
             None => self.grow_depth_first(training, root_only)?,
         }
-        self.partitioner.place_thresholds(training, &mut self.nodes, 0);
+        self.draft.place_thresholds(training, 0);
         Ok(())
     }
 
     /// Grows the subtree of the last open node.
     fn grow_depth_first(&mut self, training: &Training<'_>, root_only: bool) -> Result<()> {
         let (n_others, block_limit) =
-            (self.open.len() - 1, if root_only { 0 } else { locality::limit(training) });
+            (self.draft.open.len() - 1, if root_only { 0 } else { locality::limit(training) });
         let small_limit = if !root_only && training.paths.small_nodes { SMALL } else { 0 };
         with_simd!(simd => {
             loop {
-                if self.open.last().is_some_and(|open| open.samples.len() <= small_limit) {
+                if self.draft.open.last().is_some_and(|open| open.samples.len() <= small_limit) {
                     simd.enable(#[inline(always)] || self.grow_small(simd, training, n_others))?;
                 }
-                let is_own = self.open.len() > n_others;
-                let Some(mut open) = self.open.pop_if(|_| is_own) else { break };
+                let is_own = self.draft.open.len() > n_others;
+                let Some(mut open) = self.draft.open.pop_if(|_| is_own) else { break };
                 self.samples.truncate(open.samples_in_use);
                 if open.samples.len() <= block_limit && locality::pays(training, &open) {
                     self.grow_nearer(training, open)?;
-                } else if let Some(candidate) = self.examine(simd, training, &mut open)? {
-                    self.split(simd, training, &open, candidate, usize::MAX)?;
-                    self.partitioner.place_thresholds(training, &mut self.nodes, THRESHOLD_BATCH);
+                } else {
+                    let samples = &self.samples[open.samples.clone()];
+                    match examine(simd, training, &mut self.finder, samples, &mut open.state)? {
+                        Examined::Leaf(summary) => self.draft.make_leaf(training, &open, summary),
+                        Examined::Split(node, candidate) => {
+                            let (draft, samples) = (&mut self.draft, &mut self.samples);
+                            let chosen = Chosen { open: &open, node, candidate };
+                            draft.split(simd, training, samples, chosen, usize::MAX)?;
+                            draft.place_thresholds(training, THRESHOLD_BATCH);
+                        }
+                    }
                 }
                 if root_only {
                     break;
@@ -106,139 +107,57 @@ impl Grower {
         })
     }
 
+    /// Splits the leaf that gains most, until there are `max_leaves`.
     fn grow_best_first(&mut self, training: &Training<'_>, max_leaves: usize) -> Result<()> {
         let (mut queue, mut ready, mut n_leaves) = (BinaryHeap::new(), Vec::new(), 1);
         with_simd!(simd => loop {
-            while let Some(mut open) = self.open.pop() {
-                // Examining makes the node a leaf, until its turn to split comes.
-                if let Some(candidate) = self.examine(simd, training, &mut open)? {
-                    self.make_leaf(training, &open);
-                    queue.try_reserve(1)?;
-                    ready.try_reserve(1)?;
-                    queue.push((candidate.gain.max(0.0).to_bits(), Reverse(ready.len())));
-                    ready.push(Some((open, candidate, self.finder.summary().clone())));
+            while let Some(mut open) = self.draft.open.pop() {
+                let samples = &self.samples[open.samples.clone()];
+                match examine(simd, training, &mut self.finder, samples, &mut open.state)? {
+                    Examined::Leaf(summary) => self.draft.make_leaf(training, &open, summary),
+                    Examined::Split(node, candidate) => {
+                        // It is a leaf until its turn to split comes.
+                        self.draft.make_leaf(training, &open, node.summary());
+                        queue.try_reserve(1)?;
+                        ready.try_reserve(1)?;
+                        queue.push((candidate.gain.max(0.0).to_bits(), Reverse(ready.len())));
+                        ready.push(Some((open, candidate, node.summary().clone())));
+                    }
                 }
             }
             let next = queue.pop().filter(|_| n_leaves < max_leaves);
-            let Some((open, candidate, summary)) = next.and_then(|(_, Reverse(at))| ready[at].take()) else {
-                return Ok(());
-            };
-            self.finder.resume(training, &self.samples[open.samples.clone()], summary)?;
-            n_leaves += self.split(simd, training, &open, candidate, max_leaves - n_leaves)?;
+            let next = next.and_then(|(_, Reverse(at))| ready[at].take());
+            let Some((open, candidate, summary)) = next else { return Ok(()) };
+            let node = self.finder.resume(training, &self.samples[open.samples.clone()], summary)?;
+            let (chosen, spare) = (Chosen { open: &open, node, candidate }, max_leaves - n_leaves);
+            n_leaves += self.draft.split(simd, training, &mut self.samples, chosen, spare)?;
         })
-    }
-
-    /// Finds a node's split, or makes it a leaf.
-    #[inline(always)]
-    fn examine<S: Simd>(
-        &mut self,
-        simd: S,
-        training: &Training<'_>,
-        open: &mut Open,
-    ) -> Result<Option<Candidate>> {
-        let samples = &self.samples[open.samples.clone()];
-        let is_pure = self.finder.load(simd, training, samples)?;
-        let mut best = None;
-        if !is_pure && stop::may_split(training, self.finder.summary(), open.state.depth) {
-            best = self.finder.best(simd, training, samples, &mut open.state)?;
-            if let Some(smooth) = training.settings.criterion.tie_breaker(samples.len()) {
-                best = self.finder.break_stalemate(training, samples, open.state, best, smooth)?;
-            }
-        }
-        let best = best.filter(|best| training.suffices(best.gain));
-        if best.is_none() {
-            self.make_leaf(training, open);
-        }
-        Ok(best)
-    }
-
-    #[inline(always)]
-    fn make_leaf(&mut self, training: &Training<'_>, open: &Open) {
-        self.nodes[open.node] = unscale(training, self.finder.summary(), open.state.bounds).into();
-    }
-
-    /// Splits the finder's node and opens its children, unless that would add more than
-    /// `spare_leaves`. Returns how many leaves it added.
-    #[inline(always)]
-    fn split<S: Simd>(
-        &mut self,
-        simd: S,
-        training: &Training<'_>,
-        open: &Open,
-        candidate: Candidate,
-        spare_leaves: usize,
-    ) -> Result<usize> {
-        let state = open.state;
-        let mut split = self.partitioner.run(
-            simd,
-            training,
-            &mut self.finder,
-            &mut self.samples,
-            open,
-            candidate,
-        )?;
-        let ranges = &self.partitioner.ranges;
-        if ranges.len() - 1 > spare_leaves {
-            return Ok(0);
-        }
-        let first = self.nodes.len();
-        check_size(training, first + ranges.len())?;
-        self.headroom.spend(ranges.len() / 2)?;
-        self.nodes.try_reserve(ranges.len())?;
-        split.children = first as u32..(first + ranges.len()) as u32;
-        self.nodes.resize_with(first + ranges.len(), Node::default);
-        let direction =
-            training.settings.monotonic_cst.get(split.feature as usize).copied().unwrap_or(0);
-        let mut middle = 0.0;
-        if direction != 0 {
-            for range in ranges {
-                self.finder.load(simd, training, &self.samples[range.clone()])?;
-                let value = constrained_value(training, self.finder.summary());
-                middle += value.clamp(state.bounds.0, state.bounds.1) / 2.0;
-            }
-            middle = middle.clamp(state.bounds.0, state.bounds.1);
-        }
-        let mut seeds = Random::new(state.seed, Purpose::Children);
-        for (branch, range) in ranges.iter().enumerate().rev() {
-            let seed = seeds.bits();
-            if range.len() <= usize::from(training.paths.one_row_leaves) {
-                let leaf = match self.samples[range.clone()].first() {
-                    Some(sample) => training.targets.summary_of(sample),
-                    None => self.finder.summary().empty_child(),
-                };
-                self.nodes[first + branch] = unscale(training, &leaf, state.bounds).into();
-                continue;
-            }
-            let bounds = match direction {
-                0 => state.bounds,
-                _ if (direction > 0) == (branch == 0) => (state.bounds.0, middle),
-                _ => (middle, state.bounds.1),
-            };
-            let state = NodeState { depth: state.depth + 1, seed, bounds, ..state };
-            let samples_in_use = self.samples.len();
-            self.open.push(Open {
-                node: first + branch,
-                samples: range.clone(),
-                state,
-                samples_in_use,
-            });
-        }
-        self.nodes[open.node] = split.into();
-        Ok(ranges.len() - 1)
     }
 }
 
-/// A binary tree has under two nodes per row. Copied rows and empty branches can make far more.
+/// What is to become of an open node.
+enum Examined<'f> {
+    Leaf(&'f Summary),
+    Split(SearchedNode<'f>, Candidate),
+}
+
+/// Applies the rules for stopping, and searches the node if it passes them.
 #[inline(always)]
-fn check_size(training: &Training<'_>, n_nodes: usize) -> Result<()> {
-    let (limit, name, remedy) = match training.settings.missing.copies_rows() {
-        true => ((1 << 17) + 4 * training.root.n_rows, "missing", "partition='fractional'"),
-        false => ((1 << 22) + 16 * training.root.n_rows, "branching", "branching='binary'"),
+fn examine<'f, S: Simd>(
+    simd: S,
+    training: &Training<'_>,
+    finder: &'f mut SplitFinder,
+    samples: &[Sample],
+    state: &mut NodeState,
+) -> Result<Examined<'f>> {
+    let (node, best) = match finder.load(simd, training, samples)? {
+        Loaded::Mixed(node) if stop::may_split(training, node.summary(), state.depth) => {
+            node.search(simd, state)?
+        }
+        stopped => return Ok(Examined::Leaf(stopped.into_summary())),
     };
-    if n_nodes <= limit.min(u32::MAX as usize) {
-        return Ok(());
-    }
-    let problem =
-        format!("makes a tree of more than {limit} nodes. Use {remedy}, or set max_depth");
-    Err(Error::Setting { name, problem })
+    Ok(match best {
+        Some(best) if training.suffices(best.gain) => Examined::Split(node, best),
+        _ => Examined::Leaf(node.into_summary()),
+    })
 }

@@ -40,8 +40,8 @@ impl Grower {
                     let samples = collect(grower.samples[open.samples.clone()].iter().copied())?;
                     Ok((open.node, samples, open.state))
                 };
-                let children: Result<Vec<_>> = grower.open.iter().map(hand_over).collect();
-                Ok((root, std::mem::take(&mut grower.nodes), children?))
+                let children: Result<Vec<_>> = grower.draft.open.iter().map(hand_over).collect();
+                Ok((root, std::mem::take(&mut grower.draft.nodes), children?))
             })?;
             waiting = small;
             for (root, mut subtree, children) in grown {
@@ -59,7 +59,7 @@ impl Grower {
                 );
             }
         }
-        self.nodes = nodes;
+        self.draft.nodes = nodes;
         Ok(())
     }
 }

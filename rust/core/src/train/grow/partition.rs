@@ -9,11 +9,8 @@ use crate::kernels::{Simd, partition};
 use crate::memory::ensure_len;
 use crate::train::context::Training;
 use crate::train::data::{Column, Sample, Scale};
-use crate::train::split::{Candidate, Cut, CutNeighbours, SplitFinder};
-use crate::tree::{Node, Split, Test, Unknown};
-
-/// How many thresholds are read from the table together while a tree grows.
-pub(super) const THRESHOLD_BATCH: usize = 16;
+use crate::train::split::{Candidate, Cut, CutNeighbours, SearchedNode};
+use crate::tree::{Split, Test, Unknown};
 
 #[derive(Default)]
 pub(super) struct Partitioner {
@@ -28,14 +25,13 @@ pub(super) struct Partitioner {
 }
 
 impl Partitioner {
-    /// Partitions the node that `finder` has entered. Branches that do not fit
-    /// there go at the end of `samples`.
+    /// Arranges a node's range of `samples` by branch. Branches that do not fit there go at the end.
     #[inline(always)]
     pub fn run<S: Simd>(
         &mut self,
         simd: S,
         training: &Training<'_>,
-        finder: &mut SplitFinder,
+        node: &mut SearchedNode<'_>,
         samples: &mut Vec<Sample>,
         open: &Open,
         Candidate { feature, cut, missing_branch, .. }: Candidate,
@@ -44,8 +40,8 @@ impl Partitioner {
         let (column, in_place) =
             (training.inputs.column(feature), training.paths.partitions_in_place);
         let summary = (!training.paths.omits_summaries)
-            .then(|| unscale(training, finder.summary(), state.bounds));
-        let node = &mut samples[range.clone()];
+            .then(|| unscale(training, node.summary(), state.bounds));
+        let own = &mut samples[range.clone()];
         let (test, n_left) = match cut {
             Cut::Code(last_left) if in_place => {
                 // Gaps have the highest code, so they go right unless they are left out.
@@ -54,7 +50,7 @@ impl Partitioner {
                 let goes_right = move |neighbours: &mut CutNeighbours, code, row| {
                     neighbours.see(code, row) < n_right_codes
                 };
-                let mover = Mover::new(finder, (feature, column), node, &mut self.spare)?;
+                let mover = Mover::new(node, (feature, column), own, &mut self.spare)?;
                 let (n_left, neighbours) =
                     mover.two_way(simd, CutNeighbours::of_cut(last_left), goes_right)?;
                 self.unplaced.push((open.node, feature, neighbours));
@@ -64,14 +60,14 @@ impl Partitioner {
                 let sides = ensure_len(&mut self.goes_right, column.missing_code as usize + 1)?;
                 levels.iter().for_each(|&(level, right)| sides[level as usize] = right);
                 sides[column.missing_code as usize] = missing_branch == 1;
-                let mover = Mover::new(finder, (feature, column), node, &mut self.spare)?;
+                let mover = Mover::new(node, (feature, column), own, &mut self.spare)?;
                 let (n_left, ()) = mover.two_way(simd, (), |(), code, _| sides[code as usize])?;
                 (subset(levels), Some(n_left))
             }
             Cut::Value(threshold) if in_place => {
                 let is_right =
                     move |cell: f64| (cell > threshold) | ((missing_branch == 1) & cell.is_nan());
-                let mover = Mover::new(finder, (feature, column), node, &mut self.spare)?;
+                let mover = Mover::new(node, (feature, column), own, &mut self.spare)?;
                 let (n_left, ()) = if column.stored_rows.is_none() {
                     let cell = training.inputs.table.column(feature as usize);
                     mover.two_way(simd, (), move |(), _, row| is_right(cell(row)))?
@@ -83,10 +79,7 @@ impl Partitioner {
                 (Test::AtMost(column.settle(threshold)), Some(n_left))
             }
             Cut::Code(last_left) => {
-                let mut neighbours = CutNeighbours::of_cut(last_left);
-                for (&code, sample) in finder.codes(column, node)?.iter().zip(&*node) {
-                    neighbours.see(code, sample.row);
-                }
+                let neighbours = CutNeighbours::among(last_left, node.codes(column, own)?, own);
                 (Test::AtMost(neighbours.threshold(training, feature)), None)
             }
             Cut::Subset(levels) => (subset(levels), None),
@@ -108,38 +101,21 @@ impl Partitioner {
             Some(n_left) => self
                 .ranges
                 .extend([range.start..range.start + n_left, range.start + n_left..range.end]),
-            None => self.by_policy(training, finder, samples, range, &mut split, state.seed)?,
+            None => self.by_policy(training, node, samples, range, &mut split, state.seed)?,
         }
         Ok(split)
-    }
-
-    /// Sets the thresholds that [`Partitioner::run`] left as NaN, once at least `batch` are waiting.
-    #[inline(always)]
-    pub fn place_thresholds(&mut self, training: &Training<'_>, nodes: &mut [Node], batch: usize) {
-        if self.unplaced.len() < batch {
-            return;
-        }
-        for (_, feature, neighbours) in &self.unplaced {
-            neighbours.prefetch(training, *feature);
-        }
-        for (node, feature, neighbours) in self.unplaced.drain(..) {
-            nodes[node].set_threshold(neighbours.threshold(training, feature));
-        }
     }
 
     fn by_policy(
         &mut self,
         training: &Training<'_>,
-        finder: &mut SplitFinder,
+        node: &mut SearchedNode<'_>,
         samples: &mut Vec<Sample>,
         range: Range<usize>,
         split: &mut Split,
         seed: u64,
     ) -> Result<()> {
-        // The search for surrogates borrows the finder, and the grower still needs its summary.
-        let summary = finder.summary().clone();
-        let divided = divide(training, Some(finder), &samples[range.clone()], split, seed)?;
-        finder.resume(training, &[], summary)?;
+        let divided = divide(training, Some(node), &samples[range.clone()], split, seed)?;
         let start = if divided.samples.len() <= range.len() {
             samples[range.start..][..divided.samples.len()].copy_from_slice(&divided.samples);
             range.start
@@ -170,17 +146,17 @@ struct Mover<'a> {
 }
 
 impl<'a> Mover<'a> {
-    /// `samples` are those of the node that `finder` has entered.
+    /// `samples` are those of `node`.
     #[inline(always)]
     fn new(
-        finder: &'a mut SplitFinder,
+        node: &'a mut SearchedNode<'_>,
         (feature, column): (u32, &'a Column),
         samples: &'a mut [Sample],
         spare: &'a mut Vec<Sample>,
     ) -> Result<Self> {
         let gathered = match column.stored_rows {
-            Some(_) => Some((finder.codes(column, samples)?, 1)),
-            None => finder.held_codes(feature).map(|codes| (codes, 4)),
+            Some(_) => Some((node.codes(column, samples)?, 1)),
+            None => node.held_codes(feature).map(|codes| (codes, 4)),
         };
         Ok(Self { samples, spare, column, gathered })
     }

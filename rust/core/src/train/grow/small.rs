@@ -1,7 +1,7 @@
 //! Grows the small nodes that `SmallSplitFinder` serves, which need few of the general steps.
 
+use super::draft::{Draft, THRESHOLD_BATCH};
 use super::node::{Open, unscale};
-use super::partition::THRESHOLD_BATCH;
 use super::{Grower, stop};
 use crate::error::Result;
 use crate::kernels::Simd;
@@ -20,8 +20,8 @@ impl Grower {
         training: &Training<'_>,
         n_others: usize,
     ) -> Result<()> {
-        while self.open.len() > n_others
-            && let Some(mut open) = self.open.pop_if(|open| open.samples.len() <= SMALL)
+        while self.draft.open.len() > n_others
+            && let Some(mut open) = self.draft.open.pop_if(|open| open.samples.len() <= SMALL)
         {
             training.job.check()?;
             let samples = &mut self.samples[open.samples.clone()];
@@ -35,25 +35,29 @@ impl Grower {
                 Verdict::Pure(weight) => {
                     let leaf = training.targets.summary_of(&first);
                     let leaf = Summary { weight, rows, ..leaf };
-                    self.nodes[open.node] = unscale(training, &leaf, NodeState::UNBOUNDED).into();
+                    self.draft.nodes[open.node] =
+                        unscale(training, &leaf, NodeState::UNBOUNDED).into();
                 }
                 Verdict::Uncut => {
-                    self.headroom.spend(1)?;
-                    self.finder.summarise(training, samples)?;
-                    self.make_leaf(training, &open);
+                    self.draft.headroom.spend(1)?;
+                    let summary = self.finder.summarise(training, samples)?;
+                    self.draft.make_leaf(training, &open, summary);
                 }
                 Verdict::Declined => {
-                    self.open.push(open);
+                    self.draft.open.push(open);
                     break;
                 }
-                Verdict::Divided(division) => self.open_sides(training, &open, division)?,
+                Verdict::Divided(division) => self.draft.split_small(training, &open, division)?,
             }
         }
         Ok(())
     }
+}
 
+impl Draft {
+    /// Splits a node whose samples are arranged already, and opens its children.
     #[inline(always)]
-    fn open_sides(
+    fn split_small(
         &mut self,
         training: &Training<'_>,
         open: &Open,
@@ -74,7 +78,7 @@ impl Grower {
             Sides::Around(neighbours) => {
                 self.nodes[open.node] = split(Test::AtMost(f64::NAN)).into();
                 self.partitioner.unplaced.push((open.node, feature, neighbours));
-                self.partitioner.place_thresholds(training, &mut self.nodes, THRESHOLD_BATCH);
+                self.place_thresholds(training, THRESHOLD_BATCH);
             }
             Sides::Subset(levels) => {
                 self.headroom.spend(2)?;

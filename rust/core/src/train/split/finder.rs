@@ -1,158 +1,270 @@
 //! The general search, from a node's samples to its best split.
+//!
+//! Each step leaves results in the finder's buffers that the next one reads. So each returns a value
+//! that borrows the finder, and has only the steps that may follow:
+//!
+//! ```text
+//! SplitFinder --load--> Loaded::Mixed(MixedNode) --search--> SearchedNode
+//! ```
 
 use super::choose::Candidate;
 use super::criterion::stats::NodeStats;
 use super::features::Shuffle;
 use super::search::{NodeSearch, Scratch};
 use super::state::NodeState;
+use super::surrogate::{Primary, find_surrogates};
 use crate::error::Result;
 use crate::kernels::{Simd, with_simd};
 use crate::settings::Criterion;
 use crate::settings::rules::STANDARD_TOLERANCE;
 use crate::train::context::Training;
 use crate::train::data::{Column, Sample};
-use crate::tree::Summary;
+use crate::tree::{Summary, Surrogate};
 
-/// Finds splits, reusing its buffers from node to node.
+/// Finds splits, reusing its buffers from node to node. Its summaries are in the engine's scale of
+/// weights and targets.
 #[derive(Default)]
 pub(crate) struct SplitFinder {
-    pub(super) stats: NodeStats,
-    pub(super) scratch: Scratch,
+    stats: NodeStats,
+    /// For other samples or targets, while `stats` keeps the node's own.
+    other_stats: NodeStats,
+    scratch: Scratch,
     shuffle: Shuffle,
 }
 
+/// A node whose targets have been read.
+pub(crate) enum Loaded<'f, 'a> {
+    /// All its rows have one target, so there is nothing to search.
+    Pure(&'f Summary),
+    Mixed(MixedNode<'f, 'a>),
+}
+
+/// A node that is ready to be searched.
+pub(crate) struct MixedNode<'f, 'a> {
+    finder: &'f mut SplitFinder,
+    training: &'a Training<'a>,
+    samples: &'a [Sample],
+}
+
+/// A node that is ready to be split. It no longer borrows its samples, so they can be moved.
+pub(crate) struct SearchedNode<'f> {
+    finder: &'f mut SplitFinder,
+}
+
 impl SplitFinder {
-    /// Summarises a node, and returns whether it is pure.
+    /// Reads a node's targets.
     #[inline(always)]
-    pub fn load<S: Simd>(
+    pub fn load<'a, S: Simd>(
         &mut self,
         simd: S,
-        training: &Training<'_>,
-        samples: &[Sample],
-    ) -> Result<bool> {
-        self.scratch.batch.features = [None; 4];
-        let is_pure = self.stats.load(simd, training, samples)?;
-        if !is_pure && !training.targets.measure.criterion.is_additive() {
-            self.scratch.medians.load(training.targets, samples, &mut self.stats.summary)?;
-        }
-        Ok(is_pure)
+        training: &'a Training<'a>,
+        samples: &'a [Sample],
+    ) -> Result<Loaded<'_, 'a>> {
+        let is_pure = load(simd, training, samples, &mut self.stats, &mut self.scratch)?;
+        Ok(self.loaded(is_pure, training, samples))
     }
 
     /// [`SplitFinder::load`], for callers outside the hot loop.
-    pub fn summarise(&mut self, training: &Training<'_>, samples: &[Sample]) -> Result<&Summary> {
-        with_simd!(simd => self.load(simd, training, samples))?;
-        Ok(self.summary())
+    pub fn load_cold<'a>(
+        &mut self,
+        training: &'a Training<'a>,
+        samples: &'a [Sample],
+    ) -> Result<Loaded<'_, 'a>> {
+        let is_pure = load_cold(training, samples, &mut self.stats, &mut self.scratch)?;
+        Ok(self.loaded(is_pure, training, samples))
     }
 
-    /// Returns to a node that was searched earlier, in order to split it.
+    /// The summary of samples that will not be searched.
+    pub fn summarise(&mut self, training: &Training<'_>, samples: &[Sample]) -> Result<&Summary> {
+        load_cold(training, samples, &mut self.other_stats, &mut self.scratch)?;
+        Ok(&self.other_stats.summary)
+    }
+
+    /// Returns to a node that was searched earlier, and had this summary, in order to split it.
     pub fn resume(
         &mut self,
         training: &Training<'_>,
         samples: &[Sample],
         summary: Summary,
-    ) -> Result<()> {
+    ) -> Result<SearchedNode<'_>> {
         self.stats.summary = summary;
-        self.scratch.batch.features = [None; 4];
-        self.enter(training, samples)
+        self.scratch.batch.forget_codes();
+        self.scratch.gatherer.enter(training.inputs.table, samples, None)?;
+        Ok(SearchedNode { finder: self })
     }
 
-    /// Misclassification and absolute error often tie all cuts at no gain. The first would peel off
-    /// one row, again and again, so Gini or squared error chooses among them.
-    pub fn break_stalemate(
+    #[inline(always)]
+    fn loaded<'a>(
         &mut self,
-        training: &Training<'_>,
-        samples: &[Sample],
-        mut state: NodeState,
-        best: Option<Candidate>,
-        smooth: Criterion,
-    ) -> Result<Option<Candidate>> {
-        let summary = self.summary().clone();
-        if best
-            .as_ref()
-            .is_none_or(|best| best.gain > STANDARD_TOLERANCE * summary.weight * summary.impurity)
-        {
-            return Ok(best);
+        is_pure: bool,
+        training: &'a Training<'a>,
+        samples: &'a [Sample],
+    ) -> Loaded<'_, 'a> {
+        match is_pure {
+            true => Loaded::Pure(&self.stats.summary),
+            false => Loaded::Mixed(MixedNode { finder: self, training, samples }),
         }
-        if !smooth.classifies() {
-            // The bounds are on medians, and say nothing of means.
-            state.bounds = NodeState::UNBOUNDED;
-        }
-        let targets = training.targets.measured_by(smooth);
-        let smooth = &Training { targets: &targets, ..*training };
-        self.summarise(smooth, samples)?;
-        let best = with_simd!(simd => self.best(simd, smooth, samples, &mut state))?;
-        self.stats.summary = summary;
-        Ok(best.map(|best| Candidate { gain: 0.0, ..best }))
     }
+}
 
-    /// The summary of the loaded node, in the engine's scale of weights and targets.
+impl<'f> Loaded<'f, '_> {
+    #[inline(always)]
+    pub fn into_summary(self) -> &'f Summary {
+        match self {
+            Self::Pure(summary) => summary,
+            Self::Mixed(node) => &node.finder.stats.summary,
+        }
+    }
+}
+
+impl<'f> MixedNode<'f, '_> {
     #[inline(always)]
     pub fn summary(&self) -> &Summary {
-        &self.stats.summary
+        &self.finder.stats.summary
     }
 
-    /// Makes `samples` the rows at which sparse columns are read. [`SplitFinder::best`] does so too.
+    /// Finds the best split among the columns that the node draws. Notes constant ones in `state`.
     #[inline(always)]
-    pub fn enter(&mut self, training: &Training<'_>, samples: &[Sample]) -> Result<()> {
-        match training.inputs.table.is_sparse() {
-            true => {
-                self.scratch.gatherer.node_rows.enter(samples, training.inputs.table.n_rows(), None)
-            }
-            false => Ok(()),
+    pub fn search<S: Simd>(
+        mut self,
+        simd: S,
+        state: &mut NodeState,
+    ) -> Result<(SearchedNode<'f>, Option<Candidate>)> {
+        let (training, samples) = (self.training, self.samples);
+        let SplitFinder { stats, scratch, shuffle, .. } = &mut *self.finder;
+        let mut best = search(simd, training, samples, state, stats, scratch, shuffle)?;
+        if let Some(criterion) = training.settings.criterion.tie_breaker(samples.len()) {
+            best = self.break_stalemate(*state, best, criterion)?;
         }
+        Ok((SearchedNode { finder: self.finder }, best))
     }
 
-    /// One column's code for each of the samples that were entered.
-    #[inline(always)]
-    pub fn codes(&mut self, column: &Column, samples: &[Sample]) -> Result<&[u32]> {
-        Ok(self.scratch.gatherer.gather(column, samples)?)
-    }
-
-    /// The same without reading the column, if the search still holds its codes: they are at every
-    /// fourth place.
-    #[inline(always)]
-    pub fn held_codes(&self, feature: u32) -> Option<&[u32]> {
-        self.scratch.batch.codes_of(feature)
-    }
-
-    /// The best split of the loaded node on one column.
-    pub fn best_of(
-        &mut self,
-        training: &Training<'_>,
-        samples: &[Sample],
-        feature: u32,
-    ) -> Result<Option<Candidate>> {
-        self.enter(training, samples)?;
+    /// Finds the best split on one column.
+    pub fn search_column(self, feature: u32) -> Result<Option<Candidate>> {
+        let Self { finder: SplitFinder { stats, scratch, .. }, training, samples } = self;
+        scratch.gatherer.enter(training.inputs.table, samples, None)?;
+        let state = NodeState::root(0);
         with_simd!(simd => {
-            let mut search = NodeSearch::new(simd, training, samples, NodeState::root(0), &self.stats, &mut self.scratch);
+            let mut search = NodeSearch::new(simd, training, samples, state, stats, scratch);
             search.try_column(feature).map(|()| search.chooser.winner(training))
         })
     }
 
-    /// The best split of the loaded node, which must not be pure. Notes constant columns in `state`.
-    #[inline(always)]
-    pub fn best<S: Simd>(
+    /// If `best` gains nothing, then every cut ties. Lets another criterion choose among them.
+    fn break_stalemate(
         &mut self,
-        simd: S,
+        mut state: NodeState,
+        best: Option<Candidate>,
+        criterion: Criterion,
+    ) -> Result<Option<Candidate>> {
+        let Summary { weight, impurity, .. } = *self.summary();
+        if best.as_ref().is_none_or(|best| best.gain > STANDARD_TOLERANCE * weight * impurity) {
+            return Ok(best);
+        }
+        if !criterion.classifies() {
+            // The bounds are on medians, and say nothing of means.
+            state.bounds = NodeState::UNBOUNDED;
+        }
+        let targets = &self.training.targets.measured_by(criterion);
+        let (training, samples) = (&Training { targets, ..*self.training }, self.samples);
+        let SplitFinder { other_stats: stats, scratch, shuffle, .. } = &mut *self.finder;
+        load_cold(training, samples, stats, scratch)?;
+        let best = with_simd!(simd => {
+            search(simd, training, samples, &mut state, stats, scratch, shuffle)
+        })?;
+        Ok(best.map(|best| Candidate { gain: 0.0, ..best }))
+    }
+}
+
+impl<'f> SearchedNode<'f> {
+    #[inline(always)]
+    pub fn summary(&self) -> &Summary {
+        &self.finder.stats.summary
+    }
+
+    #[inline(always)]
+    pub fn into_summary(self) -> &'f Summary {
+        &self.finder.stats.summary
+    }
+
+    /// One column's code for each of the node's `samples`.
+    #[inline(always)]
+    pub fn codes(&mut self, column: &Column, samples: &[Sample]) -> Result<&[u32]> {
+        Ok(self.finder.scratch.gatherer.gather(column, samples)?)
+    }
+
+    /// The same without reading the column, if the last batch holds its codes. They are at every
+    /// fourth place.
+    #[inline(always)]
+    pub fn held_codes(&self, feature: u32) -> Option<&[u32]> {
+        self.finder.scratch.batch.codes_of(feature)
+    }
+
+    /// Up to `most` splits that mimic the node's own, best first.
+    pub fn surrogates(
+        &mut self,
+        training: &Training<'_>,
+        primary: &Primary<'_>,
+        most: usize,
+    ) -> Result<Vec<Surrogate>> {
+        let SplitFinder { other_stats, scratch, .. } = &mut *self.finder;
+        find_surrogates(training, primary, most, other_stats, scratch)
+    }
+
+    /// The summary of one of the node's branches.
+    pub fn summarise_branch(
+        &mut self,
         training: &Training<'_>,
         samples: &[Sample],
-        state: &mut NodeState,
-    ) -> Result<Option<Candidate>> {
-        let mut search =
-            NodeSearch::new(simd, training, samples, *state, &self.stats, &mut self.scratch);
-        if training.inputs.table.is_sparse() {
-            let node_rows = &mut search.scratch.gatherer.node_rows;
-            node_rows.enter(
-                samples,
-                training.inputs.table.n_rows(),
-                training.paths.sparse_bounds.then_some(&search.scorer),
-            )?;
-        }
-        let mut draw = self.shuffle.start(training, state);
-        while let Some(features) = draw.more(usize::MAX, state, search.any_varies) {
-            search.try_columns(features)?;
-        }
-        state.constants = search.state.constants;
-        Ok(search.chooser.winner(training))
+    ) -> Result<&Summary> {
+        self.finder.summarise(training, samples)
     }
+}
+
+/// Reads the targets of `samples` into `stats`, and returns whether they are all the same.
+#[inline(always)]
+fn load<S: Simd>(
+    simd: S,
+    training: &Training<'_>,
+    samples: &[Sample],
+    stats: &mut NodeStats,
+    scratch: &mut Scratch,
+) -> Result<bool> {
+    scratch.batch.forget_codes();
+    let is_pure = stats.load(simd, training, samples)?;
+    if !is_pure && !training.targets.measure.criterion.is_additive() {
+        scratch.medians.load(training.targets, samples, &mut stats.summary)?;
+    }
+    Ok(is_pure)
+}
+
+fn load_cold(
+    training: &Training<'_>,
+    samples: &[Sample],
+    stats: &mut NodeStats,
+    scratch: &mut Scratch,
+) -> Result<bool> {
+    with_simd!(simd => load(simd, training, samples, stats, scratch))
+}
+
+/// Draws a node's columns, and has them compete.
+#[inline(always)]
+fn search<S: Simd>(
+    simd: S,
+    training: &Training<'_>,
+    samples: &[Sample],
+    state: &mut NodeState,
+    stats: &NodeStats,
+    scratch: &mut Scratch,
+    shuffle: &mut Shuffle,
+) -> Result<Option<Candidate>> {
+    let mut search = NodeSearch::new(simd, training, samples, *state, stats, scratch);
+    let scorer = training.paths.sparse_bounds.then_some(&search.scorer);
+    search.scratch.gatherer.enter(training.inputs.table, samples, scorer)?;
+    let mut draw = shuffle.start(training, state);
+    while let Some(features) = draw.more(usize::MAX, state, search.any_varies) {
+        search.try_columns(features)?;
+    }
+    state.constants = search.state.constants;
+    Ok(search.chooser.winner(training))
 }

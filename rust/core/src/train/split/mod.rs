@@ -25,8 +25,8 @@ mod surrogate;
 mod threshold;
 
 pub(crate) use choose::{Candidate, Cut};
-pub(crate) use finder::SplitFinder;
+pub(crate) use finder::{Loaded, SearchedNode, SplitFinder};
 pub(crate) use small::{Division, SMALL, Sides, SmallSplitFinder, Verdict};
 pub(crate) use state::NodeState;
-pub(crate) use surrogate::find_surrogates;
+pub(crate) use surrogate::Primary;
 pub(crate) use threshold::CutNeighbours;

@@ -8,8 +8,7 @@ use std::cmp::Reverse;
 use super::choose::BestCut;
 use super::column::numeric::Span;
 use super::criterion::score::Scorer;
-use super::criterion::stats::{FIRST_VALUE, lane};
-use super::finder::SplitFinder;
+use super::criterion::stats::{FIRST_VALUE, NodeStats, lane};
 use super::search::Scratch;
 use super::threshold::CutNeighbours;
 use crate::error::Result;
@@ -21,53 +20,53 @@ use crate::train::context::Training;
 use crate::train::data::{Sample, Scale, Targets};
 use crate::tree::{Surrogate, Test};
 
-/// The surrogates of a split on `feature` that beat going with the majority, best first.
-///
-/// `directed` holds the samples that the split directs, each with its branch as its class.
-/// `left` is the branch that rpart would draw on the left, which settles one tie.
-pub(crate) fn find_surrogates(
-    finder: &mut SplitFinder,
+/// The split that surrogates mimic.
+pub(crate) struct Primary<'a> {
+    pub feature: u32,
+    /// All the node's samples.
+    pub samples: &'a [Sample],
+    /// Those that have a value of `feature`, each with its branch as its class.
+    pub directed: &'a [Sample],
+    /// The branch that rpart would draw on the left, which settles one tie.
+    pub left: usize,
+}
+
+/// Up to `most` surrogates that beat going with the majority, best first.
+pub(super) fn find_surrogates(
     training: &Training<'_>,
-    [samples, directed]: [&[Sample]; 2],
-    (feature, left): (u32, usize),
+    &Primary { feature, samples, directed, left }: &Primary<'_>,
     most: usize,
+    stats: &mut NodeStats,
+    scratch: &mut Scratch,
 ) -> Result<Vec<Surrogate>> {
     let sides = Target::Classes(vec![Classes::new([false, true].map(Label::Boolean))]);
     let sides = Targets::new(sides, &[], Criterion::Misclassification)?;
-    if most == 0
-        || with_simd!(simd => finder.stats.load(simd, &Training { targets: &sides, ..*training }, directed))?
-    {
+    let by_side = &Training { targets: &sides, ..*training };
+    if most == 0 || with_simd!(simd => stats.load(simd, by_side, directed))? {
         return Ok(Vec::new());
     }
-    finder.enter(training, directed)?;
-    let weight = finder.stats.summary.weight;
-    let majority = finder.stats.summary.largest_share() * weight;
+    scratch.gatherer.enter(training.inputs.table, directed, None)?;
+    let weight = stats.summary.weight;
+    let majority = stats.summary.largest_share() * weight;
     let mut rules = Vec::new();
     for other in (0..training.inputs.columns.len() as u32).filter(|&other| other != feature) {
         training.job.check()?;
-        let mimic = Mimic {
-            training,
-            sides: &sides,
-            feature: other,
-            left,
-            to_beat: majority * (1.0 + 1e-12),
-        };
-        rules.extend(with_simd!(simd => mimic.search(simd, finder, directed))?);
+        let mimic =
+            Mimic { training: by_side, feature: other, left, to_beat: majority * (1.0 + 1e-12) };
+        rules.extend(with_simd!(simd => mimic.search(simd, stats, scratch, directed))?);
     }
     rules
         .sort_by_key(|rule| Reverse((rule.agreeing / weight * (1u64 << 36) as f64).round() as u64));
     rules.truncate(most);
 
     // Thresholds lie between neighbours among all the node's rows, directed or not.
-    finder.enter(training, samples)?;
+    scratch.gatherer.enter(training.inputs.table, samples, None)?;
     let finish = |Rule { feature, agreeing, form }| {
         let (test, reversed) = match form {
             Form::Levels(levels) => (Test::Subset(levels.into()), false),
             Form::Cut { code, reversed } => {
-                let mut neighbours = CutNeighbours::of_cut(code);
-                let codes =
-                    finder.codes(training.inputs.column(feature), samples)?.iter().zip(samples);
-                codes.for_each(|(&code, sample)| _ = neighbours.see(code, sample.row));
+                let codes = scratch.gatherer.gather(training.inputs.column(feature), samples)?;
+                let neighbours = CutNeighbours::among(code, codes, samples);
                 (Test::AtMost(neighbours.threshold(training, feature)), reversed)
             }
         };
@@ -89,7 +88,6 @@ enum Form {
 
 struct Mimic<'a> {
     training: &'a Training<'a>,
-    sides: &'a Targets,
     feature: u32,
     left: usize,
     to_beat: f64,
@@ -100,14 +98,14 @@ impl Mimic<'_> {
     fn search<S: Simd>(
         &self,
         simd: S,
-        finder: &mut SplitFinder,
+        stats: &NodeStats,
+        scratch: &mut Scratch,
         directed: &[Sample],
     ) -> Result<Option<Rule>> {
-        let (stats, Scratch { gatherer, buckets, groups, missing_sum: known_sum, .. }) =
-            (&finder.stats, &mut finder.scratch);
+        let Scratch { gatherer, buckets, groups, missing_sum: known_sum, .. } = scratch;
         let column = self.training.inputs.column(self.feature);
         gatherer.gather(column, directed)?;
-        let mut scorer = Scorer::new(simd, stats, directed, self.sides.measure);
+        let mut scorer = Scorer::new(simd, stats, directed, self.training.targets.measure);
         if column.has_missing {
             gatherer.set_missing_aside(column.missing_code)?;
             scorer.sum(simd, gatherer.missing(), known_sum);

@@ -2,7 +2,7 @@
 
 use crate::settings::rules::ThresholdRule;
 use crate::train::context::Training;
-use crate::train::data::{Scale, midpoint};
+use crate::train::data::{Sample, Scale, midpoint};
 
 /// The rows on either side of a cut whose codes are nearest to it.
 #[derive(Clone, Copy)]
@@ -18,6 +18,16 @@ impl CutNeighbours {
     #[inline(always)]
     pub fn of_cut(last_left: u32) -> Self {
         Self { first_right: last_left + 1, above: u64::MAX, below: 0 }
+    }
+
+    /// The neighbours of a cut among samples that have these codes.
+    #[inline(always)]
+    pub fn among(last_left: u32, codes: &[u32], samples: &[Sample]) -> Self {
+        let mut neighbours = Self::of_cut(last_left);
+        for (&code, sample) in codes.iter().zip(samples) {
+            neighbours.see(code, sample.row);
+        }
+        neighbours
     }
 
     /// Notes a row, and returns how far its code is above the first on the right, wrapping around.

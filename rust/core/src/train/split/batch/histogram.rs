@@ -28,7 +28,7 @@ pub(crate) struct Batch {
     pub(super) codes: Vec<[u32; 4]>,
     pub(super) len: usize,
     /// The column of each lane, while the codes are those of the finder's node.
-    pub features: [Option<u32>; 4],
+    features: [Option<u32>; 4],
     pub(super) lowest: [u32; 4],
     pub highest: [u32; 4],
     pub(super) shifts: [u32; 4],
@@ -126,6 +126,12 @@ impl Batch {
             },
         );
         Ok(())
+    }
+
+    /// Marks the codes as another node's.
+    #[inline(always)]
+    pub fn forget_codes(&mut self) {
+        self.features = [None; 4];
     }
 
     /// A column's code for each sample, at every fourth place, if it is among the lanes.

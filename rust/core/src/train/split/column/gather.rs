@@ -3,7 +3,9 @@
 use super::sparse::NodeRows;
 use crate::error::Result;
 use crate::memory::ensure_len;
+use crate::table::Table;
 use crate::train::data::{Column, Sample};
+use crate::train::split::criterion::score::Scorer;
 
 /// Codes, each with the position of its sample in the node.
 #[derive(Clone, Copy)]
@@ -39,6 +41,20 @@ pub(crate) struct Gatherer {
 }
 
 impl Gatherer {
+    /// Moves to a node, which only a sparse table minds. A `scorer` enables [`NodeRows::bound`].
+    #[inline(always)]
+    pub fn enter(
+        &mut self,
+        table: Table<'_>,
+        samples: &[Sample],
+        scorer: Option<&Scorer<'_>>,
+    ) -> Result<()> {
+        match table.is_sparse() {
+            true => self.node_rows.enter(samples, table.n_rows(), scorer),
+            false => Ok(()),
+        }
+    }
+
     /// Reads the code of every sample.
     #[inline(always)]
     pub fn gather(&mut self, column: &Column, samples: &[Sample]) -> Result<&mut [u32]> {
