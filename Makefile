@@ -53,6 +53,7 @@ lint: $(VENV)/.group-dev
 # Rewrites the parts of the manual that come from the code.
 pages: build $(VENV)/.group-test
 	$(BIN)/python tests/manual/test_pages.py
+	PYTHONPATH=tests/support $(BIN)/python tests/manual/test_parameters_page.py
 
 # Adds a stored model for each kind that has none.
 stored: build $(VENV)/.group-test

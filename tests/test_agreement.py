@@ -12,7 +12,7 @@ from model_zoo import records, slots
 from node_walk import predicted
 from numpy.testing import assert_allclose, assert_array_equal
 from runtimes import run_onnx, run_treelite
-from scenarios import FIXED_GAPS, NUMBERS, scenario, scenarios
+from scenarios import FIXED_ROUTES, NUMBERS, scenario, scenarios
 from scipy import sparse
 
 import forestrs
@@ -63,7 +63,7 @@ def every_tree(model):
 
 
 def is_fixed(estimator):
-    return tree_of(estimator).missing in FIXED_GAPS
+    return tree_of(estimator).missing in FIXED_ROUTES
 
 
 def test_the_scenarios_hold_deep_trees_lone_leaves_and_both_at_once():
@@ -74,7 +74,7 @@ def test_the_scenarios_hold_deep_trees_lone_leaves_and_both_at_once():
 
 
 @examples(250)
-@given(scenarios(policies=FIXED_GAPS))
+@given(scenarios(policies=FIXED_ROUTES))
 def test_packed_trees_reach_the_nodes_that_the_general_walker_does(scenario):
     estimator, batch = scenario.fit(), scenario.batch
     model, trees = estimator.model_, every_tree(estimator.model_)
@@ -151,7 +151,7 @@ def test_a_stored_model_is_the_same_model(scenario):
 
 
 @examples(100)
-@given(scenarios(policies=FIXED_GAPS))
+@given(scenarios(policies=FIXED_ROUTES))
 def test_exports_predict_as_the_model_does(scenario):
     model, batch = scenario.fit().model_, scenario.batch[:300]
     cells, expected = cells_of(model, batch), slots(model, batch)
@@ -163,7 +163,7 @@ def test_exports_predict_as_the_model_does(scenario):
         assert_array_equal(np.column_stack(labels), model.predict(batch).reshape(len(batch), -1))
     given = run_treelite(forestrs.to_treelite(model), cells)
     if model.is_classifier:  # Treelite pads every output to the most classes.
-        widths = map(len, model._labels)
+        widths = map(len, model._decode.labels)
         given = np.hstack([given[:, at, :width] for at, width in enumerate(widths)])
     assert_allclose(given.reshape(expected.shape), expected, rtol=1e-12)
 

@@ -1,15 +1,29 @@
-"""Fast, exact decision trees and random forests on raw tables."""
+"""Fast, exact decision trees and random forests on raw tables.
+
+Start with `RandomForestClassifier` or `RandomForestRegressor`, or with `load` in a service.
+"""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from . import _pickles, _process
-from ._core import VERSION as __version__
-from ._model import Model, load
-from ._policies import CostComplexity, ErrorBased, MissingPolicy, ReducedError
-from ._utils.warnings import DataWarning
+from . import _core, _pickles, _process
+from ._model import Model as Model
+from ._model import load as load
+from ._policies import CostComplexity as CostComplexity
+from ._policies import ErrorBased as ErrorBased
+from ._policies import MissingPolicy as MissingPolicy
+from ._policies import ReducedError as ReducedError
+from ._utils.warnings import DataWarning as DataWarning
 
+__version__: str = _core.VERSION
+
+_pickles.register_old_modules()
+_process.introduce()
+
+# The other names are imported on first use, so that a service that only loads and predicts needs
+# only numpy. A type checker must not see `__getattr__`, or it would accept any misspelt name.
 if TYPE_CHECKING:
+    from . import dask as dask
     from ._estimators.forest import ExtraTreesClassifier as ExtraTreesClassifier
     from ._estimators.forest import ExtraTreesRegressor as ExtraTreesRegressor
     from ._estimators.forest import ForestClassifier as ForestClassifier
@@ -32,12 +46,12 @@ if TYPE_CHECKING:
     from ._evaluation.impurity import gini as gini
     from ._evaluation.impurity import information_gain as information_gain
     from ._evaluation.report import Report as Report
-    from ._explain.api import Explanation as Explanation
     from ._explain.api import explain as explain
+    from ._explain.explanation import Explanation as Explanation
+    from ._explain.explanation import plot_explanation as plot_explanation
     from ._interop.from_sklearn import from_sklearn as from_sklearn
     from ._interop.to_onnx import to_onnx as to_onnx
     from ._interop.to_treelite import to_treelite as to_treelite
-    from ._plot.api import plot_explanation as plot_explanation
     from ._plot.api import plot_importances as plot_importances
     from ._plot.api import plot_oob_error as plot_oob_error
     from ._plot.api import plot_pruning as plot_pruning
@@ -46,69 +60,58 @@ if TYPE_CHECKING:
     from ._render.export import export_rules as export_rules
     from ._render.export import export_svg as export_svg
     from ._render.export import export_text as export_text
+else:
+    _LAZY = {
+        "_estimators.forest": [
+            "ExtraTreesClassifier",
+            "ExtraTreesRegressor",
+            "ForestClassifier",
+            "ForestRegressor",
+            "RandomForestClassifier",
+            "RandomForestRegressor",
+        ],
+        "_estimators.tree": [
+            "C45Classifier",
+            "CARTClassifier",
+            "CARTRegressor",
+            "DecisionTreeClassifier",
+            "DecisionTreeRegressor",
+            "ExtraTreeClassifier",
+            "ExtraTreeRegressor",
+            "ID3Classifier",
+        ],
+        "_evaluation.api": ["cross_validate", "evaluate", "evaluate_out_of_bag"],
+        "_evaluation.impurity": ["entropy", "gain_ratio", "gini", "information_gain"],
+        "_evaluation.report": ["Report"],
+        "_explain.api": ["explain"],
+        "_explain.explanation": ["Explanation", "plot_explanation"],
+        "_interop.from_sklearn": ["from_sklearn"],
+        "_interop.to_onnx": ["to_onnx"],
+        "_interop.to_treelite": ["to_treelite"],
+        "_plot.api": ["plot_importances", "plot_oob_error", "plot_pruning", "plot_tree"],
+        "_render.export": ["export_graphviz", "export_rules", "export_svg", "export_text"],
+    }
+    _MODULE_OF = {name: module for module, names in _LAZY.items() for name in names}
 
-# These are imported on first use, so that a service that only loads and predicts needs only numpy.
-_LAZY = {
-    "_evaluation.api": ["cross_validate", "evaluate", "evaluate_out_of_bag"],
-    "_explain.api": ["Explanation", "explain"],
-    "_render.export": ["export_graphviz", "export_rules", "export_svg", "export_text"],
-    "_estimators.forest": [
-        "ExtraTreesClassifier",
-        "ExtraTreesRegressor",
-        "ForestClassifier",
-        "ForestRegressor",
-        "RandomForestClassifier",
-        "RandomForestRegressor",
-    ],
-    "_interop.from_sklearn": ["from_sklearn"],
-    "_evaluation.impurity": ["entropy", "gain_ratio", "gini", "information_gain"],
-    "_interop.to_onnx": ["to_onnx"],
-    "_plot.api": [
-        "plot_explanation",
-        "plot_importances",
-        "plot_oob_error",
-        "plot_pruning",
-        "plot_tree",
-    ],
-    "_evaluation.report": ["Report"],
-    "_interop.to_treelite": ["to_treelite"],
-    "_estimators.tree": [
-        "C45Classifier",
-        "CARTClassifier",
-        "CARTRegressor",
-        "DecisionTreeClassifier",
-        "DecisionTreeRegressor",
-        "ExtraTreeClassifier",
-        "ExtraTreeRegressor",
-        "ID3Classifier",
-    ],
-}
-_MODULE_OF = {name: module for module, names in _LAZY.items() for name in names}
+    __all__ = [
+        "CostComplexity",
+        "DataWarning",
+        "ErrorBased",
+        "MissingPolicy",
+        "Model",
+        "ReducedError",
+        "__version__",
+        "load",
+    ]
+    __all__ += _MODULE_OF
 
-__all__ = [
-    "CostComplexity",
-    "DataWarning",
-    "ErrorBased",
-    "MissingPolicy",
-    "Model",
-    "ReducedError",
-    "__version__",
-    "load",
-]
-__all__ += _MODULE_OF
+    def __getattr__(name: str) -> object:
+        if name == "dask":
+            return import_module(".dask", __name__)
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'forestrs' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
+        return value
 
-_pickles.register_old_modules()
-_process.introduce()
-
-
-def __getattr__(name: str) -> Any:
-    if name == "dask":
-        return import_module(".dask", __name__)
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'forestrs' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
-    return value
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+    def __dir__() -> list[str]:
+        return sorted(__all__)

@@ -1,23 +1,42 @@
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias, final
+from collections.abc import Callable, Sequence
+from typing import Any, TypedDict, final, type_check_only
 
-from ._types import Array, Cells, Floats, Indices
+from ._core_types import (
+    BinaryNodes,
+    Bootstrap,
+    Cells,
+    Classes,
+    CpRow,
+    Encoded,
+    ForestSettings,
+    Kind,
+    Labelled,
+    NodeFields,
+    OutOfBag,
+    Paths,
+    Proximity,
+    PruningPath,
+    Target,
+    TreeSettings,
+    TreeSize,
+)
+from ._types import Array, Floats, Indices
 
 TIE: float
 VERSION: str
 
-_Classes: TypeAlias = tuple[list[Any], list[int], int, str]
-_Encoded: TypeAlias = tuple[Floats, list[str]]
-_Labelled: TypeAlias = tuple[Cells, Floats]
-_Sparse: TypeAlias = tuple[Floats, Array, Array]
+@type_check_only
+class Fitted(TypedDict):
+    model: Model
+    cp_tables: list[list[CpRow]]  # by tree; empty without cost-complexity pruning
 
 @final
 class Schema:
     def __new__(
         cls,
         names: Sequence[str] | None,
-        kinds: Sequence[str | tuple[list[Any], bool, float]],
-        target: int | Sequence[_Classes],
+        kinds: Sequence[Kind],
+        target: Target,
         target_name: str | None,
     ) -> Schema: ...
     @property
@@ -35,7 +54,7 @@ class Schema:
     @property
     def target_name(self) -> str | None: ...
     @property
-    def classes(self) -> list[_Classes]: ...
+    def classes(self) -> list[Classes]: ...
     def levels(self, feature: int) -> list[Any] | None: ...
     @property
     def ordered(self) -> list[int]: ...
@@ -44,8 +63,8 @@ class Schema:
     def including(self, feature: int, labels: list[Any]) -> Schema: ...
     def encode(
         self, feature: int, values: list[Any], counts: Indices | None, is_plain: bool
-    ) -> _Encoded | None: ...
-    def encode_builtin(self, table: object, names: list[str]) -> _Encoded | None: ...
+    ) -> Encoded | None: ...
+    def encode_builtin(self, table: object, names: list[str]) -> Encoded | None: ...
     def check_kind(self, feature: int, kind: str) -> None: ...
     def check_columns(self, n_columns: int) -> None: ...
     @staticmethod
@@ -60,7 +79,7 @@ class Model:
     @property
     def n_nodes(self) -> int: ...
     @property
-    def allows_gaps(self) -> bool: ...
+    def allows_missing(self) -> bool: ...
     @property
     def voting(self) -> str: ...
     @property
@@ -69,26 +88,27 @@ class Model:
     def tree_weights(self) -> Floats: ...
     def predict(self, table: Cells, threads: int | None) -> Floats: ...
     def winners(self, slots: Floats) -> Indices: ...
+    # Slots, winning classes and warnings. On this path, building a dict would show in the time.
     def predict_record(
         self, record: Any, is_plain: bool
     ) -> tuple[list[float], list[int], list[str]] | None: ...
     def apply(self, table: Cells, threads: int | None) -> Indices: ...
-    def decision_path(self, table: Cells, threads: int | None) -> list[Array]: ...
+    def decision_path(self, table: Cells, threads: int | None) -> Paths: ...
     def feature_importances(self, threads: int | None) -> Floats: ...
-    def proximity(self, rows: Cells, others: Cells, threads: int | None) -> _Sparse: ...
+    def proximity(self, rows: Cells, others: Cells, threads: int | None) -> Proximity: ...
     @property
     def has_quantiles(self) -> bool: ...
     def with_quantiles(
-        self, rows: _Labelled, weights: Floats | None, threads: int | None
+        self, rows: Labelled, weights: Floats | None, threads: int | None
     ) -> Model: ...
     def without_quantiles(self) -> Model: ...
     def predict_quantiles(
-        self, table: Cells, levels: Sequence[float], threads: int | None
+        self, table: Cells, q: Sequence[float], threads: int | None
     ) -> Floats: ...
     def tree(self, index: int) -> Model: ...
-    def tree_size(self, index: int) -> tuple[int, int, int]: ...
-    def tree_nodes(self, index: int) -> dict[str, Any]: ...
-    def pruning_path(self, index: int) -> Floats: ...
+    def tree_size(self, index: int) -> TreeSize: ...
+    def tree_nodes(self, index: int) -> NodeFields: ...
+    def pruning_path(self, index: int) -> PruningPath: ...
     def with_voting(self, voting: str, tree_weights: Sequence[float] | None) -> Model: ...
     @staticmethod
     def merge(parts: Sequence[Model], *, are_batches: bool) -> Model: ...
@@ -99,25 +119,23 @@ class Model:
 
 @final
 class Sampler:
-    def __new__(
-        cls, bootstrap: Mapping[str, Any], n_rows: int, weights: Floats | None
-    ) -> Sampler: ...
+    def __new__(cls, bootstrap: Bootstrap, n_rows: int, weights: Floats | None) -> Sampler: ...
     def draws(self, seed: int) -> Array: ...
     def out_of_bag(
         self,
         model: Model,
-        rows: _Labelled,
+        rows: Labelled,
         seeds: Sequence[int],
         *,
         weighs_trees: bool,
         threads: int | None,
-    ) -> tuple[Floats, Floats, list[float] | None]: ...
+    ) -> OutOfBag: ...
     def permutation_importances(
-        self, model: Model, rows: _Labelled, seeds: Sequence[int], *, seed: int, threads: int | None
+        self, model: Model, rows: Labelled, seeds: Sequence[int], *, seed: int, threads: int | None
     ) -> Floats: ...
     def proximity(
         self, model: Model, table: Cells, seeds: Sequence[int], threads: int | None
-    ) -> _Sparse: ...
+    ) -> Proximity: ...
 
 @final
 class Explainer:
@@ -128,18 +146,18 @@ class Explainer:
 
 def fit(
     schema: Schema,
-    rows: _Labelled,
+    rows: Labelled,
     *,
     weights: Floats | None,
-    validation: _Labelled | None,
-    tree: Mapping[str, Any],
-    forest: Mapping[str, Any],
+    validation: Labelled | None,
+    tree: TreeSettings,
+    forest: ForestSettings,
     threads: int | None,
     progress: Callable[[int], object] | None,
-) -> tuple[Model, list[list[tuple[float, int, float, float, float]]]]: ...
+) -> Fitted: ...
 def import_trees(
     schema: Schema,
-    trees: Sequence[Mapping[str, Array]],
+    trees: Sequence[BinaryNodes],
     *,
     criterion: str,
     stores_summaries: bool,

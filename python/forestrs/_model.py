@@ -2,43 +2,49 @@
 
 import io
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, BinaryIO, TypeAlias
+from functools import singledispatch
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from . import _core
+from ._core_types import Proximity
+from ._input.decoder import Decoder
 from ._input.encoder import Encoder, count_rows
-from ._input.label_types import class_array
 from ._input.scalars import raw
 from ._input.tables import is_sparse
-from ._types import Array, Floats, Indices
+from ._types import Array, ClassLabels, Floats, Indices, Probabilities, ProbabilityByClass, Record
+from ._utils.docstrings import documented, public
 from ._utils.validation import invalid, threads
 from ._utils.warnings import warn
 
-Record: TypeAlias = Mapping[str, Any] | Sequence[Any]
 
-
+@public
 class Model:
     """A fitted tree or forest with its schema. It is immutable, and threads may share it.
 
-    Get one from `estimator.model_` or `forestrs.load`. Where a method takes `n_jobs`, the default
-    is all the available cores, and small batches use none but the caller's.
+    Get one from `estimator.model_` or `forestrs.load`. Where a method takes `n_jobs`, small batches
+    use no thread but the caller's. See docs/serving.md.
+
+    Examples
+    --------
+    >>> import forestrs
+    >>> X = {"plan": ["free", "free", "pro", "pro"], "age": [25, 52, None, 31]}
+    >>> y = ["leaves", "leaves", "stays", "stays"]
+    >>> model = forestrs.ID3Classifier().fit(X, y).model_
+    >>> model.feature_kinds
+    {'plan': 'categorical', 'age': 'number'}
+    >>> model.predict_proba_one({"plan": "pro", "age": None})
+    {'leaves': 0.0, 'stays': 1.0}
     """
 
-    __slots__ = ("_classes", "_core", "_encode", "_explainers", "_is_single", "_labels", "_schema")
+    __slots__ = ("__weakref__", "_core", "_decode", "_encode", "_schema")
 
     def __init__(self, core: _core.Model) -> None:
         self._core = core
         self._schema = core.schema
         self._encode = Encoder(self._schema)
-        self._explainers: dict[str, _core.Explainer] = {}  # by method, built on first use
-        self._is_single = self._schema.n_outputs == 1
-        self._classes = class_arrays(self._schema)
-        self._labels: list[list[Any]] = [
-            raw(labels) if array.dtype.kind in "mM" else array.tolist()
-            for (labels, *_), array in zip(self._schema.classes, self._classes, strict=True)
-        ]
+        self._decode = Decoder(core)
 
     @property
     def feature_names(self) -> list[str]:
@@ -75,26 +81,30 @@ class Model:
 
     @property
     def is_classifier(self) -> bool:
-        return bool(self._classes)
+        """Whether the model predicts classes, and not numbers."""
+        return bool(self._decode.classes)
 
     @property
-    def classes_(self) -> Array | list[Array]:
+    def classes_(self) -> ClassLabels:
         """The classes in the order of `predict_proba`; a list of arrays for several outputs."""
-        if not self._classes:
+        if not self._decode.classes:
             raise AttributeError("A regression model has no classes_.")
-        copies = [classes.copy() for classes in self._classes]
-        return copies[0] if self._is_single else copies
+        copies = [classes.copy() for classes in self._decode.classes]
+        return copies[0] if self._decode.is_single else copies
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns."""
         return self._schema.n_features
 
     @property
     def n_outputs_(self) -> int:
+        """The number of target columns."""
         return self._schema.n_outputs
 
     @property
     def n_trees(self) -> int:
+        """The number of trees."""
         return self._core.n_trees
 
     @property
@@ -107,85 +117,140 @@ class Model:
         """Each column's share of the decrease in impurity."""
         return self._core.feature_importances(None)
 
+    @documented()
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
-        """The class or number of each row of a table."""
-        return self._predictions(self._slots(X, n_jobs))
+        """Predicts the class or number of each row of a table.
 
-    def predict_proba(self, X: Any, n_jobs: int | None = None) -> Floats | list[Floats]:
-        """Each row's probability of each class; a list of such arrays for several outputs."""
-        if not self._classes:
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs)
+            Classes come in the type that they were given in.
+        """
+        return self._decode.predictions(self._core.predict(self._encode(X), threads(n_jobs)))
+
+    @documented()
+    def predict_proba(self, X: Any, n_jobs: int | None = None) -> Probabilities:
+        """Predicts each row's probability of each class.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`. Several outputs give a list of such arrays.
+        """
+        if not self._decode.classes:
             raise TypeError("A regression model has no probabilities. Use predict.")
-        slots = self._slots(X, n_jobs)
-        return slots if self._is_single else self._by_output(slots)
+        return self._decode.probabilities(self._core.predict(self._encode(X), threads(n_jobs)))
 
+    @documented()
     def apply(self, X: Any, n_jobs: int | None = None) -> Indices:
-        """The number of each row's leaf, with a column per tree if there are several.
+        """Finds each row's leaf, or the node where a missing value halts or divides it.
 
-        A row that halts at an inner node, or is divided there, gets that node's number.
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_trees)
+            Node numbers, with a column per tree if there are several.
         """
         nodes = self._core.apply(self._encode(X), threads(n_jobs))
         return nodes.ravel() if self.n_trees == 1 else nodes
 
+    @documented()
     def encode(self, X: Any) -> Floats:
-        """A table as the dense float64 matrix that the trees read, and that exports take.
+        """Encodes a table as the dense float64 matrix that the trees read, and that exports take.
 
-        A level becomes its position in `levels`, a time its microseconds, and a gap or an unseen
-        level NaN.
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+            A level becomes its position in `levels`, a time its microseconds, and a missing value
+            or an unseen level NaN.
         """
         cells = self._encode(X.toarray() if is_sparse(X) else X)
         matrix = np.array(cells, np.float64, order="C")
         self._schema.check_columns(matrix.shape[1])
         return matrix
 
+    @documented()
     def predict_quantiles(self, X: Any, q: Any, n_jobs: int | None = None) -> Floats:
-        """Quantiles of each row's target, for a regression forest fitted with `quantiles=True`.
+        """Predicts quantiles of each row's target, for a forest fitted with `quantiles=True`.
 
-        `q` is a list of levels from 0 to 1, and the result is rows by levels. Several outputs
-        give rows by outputs by levels. A single number for `q` drops the last axis.
+        Parameters
+        ----------
+        q : float or list of float
+            Which quantiles, from 0 to 1.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, len(q)) or (n_rows, n_outputs, len(q))
+            A single number for `q` drops the last axis.
         """
-        levels = np.asarray(q)
-        if levels.ndim > 1 or levels.dtype.kind not in "iuf":
+        wanted = np.asarray(q)
+        if wanted.ndim > 1 or wanted.dtype.kind not in "iuf":
             raise invalid("q", q, "one or more numbers from 0 to 1")
         values = self._core.predict_quantiles(
-            self._encode(X), levels.ravel().tolist(), threads(n_jobs)
+            self._encode(X), wanted.ravel().tolist(), threads(n_jobs)
         )
-        outputs = () if self._is_single else (self.n_outputs_,)
-        return values.reshape(-1, *outputs, *levels.shape)
+        outputs = () if self._decode.is_single else (self.n_outputs_,)
+        return values.reshape(-1, *outputs, *wanted.shape)
 
+    @documented()
     def proximity(self, X: Any, Y: Any = None, n_jobs: int | None = None) -> Any:
-        """A sparse matrix of the share of the trees in which two rows end in the same leaf.
+        """Measures the share of the trees in which two rows end in the same leaf.
 
-        It has a row for each row of `X`, and a column for each row of `Y`, which is `X` by default.
+        Parameters
+        ----------
+        Y : table or None
+            The rows to compare with. `None` stands for `X`.
+
+        Returns
+        -------
+        scipy.sparse.csr_array
+            A row for each row of `X`, and a column for each row of `Y`.
         """
         rows = self._encode(X)
         others = rows if Y is None else self._encode(Y)
-        parts = self._core.proximity(rows, others, threads(n_jobs))
-        return proximity_matrix(parts, count_rows(others))
+        proximity = self._core.proximity(rows, others, threads(n_jobs))
+        return proximity_matrix(proximity, count_rows(others))
 
+    @documented()
     def predict_one(self, record: Record) -> Any:
-        """The class or number of one record, as a plain value; a list for several outputs.
+        """Predicts the class or number of one record, sooner than a table of one row.
 
-        A record is a dict or named tuple, or a sequence in column order. `None` is missing.
+        Returns
+        -------
+        object
+            A plain Python value, or a list of them for several outputs.
         """
         slots, winners = self._answer(record)
-        if self._is_single:
-            return self._labels[0][winners[0]] if winners else slots[0]
-        return [own[at] for own, at in zip(self._labels, winners, strict=True)] or slots
+        decode = self._decode
+        if decode.is_single:
+            return decode.labels[0][winners[0]] if winners else slots[0]
+        return [own[at] for own, at in zip(decode.labels, winners, strict=True)] or slots
 
-    def predict_proba_one(self, record: Record) -> dict[Any, float] | list[dict[Any, float]]:
-        """A dict from class to probability for one record; a list of them for several outputs."""
-        if not self._classes:
+    @documented()
+    def predict_proba_one(self, record: Record) -> ProbabilityByClass:
+        """Predicts one record's probability of each class.
+
+        Returns
+        -------
+        dict
+            From class to probability. Several outputs give a list of such dicts.
+        """
+        decode = self._decode
+        if not decode.classes:
             raise TypeError("A regression model has no probabilities. Use predict_one.")
         slots = iter(self._answer(record)[0])
-        if self._is_single:
-            return dict(zip(self._labels[0], slots, strict=True))
-        return [dict(zip(labels, slots, strict=False)) for labels in self._labels]
+        if decode.is_single:
+            return dict(zip(decode.labels[0], slots, strict=True))
+        return [dict(zip(labels, slots, strict=False)) for labels in decode.labels]
 
+    @documented()
     def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
-        """Writes the model file, to a path or to a binary stream.
+        """Writes the model file, which `forestrs.load` reads.
 
-        At a path, an older file stays whole if that fails, and otherwise passes on its owner,
-        permissions and symbolic links.
+        Parameters
+        ----------
+        path : str, path or binary stream
+            At a path, an older file stays whole if the writing fails, and otherwise passes on its
+            owner, permissions and symbolic links. See docs/model-file.md.
         """
         if not isinstance(path, str | bytes | os.PathLike):
             path.write(self.to_bytes())
@@ -198,7 +263,13 @@ class Model:
             raise OSError(error.errno, os.strerror(error.errno), os.fspath(path)) from None
 
     def to_bytes(self) -> bytes:
-        """The bytes of the model file, which `forestrs.load` also reads."""
+        """Writes the model file to memory.
+
+        Returns
+        -------
+        bytes
+            What `save` would write. `forestrs.load` reads it.
+        """
         return self._core.to_bytes()
 
     def _answer(self, record: Record) -> tuple[list[float], list[int]]:
@@ -211,31 +282,6 @@ class Model:
             warn(message)
         return slots, winners
 
-    def _slots(self, X: Any, n_jobs: int | None) -> Floats:
-        """Each row's numbers, or its probabilities, for one output after another."""
-        return self._core.predict(self._encode(X), threads(n_jobs))
-
-    def _predictions(self, slots: Floats) -> Array:
-        return self._decode(self._core.winners(slots) if self._classes else slots)
-
-    def _decode(self, targets: Array) -> Array:
-        """Rows by outputs of numbers or class positions, in the form that users gave `y`."""
-        if not self._classes:
-            return targets.ravel() if self._is_single else targets
-        if self._is_single:
-            return self._classes[0].take(targets.ravel())
-        outputs = [classes[own] for classes, own in zip(self._classes, targets.T, strict=True)]
-        # numpy would turn one output's numbers into another's text.
-        is_mixed = len({labels.dtype.kind for labels in outputs}) > 1
-        return np.column_stack(
-            [labels.astype(object) if is_mixed else labels for labels in outputs]
-        )
-
-    def _by_output(self, slots: Floats) -> list[Floats]:
-        return np.split(
-            slots, np.cumsum([len(labels) for labels in self._labels[:-1]], dtype=int), axis=1
-        )
-
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_bytes, (self._core.to_bytes(),)
 
@@ -243,27 +289,64 @@ class Model:
         return self
 
     def __repr__(self) -> str:
-        task = "classifier" if self._classes else "regressor"
+        task = "classifier" if self.is_classifier else "regressor"
         return f"<Model: {task}, {self.n_trees} trees, {self.n_nodes} nodes>"
 
 
-def as_model(fitted: Any) -> Model:
-    """The model of a fitted estimator, or a `Model` itself."""
-    if isinstance(fitted, Model):
-        return fitted
-    if not hasattr(fitted, "_model"):
+class Parts(NamedTuple):
+    """All that the rest of the package may use of a `Model`, beyond its public members."""
+
+    core: _core.Model
+    schema: _core.Schema
+    encode: Encoder
+    decode: Decoder
+
+    def slots(self, X: Any, n_jobs: int | None) -> Floats:
+        """One walk through the trees, from which `decode` gives classes and probabilities."""
+        return self.core.predict(self.encode(X), threads(n_jobs))
+
+
+def parts(model: Model) -> Parts:
+    return Parts(model._core, model._schema, model._encode, model._decode)
+
+
+@singledispatch
+def as_model(fitted: object) -> Model:
+    """A `Model` itself, or that of a fitted estimator. `Estimator` registers its own case."""
+    if not isinstance(fitted, Model):
         raise TypeError(
             f"Expected a fitted forestrs estimator or Model, not a {type(fitted).__name__}. "
             "Convert a scikit-learn tree or forest with forestrs.from_sklearn."
         )
-    model: Model = fitted._model()
-    return model
+    return fitted
 
 
+@documented()
 def load(path: str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO) -> Model:
-    """Reads what `save` wrote: from a path, from the bytes themselves, or from a binary stream.
+    """Reads a model file. It runs no code from the file, and imports nothing but numpy.
 
-    It runs no code, and raises ValueError if the file is bad.
+    Parameters
+    ----------
+    path : str, path, bytes or binary stream
+        What `save` wrote, or what `Model.to_bytes` returned.
+
+    Returns
+    -------
+    Model
+        It predicts the same bits as the model that was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is no model file, or comes from a later release.
+
+    Examples
+    --------
+    >>> import forestrs
+    >>> tree = forestrs.DecisionTreeRegressor().fit({"rooms": [1, 2, 4]}, [90.0, 120.0, 250.0])
+    >>> tree.save("prices.forest")
+    >>> forestrs.load("prices.forest").predict_one({"rooms": 5})
+    250.0
     """
     if isinstance(path, str | os.PathLike):
         with open(path, "rb") as file:
@@ -283,12 +366,10 @@ def _from_bytes(data: Any) -> Model:
         raise ValueError(f"Cannot read the model: its classes are corrupt ({error}).") from None
 
 
-def proximity_matrix(parts: tuple[Floats, Array, Array], n_columns: int) -> Any:
+def proximity_matrix(proximity: Proximity, n_columns: int) -> Any:
     from scipy.sparse import csr_array
 
-    return csr_array(parts, shape=(len(parts[2]) - 1, n_columns))
-
-
-def class_arrays(schema: _core.Schema) -> list[Array]:
-    """Each output's classes, in the type that they were given in."""
-    return [class_array(raw(labels), dtype) for labels, _, _, dtype in schema.classes]
+    starts = proximity["starts"]
+    return csr_array(
+        (proximity["values"], proximity["indices"], starts), shape=(len(starts) - 1, n_columns)
+    )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._model import Model
+from ._model import Model, parts
 from ._types import Floats, Indices
 
 
@@ -17,7 +17,7 @@ class Nodes:
     The two dicts hold the rarer splits, as the core's `Test` and `Unknown` serialise:
 
     - tests: `{"Subset": [(level, takes_branch_1), ...]}`, `{"EachLevel": n}`, `{"Intervals": cuts}`
-    - unknowns: `"Halt"`, `{"Combine": shares}`, `{"Infer": branch}`,
+    - unknowns, which route missing values: `"Halt"`, `{"Combine": shares}`, `{"Infer": branch}`,
       `{"Surrogates": (rules, branch)}`
     """
 
@@ -28,7 +28,7 @@ class Nodes:
     value: Floats  # nodes by slots: class shares, or one number per output
     feature: Indices  # -1 at a leaf
     threshold: Floats  # `x <= threshold` takes branch 0; NaN unless the test is of this form
-    unknown_branch: Indices  # -1 unless gaps simply take one branch
+    unknown_branch: Indices  # -1 unless missing values simply take one branch
     child_ids: Indices
     child_starts: Indices
     other_tests: dict[int, Any]
@@ -36,7 +36,7 @@ class Nodes:
 
     @classmethod
     def of(cls, model: Model, tree: int = 0) -> "Nodes":
-        return cls(**model._core.tree_nodes(tree))
+        return cls(**parts(model).core.tree_nodes(tree))
 
     def levels_by_branch(self, node: int, n_levels: int) -> list[list[int]]:
         """The levels that each branch of a categorical column's test takes."""
@@ -50,7 +50,7 @@ class Nodes:
         return [list(range(*own)) for own in pairwise([0, *ends, n_levels])]
 
     def children(self, node: int) -> Indices:
-        """One node per branch. One beyond the test's branches belongs to gaps."""
+        """One node per branch. One beyond the test's branches is for missing values."""
         return self.child_ids[self.child_starts[node] : self.child_starts[node + 1]]
 
 
@@ -60,5 +60,7 @@ def decision_path(model: Model, X: Any, threads: int | None) -> Any:
     from sklearn import get_config
 
     sparse = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
-    starts, nodes = model._core.decision_path(model._encode(X), threads)
+    core, _, encode, _ = parts(model)
+    paths = core.decision_path(encode(X), threads)
+    nodes, starts = paths["nodes"], paths["starts"]
     return sparse((np.ones(len(nodes), np.intp), nodes, starts), (len(starts) - 1, model.n_nodes))

@@ -8,7 +8,7 @@ from types import ModuleType
 # The module that a pickle names, and the one that now holds its classes.
 _MOVED = {
     "_draws": "_estimators.bootstrap",
-    "_explanation": "_explain.api",
+    "_explanation": "_explain.explanation",
     "_forests": "_estimators.forest",
     "_report": "_evaluation.report",
     "_tree_view": "_estimators.tree_view",

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from model_zoo import FIXED_GAPS, fitted, new_rows, raw_table, slots
+from model_zoo import FIXED_ROUTES, fitted, new_rows, raw_table, slots
 from numpy.testing import assert_allclose, assert_array_equal
 from runtimes import run_onnx, run_treelite
 from sklearn.exceptions import NotFittedError
@@ -33,7 +33,7 @@ def as_matrix(frame, levels, unknown=np.nan):
     return np.column_stack([columns[name] for name in frame]).astype(float)
 
 
-@pytest.mark.parametrize("name", FIXED_GAPS)
+@pytest.mark.parametrize("name", FIXED_ROUTES)
 @pytest.mark.parametrize("inputs", ["auto", "matrix"])
 def test_onnxruntime_predicts_the_same_bits(name, inputs):
     estimator, frame = fitted(name), new_rows()
@@ -48,7 +48,7 @@ def test_onnxruntime_predicts_the_same_bits(name, inputs):
         assert_array_equal(np.column_stack(labels).squeeze(), estimator.predict(frame))
 
 
-@pytest.mark.parametrize("name", FIXED_GAPS)
+@pytest.mark.parametrize("name", FIXED_ROUTES)
 @pytest.mark.parametrize("unknown", [np.nan, -1])
 def test_treelite_predicts_the_same(name, unknown):
     model, frame = fitted(name).model_, new_rows()

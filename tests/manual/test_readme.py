@@ -5,10 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sklearn.base import BaseEstimator
-
-import forestrs
-
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
@@ -40,14 +36,3 @@ def test_the_python_example_prints_what_its_comments_say(tmp_path):
 def test_the_table_of_pages_is_complete():
     listed = set(re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", README, re.MULTILINE))
     assert {page.name for page in (ROOT / "docs").glob("*.md")} <= listed
-
-
-def test_every_estimator_and_parameter_is_documented():
-    page = (ROOT / "docs" / "parameters.md").read_text(encoding="utf-8")
-    public = [getattr(forestrs, name) for name in forestrs.__all__]
-    estimators = [cls for cls in public if isinstance(cls, type) and issubclass(cls, BaseEstimator)]
-    assert estimators
-    for cls in estimators:
-        assert [
-            name for name in (cls.__name__, *cls().get_params()) if f"`{name}`" not in page
-        ] == []

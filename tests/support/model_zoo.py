@@ -29,7 +29,7 @@ HALT = MissingPolicy("ignore", "ignore", "halt")
 INFER = MissingPolicy("infer", "infer", "infer")
 
 # In these a gap goes one fixed way at each split, or stops there.
-FIXED_GAPS = {
+FIXED_ROUTES = {
     "decision_tree_classifier": DecisionTreeClassifier(),
     "decision_tree_regressor": DecisionTreeRegressor(),
     "extra_tree_classifier": ExtraTreeClassifier(),
@@ -57,7 +57,7 @@ FIXED_GAPS = {
     "ordered": RandomForestClassifier(4, min_samples_leaf=2),
     "ordered_multiway": C45Classifier(missing="fill", pruning=None),
 }
-OTHER_GAPS = {
+OTHER_ROUTES = {
     "id3": ID3Classifier(),
     "c45": C45Classifier(),
     "bagged_c45": ForestClassifier(C45Classifier(max_features=3), n_estimators=3, voting="hard"),
@@ -65,7 +65,7 @@ OTHER_GAPS = {
     "cart_regressor": CARTRegressor(),
     "helpers": ForestClassifier(DecisionTreeClassifier(missing=INFER), n_estimators=2),
 }
-ESTIMATORS = FIXED_GAPS | OTHER_GAPS
+ESTIMATORS = FIXED_ROUTES | OTHER_ROUTES
 
 
 def raw_table(n_rows, seed):

@@ -63,7 +63,7 @@ WEIGHTS = {
     "some zeros": lambda rng, n: np.append(1.0, rng.integers(0, 3, n - 1)),
     "one heavy": lambda rng, n: np.append(5.0 * n, np.ones(n - 1)),
 }
-FIXED_GAPS = [
+FIXED_ROUTES = [
     "learn",
     "learn",
     "learn",
@@ -71,7 +71,7 @@ FIXED_GAPS = [
     MissingPolicy("ignore", "branch", "branch"),
     MissingPolicy("ignore", "ignore", "halt"),
 ]
-OTHER_GAPS = ["fractional", "surrogate", MissingPolicy("infer", "infer", "infer")]
+OTHER_ROUTES = ["fractional", "surrogate", MissingPolicy("infer", "infer", "infer")]
 
 
 @dataclass
@@ -104,7 +104,7 @@ class _Dice:
         return {name: self.pick(*own) for name, own in choices.items() if self.rng.random() < 1 / 7}
 
 
-def scenario(seed, *, policies=(*FIXED_GAPS, *OTHER_GAPS), columns=COLUMNS, plain=False):
+def scenario(seed, *, policies=(*FIXED_ROUTES, *OTHER_ROUTES), columns=COLUMNS, plain=False):
     """`plain` keeps to the settings that the fastest split searches serve."""
     dice = _Dice(seed)
     rng, pick = dice.rng, dice.pick

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model import Model, load
+from .._model import Model, load, parts
 from .._render.export import export_graphviz, export_rules, export_svg, export_text
 from .._render.formatting import aligned, count, label, percent, printable, spell
 from .._types import Array
@@ -35,12 +35,13 @@ def predict(options: Namespace) -> None:
         raise ValueError("A regression model has no probabilities. Leave out --proba.")
     table = _read(model, options, dict.fromkeys(options.keep, "text"))
     columns = [(name, table[name]) for name in options.keep]
-    slots, names = model._slots(_features(model, table), None), _output_names(model)
-    columns += zip(names, model._predictions(slots).reshape(len(slots), len(names)).T, strict=True)
+    own, names = parts(model), _output_names(model)
+    slots, decode = own.slots(_features(model, table), None), own.decode
+    columns += zip(names, decode.predictions(slots).reshape(len(slots), len(names)).T, strict=True)
     if options.proba:
-        for name, labels, shares in zip(names, model._labels, model._by_output(slots), strict=True):
+        for name, labels, shares in zip(names, decode.labels, decode.by_output(slots), strict=True):
             prefix = f"{name}_" if len(names) > 1 else ""
-            headings = (f"{prefix}probability_{spell(own)}" for own in labels)
+            headings = (f"{prefix}probability_{spell(one)}" for one in labels)
             columns += zip(headings, shares.T, strict=True)
     write_csv(columns, verbatim=options.verbatim)
 
@@ -60,7 +61,7 @@ def evaluate(options: Namespace) -> None:
         raise ValueError("The model has several outputs. Use forestrs.evaluate in Python.")
     if (target := options.target or model.target_name) is None:
         raise ValueError("The model does not know the name of its target. Give --target.")
-    kind = _kind_of_levels(model._labels[0]) if model.is_classifier else "number"
+    kind = _kind_of_levels(parts(model).decode.labels[0]) if model.is_classifier else "number"
     table = tables.labelled_rows(_read(model, options, {target: kind}), target)
     publish(evaluate(model, _features(model, table), {target: table[target]}), options.report)
 
@@ -90,7 +91,7 @@ def _read(model: Model, options: Namespace, other_kinds: dict[str, str]) -> Tabl
     warnings.filterwarnings("ignore", "Column .* (has unseen levels|which training spelt)")
     kinds |= {name: _kind_of_levels(own) for name, own in levels.items()}
     types = {name: _SQL_TYPES.get(kind, "VARCHAR") for name, kind in kinds.items()}
-    known = set().union(*levels.values(), *model._labels)
+    known = set().union(*levels.values(), *parts(model).decode.labels)
     table = read_table(options, types, known)
     require_columns(table, kinds, options.table)
     for name, kind in kinds.items():
@@ -160,7 +161,7 @@ def _summary(model: Model) -> list[str]:
     lines = [
         f"{task} {target} with {count(model.n_trees, 'tree')} ({count(model.n_nodes, 'node')})."
     ]
-    lines += [f"Classes: {', '.join(map(label, labels))}" for labels in model._labels]
+    lines += [f"Classes: {', '.join(map(label, own))}" for own in parts(model).decode.labels]
     levels, kinds, shares = model.levels, model.feature_kinds, model.feature_importances_
     rows = [["column", "kind", "importance"]]
     for at in np.argsort(-shares, kind="stable"):

@@ -85,7 +85,7 @@ def _read(options: Namespace) -> tuple[Table, Table]:
         table[name] = _settle_text(table[name], name, options.date_format)
     X = tables.labelled_rows(table, target)
     y = {target: X.pop(target)}
-    for name in [name for name, column in X.items() if tables.gaps(column).all()]:
+    for name in [name for name, column in X.items() if tables.is_missing(column).all()]:
         _warn(name, "is empty, and is left out.")
         del X[name]
     if not X:
@@ -110,7 +110,7 @@ def _settle_text(column: Array, name: str, date_formats: list[str]) -> Array:
     folded: dict[str, list[str]] = {}
     for value in values:
         folded.setdefault(unicodedata.normalize("NFKC", value).casefold(), []).append(value)
-    if examples := ambiguous_examples(column[~tables.gaps(column)].tolist()):
+    if examples := ambiguous_examples(column[~tables.is_missing(column)].tolist()):
         _warn(name, f"is mostly numbers, but {examples[-1]!r} makes it labels. See --missing.")
     elif IDENTIFIER_ROWS > len(values) == len(column) > 20:  # The fit leaves out a longer one.
         _warn(name, "differs in every row, like an identifier. See --ignore.")

@@ -16,7 +16,7 @@ import numpy as np
 
 from .._types import Array
 from .._utils.extras import require
-from .tables import Table, gaps, map_values, texts, without_rows
+from .tables import Table, is_missing, map_values, texts, without_rows
 
 # An empty cell is always missing. "None" and "-" are not here, since they are often real levels.
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "?")
@@ -34,10 +34,10 @@ def is_parquet(path: Path) -> bool:
 def read_table(
     options: Namespace, types: Mapping[str, str], levels: Set[Any] = frozenset()
 ) -> Table:
-    """The columns of `options.table`, with gaps masked, and without empty rows.
+    """The columns of `options.table`, with missing values masked, and without empty rows.
 
     For a text file, `types` fixes the SQL types of some columns, and a cell that is among `levels`
-    is neither trimmed nor taken for a gap.
+    is neither trimmed nor taken for a missing value.
     """
     if is_parquet(options.table):
         return _query("read_parquet", options.table, {})
@@ -64,8 +64,8 @@ def read_table(
     for name, column in table.items():
         if any(text != text.strip() for text in texts(column)):
             table[name] = map_values(column, trim)
-    # In a table of one column, an empty line is a row with a gap.
-    is_empty = np.all([gaps(column) for column in table.values()], axis=0) & (len(table) > 1)
+    # In a table of one column, an empty line is a row with a missing value.
+    is_empty = np.all([is_missing(column) for column in table.values()], axis=0) & (len(table) > 1)
     return without_rows(table, is_empty, "with nothing in any column")
 
 

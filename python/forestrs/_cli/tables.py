@@ -19,24 +19,24 @@ _PLAIN_DATES = ("%Y/%m/%d", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d %B %Y", "%B
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
 
 
-def gaps(column: Array) -> Array:
+def is_missing(column: Array) -> Array:
     masked = np.ma.getmaskarray(column)
     return masked | np.isnan(np.ma.getdata(column)) if column.dtype.kind == "f" else masked
 
 
 def distinct(column: Array) -> list[Any]:
     """The known values, in order of appearance."""
-    return list(dict.fromkeys(np.ma.getdata(column)[~gaps(column)].tolist()))
+    return list(dict.fromkeys(np.ma.getdata(column)[~is_missing(column)].tolist()))
 
 
 def texts(column: Array) -> list[str]:
     """The distinct values of a text column, and none of any other."""
-    first = column[~gaps(column)][:1].tolist() if column.dtype == object else []
+    first = column[~is_missing(column)][:1].tolist() if column.dtype == object else []
     return distinct(column) if first and isinstance(first[0], str) else []
 
 
 def map_values(column: Array, convert: Callable[[Any], Any]) -> Array:
-    """Calls `convert` once for each distinct value. It may return None for a gap."""
+    """Calls `convert` once for each distinct value. It may return None for a missing value."""
     converted = {value: convert(value) for value in distinct(column)}
     cells = np.fromiter(map(converted.get, column.tolist()), object, len(column))
     return np.ma.masked_array(cells, [cell is None for cell in cells])
@@ -50,7 +50,7 @@ def without_rows(table: Table, is_dropped: Array, reason: str) -> Table:
 
 
 def labelled_rows(table: Table, target: str) -> Table:
-    table = without_rows(table, gaps(table[target]), f"with no value for {target!r}")
+    table = without_rows(table, is_missing(table[target]), f"with no value for {target!r}")
     if not len(table[target]):
         raise ValueError(f"The table has no row with a value for {target!r}.")
     return table

@@ -1,10 +1,9 @@
-"""What every estimator does: fit without side effects, and predict through its `Model`."""
+"""What every estimator does: fit through a learner, and predict through its `Model`."""
 
 import os
-import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, BinaryIO, ClassVar, Self
+from dataclasses import field
+from typing import Any, BinaryIO, ClassVar, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -13,38 +12,79 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from .. import _core
-from .._input.encoder import Encoder, count_rows
-from .._input.features import learn_features, with_new_levels
 from .._input.index import warn_of_other_order
 from .._input.tables import is_sparse
-from .._input.targets import encode_targets, learn_targets
-from .._model import Model, Record, class_arrays
-from .._types import Array, Cells, Floats
+from .._input.targets import encode_targets
+from .._model import Model, as_model, parts
+from .._types import Array, ClassLabels, Floats, Probabilities, ProbabilityByClass, Record
+from .._utils.docstrings import documented
 from .._utils.validation import invalid, is_whole, one_per_row, threads
+from .._utils.warnings import advise
 from .constructor import with_constructor
-from .params import TreeParameters, tree_settings
-from .training import Data, Training, progress_bar
-from .weights import class_weights, read_weights
+from .learner import Fitted, Learner
+from .settings import TreeSpec
+from .weights import read_weights
+
+T = TypeVar("T")
+E = TypeVar("E", bound="Estimator")
+Weights: TypeAlias = Mapping[Any, float]
+ClassWeight: TypeAlias = (
+    Weights | Sequence[Weights] | Literal["balanced", "balanced_subsample"] | None
+)
 
 
 @with_constructor
 class Estimator(BaseEstimator):
-    random_state: Any = None
+    """The base of trees and forests. A subclass says what to grow, in `_spec` and `_learner`.
+
+    Parameters
+    ----------
+    random_state : int, numpy Generator, RandomState or None
+        A whole number below 2³² gives the same model on every fit. `None` draws from numpy's global
+        state.
+    verbose : int
+        1 or more shows a progress bar.
+
+    Attributes
+    ----------
+    model_ : Model
+        The immutable fitted model, which is all that a service needs. See docs/serving.md#model.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if the table had any.
+    n_outputs_ : int
+        The number of target columns.
+    is_categorical_ : ndarray of shape (n_features,) or None
+    feature_importances_ : ndarray of shape (n_features,)
+    """
+
+    random_state: int | np.random.Generator | np.random.RandomState | None = None
     n_jobs: int | None = None
     verbose: int = 0
 
+    model_: Model = field(init=False)
+    n_features_in_: int = field(init=False)
+    feature_names_in_: Array = field(init=False)
+    n_outputs_: int = field(init=False)
+    _views_: dict[str, Any] = field(init=False)
+
+    _classifies: ClassVar[bool]
     __metadata_request__fit: ClassVar[dict[str, str]] = {"check_input": UNUSED}
     __metadata_request__predict: ClassVar[dict[str, str]] = {"check_input": UNUSED}
 
-    def _template(self) -> tuple[TreeParameters, str, str]:
-        """The trees' parameters, algorithm and splitter."""
+    def _spec(self) -> TreeSpec:
+        """What each tree is."""
         raise NotImplementedError
 
-    def _train(self, data: Data) -> dict[str, Any]:
-        """The fitted attributes. It must leave the estimator untouched."""
+    def _learner(self) -> Learner:
+        """The learner of one fit. It takes its seed from `random_state`."""
         raise NotImplementedError
 
+    def _class_weight(self) -> ClassWeight:
+        return None
+
+    @documented()
     def fit(
         self,
         X: Any,
@@ -59,78 +99,28 @@ class Estimator(BaseEstimator):
 
         Parameters
         ----------
-        X
-            An array, list, sparse matrix, or pandas, Polars or Arrow table. Columns may hold
-            numbers, text, categories, booleans, dates and durations, with gaps.
-        y
-            One column, or one per output.
-        sample_weight
-            One weight per row. With a bootstrap, these are the probabilities of the draw.
-        check_input
-            Accepted, here and in prediction, for scikit-learn code. Input is always checked.
-        X_val, y_val
+        sample_weight : column of float or None
+            One weight per row. With a bootstrap, these are the probabilities of the draw. See
+            docs/input.md#weights.
+        X_val : table or None
             The rows that `pruning="reduced_error"` prunes on, in place of a held-out share.
+        y_val : column, table or None
+            The targets of `X_val`.
+
+        Returns
+        -------
+        self
+            The estimator, now fitted.
         """
-        data = self._read(X, y, sample_weight, X_val, y_val)
-        if getattr(y, "shape", ())[1:] == (1,) and self._expects_flat_y():
+        learner = self._learner()
+        data = learner.reader.read(X, y, sample_weight, X_val, y_val)
+        if getattr(y, "shape", ())[1:] == (1,) and learner.expects_flat_y:
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
-        return self._adopt(self._train(data))
-
-    def _expects_flat_y(self) -> bool:
-        return self._template()[0]._needs_one_output()
-
-    def _read(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        X_val: Any = None,
-        y_val: Any = None,
-        n_known: Mapping[int, int] | None = None,
-    ) -> Data:
-        """Encodes a fit's input. `n_known` is as in `learn_features`."""
-        tree = self._template()[0]
-        is_multiway = isinstance(tree.branching, str) and tree.branching == "multiway"
-        warn_of_other_order(X, y=y, sample_weight=sample_weight)
-        if (schema := self._fixed_schema()) is not None:
-            schema = schema if is_multiway else with_new_levels(schema, X)
-            cells, targets = Encoder(schema)(X, by_rows=False), encode_targets(y, schema)
-        else:
-            features = learn_features(
-                X, tree.categorical_features, is_multiway=is_multiway, n_known=n_known or {}
-            )
-            learnt = learn_targets(y, classifies=isinstance(self, Classifier))
-            schema = _core.Schema(features.names, features.kinds, learnt.described, learnt.name)
-            cells, targets = features.cells, learnt.values
-        n_rows = count_rows(cells)
-        one_per_row("y", len(targets), n_rows)
-        validation = _read_validation(X_val, y_val, schema)
-        return Data(schema, cells, targets, read_weights(sample_weight, n_rows), validation)
-
-    def _fixed_schema(self) -> _core.Schema | None:
-        """The schema that new trees must share with existing ones, if any."""
-        return None
-
-    def _training(self, data: Data, class_weight: Any) -> Training:
-        if class_weight is not None:
-            counted = None if data.weights is None else self._balanced_by(data.weights)
-            weights = class_weights(class_weight, class_arrays(data.schema), data.targets, counted)
-            if data.weights is not None:
-                weights *= data.weights
-            data = replace(data, weights=weights)
-        return Training(data, tree_settings(*self._template(), data.schema, data.targets))
-
-    def _balanced_by(self, weights: Floats) -> Array:
-        """How much each row counts under `class_weight="balanced"`: as in scikit-learn's trees."""
-        return weights > 0
-
-    def _grow(self, training: Training, seeds: Sequence[int]) -> tuple[_core.Model, list[Array]]:
-        with progress_bar(len(seeds), self.verbose) as progress:
-            return training.grow(seeds, threads(self.n_jobs), progress)
+            advise(message, DataConversionWarning)
+        return self._adopt(learner.learn(data))
 
     def _seed(self) -> int:
-        state = self.random_state
+        state: Any = self.random_state
         if is_whole(state) and 0 <= state < 2**32:
             return int(state)
         if isinstance(state, np.random.Generator):
@@ -141,22 +131,23 @@ class Estimator(BaseEstimator):
             "random_state", state, "None, a whole number in [0, 2**32), or a numpy generator"
         )
 
-    def _adopt(self, fitted: dict[str, Any]) -> Self:
+    def _adopt(self, fitted: Fitted) -> Self:
         """Replaces all the fitted state, in one step that cannot be interrupted halfway."""
         model: Model = fitted["model_"]
+        _, schema, _, decode = parts(model)
         fitted = fitted | {
             "n_features_in_": model.n_features_in_,
             "n_outputs_": model.n_outputs_,
             "_views_": {},
         }
-        if model._schema.named and "feature_names_in_" not in fitted:
+        if schema.named and "feature_names_in_" not in fitted:
             fitted["feature_names_in_"] = np.array(model.feature_names, dtype=object)
         if model.is_classifier:
-            counts = [len(labels) for labels in model._labels]
+            counts = [len(labels) for labels in decode.labels]
             fitted["classes_"] = model.classes_
             fitted["n_classes_"] = counts[0] if len(counts) == 1 else counts
-        # Only what the last fit left goes: a subclass may have fitted attributes of its own.
-        stale = getattr(self, "_fitted_names_", ())
+        # Only what the last fit left goes: a user's subclass may have fitted attributes of its own.
+        stale = vars(self).get("_fitted_names_", ())
         kept = {name: value for name, value in vars(self).items() if name not in stale}
         self.__dict__ = kept | fitted | {"_fitted_names_": tuple(fitted)}
         return self
@@ -164,88 +155,132 @@ class Estimator(BaseEstimator):
     def _model(self) -> Model:
         if "model_" not in self.__dict__:
             check_is_fitted(self, "model_")
-        model: Model = self.model_
-        return model
+        return self.model_
 
-    def _view(self, name: str, build: Callable[[Model], Any]) -> Any:
+    def _view(self, name: str, build: Callable[[Model], T]) -> T:
         """Something derived from the model on first use, so that `fit` does not pay for it."""
         model = self._model()
         if name not in self._views_:
             self._views_[name] = build(model)
-        return self._views_[name]
+        view: T = self._views_[name]
+        return view
 
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = super().__getstate__()
         return state | {"_views_": {}} if "_views_" in state else state
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
+        tags, spec = super().__sklearn_tags__(), self._spec()
         tags.input_tags.sparse = True
-        tree = getattr(self, "tree", self)
-        tags.input_tags.allow_nan = getattr(tree, "missing", None) != "error"
-        tags.target_tags.multi_output = not (
-            isinstance(tree, TreeParameters) and tree._needs_one_output()
-        )
+        tags.input_tags.allow_nan = spec.parameters.missing != "error"
+        tags.target_tags.multi_output = not spec.needs_one_output
         return tags
 
     @property
     def feature_importances_(self) -> Floats:
         """Each column's share of the decrease in impurity."""
         shares = self._view(
-            "importances", lambda model: model._core.feature_importances(threads(self.n_jobs))
+            "importances", lambda model: parts(model).core.feature_importances(threads(self.n_jobs))
         )
         return np.array(shares)
 
     @property
     def is_categorical_(self) -> Array | None:
-        """A mask of the categorical columns, or None if there are none."""
-        mask = np.array([kind == "categorical" for kind in self._model()._schema.kinds])
+        """A mask of the categorical columns, or `None` if there are none."""
+        mask = np.array([kind == "categorical" for kind in parts(self._model()).schema.kinds])
         return mask if mask.any() else None
 
+    @documented(like=Model.predict)
     def predict(self, X: Any, check_input: bool = True) -> Array:
-        """The class or number of each row. Frames are matched by column name."""
+        """Predicts the class or number of each row of a table."""
         return self._model().predict(X, self.n_jobs)
 
+    @documented(like=Model.predict_one)
     def predict_one(self, record: Record) -> Any:
-        """The prediction for a dict by column name, or a sequence, as a plain value."""
+        """Predicts the class or number of one record, sooner than a table of one row."""
         return self._model().predict_one(record)
 
+    @documented(like=Model.save)
     def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
-        """Writes the fitted model to one file or binary stream, which `forestrs.load` reads."""
+        """Writes the model file, which `forestrs.load` reads."""
         self._model().save(path)
 
 
-def _read_validation(X_val: Any, y_val: Any, schema: _core.Schema) -> tuple[Cells, Floats] | None:
-    if X_val is None and y_val is None:
-        return None
-    if X_val is None or y_val is None:
-        raise ValueError("Give both X_val and y_val, or neither.")
-    cells, targets = Encoder(schema)(X_val), encode_targets(y_val, schema)
-    one_per_row("y_val", len(targets), count_rows(cells), table="X_val")
-    return cells, targets.ravel()
+# With `as_model`, these two are all that other layers use of an estimator's private side.
+as_model.register(Estimator, Estimator._model)
+
+
+def learner_of(estimator: Estimator) -> Learner:
+    """The learner that `estimator.fit` would use."""
+    return estimator._learner()
+
+
+def adopt(estimator: E, fitted: Fitted) -> E:
+    """Makes `estimator` a fitted one, as the last step of `fit` does."""
+    return estimator._adopt(fitted)
 
 
 @with_constructor
 class Classifier(ClassifierMixin, Estimator):
-    class_weight: Any = None
+    """What classification trees and forests share.
 
+    Parameters
+    ----------
+    criterion : "gini", "entropy", "log_loss", "gain_ratio" or "misclassification"
+        The impurity that splits reduce. `"log_loss"` is entropy. See docs/algorithms.md#criteria.
+    class_weight : dict, list of dict, "balanced", "balanced_subsample" or None
+        Each class's weight, which multiplies `sample_weight`; a list of dicts for several outputs.
+        `"balanced"` evens out the classes' rows in a tree, and their sums of `sample_weight` in a
+        forest. `"balanced_subsample"`, for forests only, evens out each tree's draws.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The observed classes, sorted; a list of arrays for several outputs.
+    n_classes_ : int
+        The number of classes; a list for several outputs.
+    """
+
+    class_weight: ClassWeight = None
+
+    classes_: ClassLabels = field(init=False)
+    n_classes_: int | Any = field(init=False)
+
+    _classifies: ClassVar[bool] = True
     __metadata_request__predict_proba: ClassVar[dict[str, str]] = {"check_input": UNUSED}
 
-    def predict_proba(self, X: Any, check_input: bool = True) -> Floats | list[Floats]:
-        """Each row's probability of each of `classes_`; a list of arrays for several outputs."""
+    def _class_weight(self) -> ClassWeight:
+        return self.class_weight
+
+    @documented(like=Model.predict_proba)
+    def predict_proba(self, X: Any, check_input: bool = True) -> Probabilities:
+        """Predicts each row's probability of each class."""
         return self._model().predict_proba(X, self.n_jobs)
 
-    def predict_log_proba(self, X: Any) -> Floats | list[Floats]:
-        """The natural logarithm of `predict_proba`."""
+    @documented(like=Model.predict_proba)
+    def predict_log_proba(self, X: Any) -> Probabilities:
+        """Predicts the natural logarithm of each row's probability of each class."""
         probabilities = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             if isinstance(probabilities, list):
                 return [np.log(output) for output in probabilities]
             return np.log(probabilities)
 
+    @documented(like=Model.predict_proba_one)
+    def predict_proba_one(self, record: Record) -> ProbabilityByClass:
+        """Predicts one record's probability of each class."""
+        return self._model().predict_proba_one(record)
+
+    @documented()
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The weighted share of the rows that are predicted rightly, in every output."""
-        schema = self._model()._schema
+        """Measures the accuracy on a table.
+
+        Returns
+        -------
+        float
+            The weighted share of the rows that are predicted rightly, in every output.
+        """
+        schema = parts(self._model()).schema
         truths = encode_targets(y.toarray() if is_sparse(y) else y, schema, allows_new=True)
         guesses = encode_targets(self.predict(X), schema, allows_new=True)
         one_per_row("y", len(truths), len(guesses))
@@ -255,10 +290,6 @@ class Classifier(ClassifierMixin, Estimator):
         weights = read_weights(sample_weight, len(truths))
         return float(np.average((truths == guesses).all(axis=1), weights=weights))
 
-    def predict_proba_one(self, record: Record) -> dict[Any, float] | list[dict[Any, float]]:
-        """A dict from class to probability, for a dict by column name or a sequence."""
-        return self._model().predict_proba_one(record)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = tags.target_tags.multi_output
@@ -266,9 +297,27 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class Regressor(RegressorMixin, Estimator):
-    class_weight: ClassVar[None] = None
+    """What regression trees and forests share.
 
+    Parameters
+    ----------
+    criterion : "squared_error", "friedman_mse", "absolute_error" or "poisson"
+        The impurity that splits reduce. `"friedman_mse"` is squared error. See
+        docs/algorithms.md#criteria.
+    """
+
+    class_weight: ClassVar[None] = None  # as on scikit-learn's regressors
+
+    _classifies: ClassVar[bool] = False
+
+    @documented()
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The weighted R² of the predictions, averaged over the outputs."""
+        """Measures R² on a table.
+
+        Returns
+        -------
+        float
+            The weighted R² of the predictions, averaged over the outputs.
+        """
         warn_of_other_order(X, y=y, sample_weight=sample_weight)
         return float(super().score(X, y, sample_weight))

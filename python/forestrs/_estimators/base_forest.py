@@ -1,241 +1,150 @@
-"""What every forest does: draws samples, grows trees from seeds, votes, and scores out of bag."""
+"""What every forest does. A subclass adds its own parameters, and a `Recipe`."""
 
-import warnings
-from dataclasses import field, replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar, get_args, overload
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import Bunch
 
 from .. import _core
-from .._input.encoder import by_rows
-from .._model import Model
+from .._input.targets import encode_targets
+from .._model import Model, parts
 from .._nodes import decision_path
 from .._types import Array, Floats, Indices
-from .._utils.validation import choice, flag, invalid, is_share, is_whole, threads, whole
-from .._utils.warnings import warn
+from .._utils.docstrings import documented
+from .._utils.validation import choice, flag, invalid, threads, whole
 from .base import Estimator
-from .bootstrap import Draws, UnknownDrawsError
+from .base_tree import Tree
+from .bootstrap import Bagging, Draws, UnknownDrawsError
 from .constructor import with_constructor
-from .oob import Metric, out_of_bag_attributes
-from .params import TreeParameters
-from .training import Data, Training
-from .tree import Tree
+from .learner import Fitted, ForestLearner, Kept
+from .oob import Metric, permutation_importance, proximity_out_of_bag
+from .reading import Reader
+from .settings import TreeSpec
 from .tree_list import TreeList
 
 MAX_TREES = 1_000_000
 
+T = TypeVar("T", bound=Tree)
+Voting: TypeAlias = Literal["soft", "hard"]
 
-def _is_constrained(monotonic_cst: Any) -> bool:
-    is_named = isinstance(monotonic_cst, dict)
-    return bool(np.any(list(monotonic_cst.values()) if is_named else monotonic_cst))
+
+@dataclass(frozen=True)
+class Recipe:
+    """What makes a kind of forest."""
+
+    tree: Tree  # unfitted, and not shared with the user
+    voting: Voting = "soft"
+    quantiles: bool = False
 
 
 @with_constructor
-class Forest(Estimator):
+class Forest(Estimator, Generic[T]):
+    """The base of forests, whose trees are of type `T`.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of trees.
+    bootstrap : bool
+        Whether each tree draws its rows with replacement. If not, it gets them all.
+    max_samples : int, float or None
+        The draws per tree: a count, or a float times the rows of positive weight, which may exceed
+        1. `None` is one draw per row. It needs a bootstrap.
+    oob_score : bool or callable
+        `True` scores out of bag by accuracy or R², and a function `score(y, predicted)` by that. It
+        needs a bootstrap.
+    tree_weights : list of float, "oob" or None
+        One weight per tree, or `"oob"` to weigh each by its out-of-bag error.
+    warm_start : bool
+        Whether `fit` keeps the trees and adds to them, up to `n_estimators`. The first fit's
+        columns and classes stay. So do its levels, but that a `Categorical` or `Enum` may add to
+        them.
+    voting : "soft" or "hard"
+        Whether the forest averages its trees' probabilities, or gives each tree one vote. See
+        docs/algorithms.md#forests.
+    quantiles : bool
+        Whether to keep the training targets, for `predict_quantiles`. See
+        docs/explaining.md#quantiles.
+
+    Attributes
+    ----------
+    estimator_ : tree
+        The unfitted tree that the forest grows.
+    estimators_ : list of trees
+    estimators_samples_ : list of ndarray
+    tree_weights_ : ndarray of shape (n_estimators,)
+    oob_score_ : float
+        With `oob_score`: the unweighted score of the rows that some tree left out.
+    oob_decision_function_ : ndarray of shape (n_rows, n_classes)
+        With `oob_score`: each row's out-of-bag probabilities, or NaN if every tree drew it.
+    oob_prediction_ : ndarray of shape (n_rows,)
+        With `oob_score`: each row's out-of-bag prediction, or NaN if every tree drew it.
+    oob_error_curve_ : ndarray of shape (n_estimators,)
+        With `oob_score` or `tree_weights="oob"`: the error as trees are added. See
+        docs/explaining.md#the-out-of-bag-error-curve.
+    """
+
     n_estimators: int = field(default=100, kw_only=False)
     bootstrap: bool = True
     max_samples: int | float | None = None
     oob_score: Metric = False
-    tree_weights: Any = None
+    tree_weights: Sequence[float] | Array | Literal["oob"] | None = None
     warm_start: bool = False
 
-    def _tree(self) -> Tree:
-        """A tree with the parameters of the forest's."""
+    estimator_: T = field(init=False)
+    oob_score_: float = field(init=False)
+    oob_error_curve_: Floats = field(init=False)
+    _draws_: Draws = field(init=False)
+
+    def _recipe(self) -> Recipe:
         raise NotImplementedError
 
-    def _fresh_tree(self) -> Tree:
-        """The same, but unfitted and not shared with the user."""
-        tree: Tree = clone(self._tree())
-        return tree
+    def _spec(self) -> TreeSpec:
+        return self._recipe().tree._spec()
 
-    def _template(self) -> tuple[TreeParameters, str, str]:
-        return self._tree()._template()
-
-    def _is_growing(self) -> bool:
-        return flag("warm_start", self.warm_start) and hasattr(self, "model_")
-
-    def _fixed_schema(self) -> _core.Schema | None:
-        return self._model()._schema if self._is_growing() else None
-
-    def _expects_flat_y(self) -> bool:
-        return True
-
-    def _balanced_by(self, weights: Floats) -> Array:
-        return weights
-
-    def _train(self, data: Data) -> dict[str, Any]:
-        training = self._bagged_training(data)
-        self._check_assembly()
-        old_seeds, new_seeds = self._seeds()
-        draws = self._continued(Draws.of(training, old_seeds + new_seeds, threads(self.n_jobs)))
-        training = replace(training, bootstrap=draws.bootstrap)
-        grown = [self._grow(training, new_seeds)[0]] if new_seeds else []
-        return self._assemble(grown, draws, data)
-
-    def _check_assembly(self) -> None:
-        """Refuses bad parameters of `_assemble`, which is best done before the trees grow."""
-        self._voting()
-        if self._keeps_targets() and _is_constrained(self._template()[0].monotonic_cst):
-            warn(
-                "monotonic_cst binds predict, but not predict_quantiles: quantiles come from the "
-                "training targets themselves, and may move against the constraint."
-            )
-
-    def _assemble(
-        self, grown: list[_core.Model], draws: Draws | None, data: Data | None = None
-    ) -> dict[str, Any]:
-        """The fitted attributes of the old and new trees. Give `data` if `_reads_rows_again`."""
-        parts = [self._model()._core, *grown] if self._is_growing() else grown
-        if data and self._keeps_targets():
-            parts = [self._with_quantiles(part, data) for part in parts]
-        else:
-            parts = [part.without_quantiles() for part in parts]
-        core = _core.Model.merge(parts, are_batches=True).with_voting(*self._voting())
-        if data and draws and self._needs_out_of_bag():
-            fitted = self._score_out_of_bag(core, data, draws)
-        else:
-            fitted = {"model_": Model(core)}
-        fitted["estimator_"] = self._fresh_tree()
-        return fitted | {"_draws_": draws} if draws else fitted
-
-    def _keeps_targets(self) -> bool:
-        return flag("quantiles", getattr(self, "quantiles", False))
-
-    def _reads_rows_again(self) -> bool:
-        return self._keeps_targets() or self._needs_out_of_bag()
-
-    def _continued(self, draws: Draws) -> Draws:
-        """What still holds of this fit's draws, once a warm start's old trees are counted in."""
-        if draws.bootstrap is None or not self._is_growing():
-            return draws
-        if draws.is_like(old := self._draws()):
-            return replace(draws, bootstrap=old.bootstrap)
-        if self._needs_out_of_bag():
-            raise ValueError(
-                "With warm_start, an out-of-bag score needs the same rows, weights and "
-                "max_samples in every fit."
-            )
-        return replace(draws, fingerprints=None)
-
-    def _with_quantiles(self, core: _core.Model, data: Data) -> _core.Model:
-        if core.has_quantiles:
-            return core
-        rows = (by_rows(data.cells), data.targets.ravel())
-        return core.with_quantiles(rows, data.weights, threads(self.n_jobs))
-
-    def _bagged_training(self, data: Data) -> Training:
-        bootstrap = flag("bootstrap", self.bootstrap)
-        if not bootstrap and self._needs_out_of_bag():
-            raise ValueError(
-                "Out of bag estimation only available if bootstrap=True. Set it, or drop "
-                "oob_score and tree_weights='oob'."
-            )
-        if not bootstrap and self.max_samples is not None:
-            raise ValueError(
-                "Parameter 'max_samples' cannot be set if bootstrap=False. Set it to None."
-            )
-        class_weight = getattr(self, "class_weight", None)
-        if class_weight is None:
-            class_weight = getattr(self._tree(), "class_weight", None)
-        if isinstance(class_weight, str) and self.warm_start:
-            warnings.warn(
-                "With warm_start, balanced class weights follow each fit's own y. "
-                "Give a dict to fix them.",
-                stacklevel=4,
-            )
-        balances_draws = isinstance(class_weight, str) and class_weight == "balanced_subsample"
-        if balances_draws:
-            class_weight = None if bootstrap else "balanced"
-        training = self._training(data, class_weight)
-        if not bootstrap:
-            return training
-        # Rows of one weight that are oversampled on purpose are drawn as unweighted ones are.
-        weights = training.data.weights
-        is_even = weights is None or np.isin(weights, (0, weights.max())).all()
-        return replace(
-            training,
-            bootstrap={
-                "n_draws": self._count_draws(training.data),
-                "balances_classes": balances_draws,
-                "rests_heavy_rows": self.max_samples is None or not is_even,
-            },
+    def _learner(self) -> ForestLearner:
+        recipe, warm_start = self._recipe(), flag("warm_start", self.warm_start)
+        spec = recipe.tree._spec()
+        if (class_weight := self._class_weight()) is not None:
+            spec = replace(spec, class_weight=class_weight)
+        kept = Kept(self.model_, self._draws()) if warm_start and hasattr(self, "model_") else None
+        new_seeds = self._new_seeds(len(kept.draws.seeds) if kept else 0)
+        learner = ForestLearner(
+            reader=Reader.of(spec, parts(kept.model).schema if kept else None),
+            expects_flat_y=True,
+            n_threads=threads(self.n_jobs),
+            verbose=self.verbose,
+            bagging=Bagging(spec, flag("bootstrap", self.bootstrap), self.max_samples),
+            new_seeds=new_seeds,
+            warm_start=warm_start,
+            kept=kept,
+            voting=choice("voting", recipe.voting, get_args(Voting)),
+            tree_weights=_given_weights(self.tree_weights, self.n_estimators),
+            weighs_out_of_bag=isinstance(self.tree_weights, str),
+            oob_score=self.oob_score
+            if callable(self.oob_score)
+            else flag("oob_score", self.oob_score),
+            quantiles=flag("quantiles", recipe.quantiles),
         )
+        learner.check()
+        return learner
 
-    def _count_draws(self, data: Data) -> int | None:
-        max_samples: Any = self.max_samples
-        if max_samples is None:
-            return None
-        n_rows = len(data.targets) if data.weights is None else np.count_nonzero(data.weights)
-        is_multiple = isinstance(max_samples, float | np.floating) and 1 < max_samples < np.inf
-        count = (
-            max(int(max_samples * n_rows), 1)
-            if is_share(max_samples) or is_multiple
-            else max_samples
-        )
-        if not (is_whole(count) and 1 <= count < 2**32):
-            raise invalid(
-                "max_samples",
-                max_samples,
-                "None, a count below 2**32, or a positive share of the rows",
-            )
-        return int(count)
-
-    def _needs_out_of_bag(self) -> bool:
-        return (
-            callable(self.oob_score)
-            or flag("oob_score", self.oob_score)
-            or isinstance(self.tree_weights, str)
-        )
-
-    def _voting(self) -> tuple[str, list[float] | None]:
-        voting = choice("voting", getattr(self, "voting", "soft"), ("soft", "hard"))
-        return voting, self._given_tree_weights()
-
-    def _given_tree_weights(self) -> list[float] | None:
-        weights = self.tree_weights
-        if weights is None or (isinstance(weights, str) and weights == "oob"):
-            return None
-        array = np.asarray(weights)
-        if array.shape != (self.n_estimators,) or array.dtype.kind not in "biuf":
-            raise invalid(
-                "tree_weights",
-                weights,
-                f"None, 'oob', or {self.n_estimators} numbers, one per tree",
-            )
-        return [float(weight) for weight in array]
-
-    def _seeds(self) -> tuple[list[int], list[int]]:
-        """The seeds of the trees that a warm start keeps, and of those to grow."""
+    def _new_seeds(self, n_kept: int) -> list[int]:
         n_trees = whole("n_estimators", self.n_estimators, 1)
         if n_trees > MAX_TREES:
             raise invalid("n_estimators", n_trees, f"at most {MAX_TREES}")
-        old: list[int] = self._draws().seeds if self._is_growing() else []
-        if n_trees < len(old):
+        if n_trees < n_kept:
             raise ValueError(
                 f"n_estimators={n_trees} must be larger or equal to "
-                f"len(estimators_)={len(old)} when warm_start==True"
+                f"len(estimators_)={n_kept} when warm_start==True"
             )
-        if n_trees == len(old):
-            warnings.warn(
-                "Warm-start fitting without increasing n_estimators does not fit new trees.",
-                stacklevel=4,
-            )
-        return old, _core.tree_seeds(self._seed(), n_trees)[len(old) :]
+        return _core.tree_seeds(self._seed(), n_trees)[n_kept:]
 
-    def _score_out_of_bag(self, core: _core.Model, data: Data, draws: Draws) -> dict[str, Any]:
-        slots, curve, weights = draws.sampler().out_of_bag(
-            core,
-            (by_rows(data.cells), data.targets.ravel()),
-            draws.seeds,
-            weighs_trees=isinstance(self.tree_weights, str),
-            threads=threads(self.n_jobs),
-        )
-        model = Model(core.with_voting(core.voting, weights) if weights else core)
-        fitted: dict[str, Any] = {"model_": model, "oob_error_curve_": curve}
-        if self.oob_score:
-            fitted |= out_of_bag_attributes(model, slots, data.targets, self.oob_score)
-        return fitted
+    def _adopt(self, fitted: Fitted) -> Self:
+        return super()._adopt({"estimator_": self._recipe().tree} | fitted)
 
     def _draws(self) -> Draws:
         self._model()
@@ -244,31 +153,30 @@ class Forest(Estimator):
                 "This forest was put together from other trees, so their rows are unknown. "
                 "Out-of-bag results and warm starts need a forest that `fit` grew."
             )
-        draws: Draws = self._draws_
-        return draws
+        return self._draws_
 
     @property
-    def estimators_(self) -> list[Tree]:
+    def estimators_(self) -> list[T]:
         """The trees, as fitted estimators. Edit the list, or assign one, to change the forest."""
         return TreeList(self._view("trees", self._build_trees), self)
 
     @estimators_.setter
-    def estimators_(self, trees: list[Tree]) -> None:
+    def estimators_(self, trees: list[T]) -> None:
         if not len(trees) or not all(isinstance(tree, Tree) for tree in trees):
             raise ValueError("estimators_ must hold one or more fitted forestrs trees.")
-        core = _core.Model.merge([tree._model()._core for tree in trees], are_batches=False)
-        model = Model(core.with_voting(getattr(self, "voting", "soft"), None))
+        core = _core.Model.merge([parts(tree._model()).core for tree in trees], are_batches=False)
+        model = Model(core.with_voting(self._recipe().voting, None))
         self._adopt({"model_": model, "estimator_": clone(trees[0])})
         self._views_["trees"] = list(trees)
 
-    def _build_trees(self, model: Model) -> list[Tree]:
+    def _build_trees(self, model: Model) -> list[T]:
+        core, schema, _, _ = parts(model)
         seeds = self._draws_.seeds if hasattr(self, "_draws_") else [None] * model.n_trees
         trees = [clone(self.estimator_).set_params(random_state=seed) for seed in seeds]
         # A wide table's names would outweigh its trees, if each had a copy.
-        shared = {"feature_names_in_": self.feature_names_in_} if model._schema.named else {}
+        shared = {"feature_names_in_": self.feature_names_in_} if schema.named else {}
         return [
-            tree._adopt(tree._fitted(Model(model._core.tree(at)), []) | shared)
-            for at, tree in enumerate(trees)
+            tree._adopt({"model_": Model(core.tree(at))} | shared) for at, tree in enumerate(trees)
         ]
 
     @property
@@ -282,27 +190,109 @@ class Forest(Estimator):
     @property
     def tree_weights_(self) -> Floats:
         """Each tree's share of a prediction."""
-        return self._model()._core.tree_shares
+        return parts(self._model()).core.tree_shares
 
+    @documented()
     def apply(self, X: Any) -> Indices:
-        """The number of each row's leaf in each tree."""
+        """Finds each row's leaf in each tree, or the node where a missing value stops it.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_estimators)
+            Node numbers. Each tree's root is 0.
+        """
         model = self._model()
         return model.apply(X, self.n_jobs).reshape(-1, model.n_trees)
 
+    @documented()
     def decision_path(self, X: Any) -> tuple[Any, Indices]:
-        """A sparse matrix of the nodes that each row visits, and the first column of each tree."""
+        """Finds the nodes that each row visits in each tree.
+
+        Returns
+        -------
+        indicator : sparse matrix of shape (n_rows, n_nodes)
+            It holds 1 where a row visits a node, for one tree after another.
+        n_nodes_ptr : ndarray of shape (n_estimators + 1,)
+            The first column of each tree, and then the number of columns.
+        """
         model = self._model()
-        sizes = [model._core.tree_size(tree)[0] for tree in range(model.n_trees)]
+        core = parts(model).core
+        sizes = [core.tree_size(tree)["n_nodes"] for tree in range(model.n_trees)]
         return decision_path(model, X, threads(self.n_jobs)), np.cumsum([0, *sizes])
+
+    @documented()
+    def oob_permutation_importance(
+        self, X: Any, y: Any, *, random_state: int | None = None
+    ) -> Bunch:
+        """Measures how much each tree's out-of-bag error rises when one column is shuffled.
+
+        The error is the error rate, or the mean squared error.
+
+        Parameters
+        ----------
+        X : table
+            The table that the forest was fitted on. Any other is refused.
+        y : column or table
+            The target that it was fitted on.
+        random_state : int or None
+            Seeds the shuffles. By default they follow from the forest's seed.
+
+        Returns
+        -------
+        Bunch
+            `importances` is columns by trees, with NaN for a tree that left out fewer than two
+            rows. `importances_mean` and `importances_se` are its mean over the trees, by
+            `tree_weights_`, and the standard error of that. `feature_names` names the columns.
+        """
+        model, draws = self._model(), self._draws()
+        seed = draws.seeds[0] if random_state is None else whole("random_state", random_state, 0)
+        return permutation_importance(model, draws, X, y, seed, threads(self.n_jobs))
+
+    @documented(like=Model.proximity)
+    def proximity(self, X: Any, Y: Any = None, *, oob: bool = False) -> Any:
+        """Measures the share of the trees in which two rows end in the same leaf.
+
+        Parameters
+        ----------
+        oob : bool
+            Whether to judge each pair only by the trees that drew neither row. `X` must then be the
+            training table.
+        """
+        model = self._model()
+        if not flag("oob", oob):
+            return model.proximity(X, Y, self.n_jobs)
+        if Y is not None:
+            raise ValueError("With oob=True, proximity compares the training rows. Leave out Y.")
+        return proximity_out_of_bag(model, self._draws(), X, threads(self.n_jobs))
 
     def __len__(self) -> int:
         return self._model().n_trees
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[T]: ...
+    def __getitem__(self, index: int | slice) -> T | list[T]:
         return self._view("trees", self._build_trees)[index]
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[T]:
         return iter(self.estimators_)
 
     def __bool__(self) -> bool:
         return True
+
+
+def require_training_target(forest: Forest[Any], y: Any) -> None:
+    """Refuses a `y` that the forest was not fitted on. An imported forest cannot tell."""
+    if hasattr(forest, "_draws_") and forest._draws_.fingerprints:
+        targets = encode_targets(y, parts(forest.model_).schema)
+        forest._draws_.require_training_rows(None, y=targets)
+
+
+def _given_weights(weights: Any, n_trees: int) -> list[float] | None:
+    if weights is None or (isinstance(weights, str) and weights == "oob"):
+        return None
+    array = np.asarray(weights)
+    if array.shape != (n_trees,) or array.dtype.kind not in "biuf":
+        raise invalid("tree_weights", weights, f"None, 'oob', or {n_trees} numbers, one per tree")
+    return [float(weight) for weight in array]

@@ -1,121 +1,237 @@
-"""The forests. Each class says which tree it bags."""
+"""The forests. Each class is a set of defaults, and a recipe."""
 
 from dataclasses import field
-from inspect import signature
 from typing import Any, ClassVar
 
+from sklearn.base import clone
+
+from .._model import Model
+from .._types import Floats, Probabilities
+from .._utils.docstrings import documented
 from .._utils.validation import invalid
 from .base import Classifier, Regressor
-from .constructor import with_constructor
-from .insights import InsightfulForest, RegressionForest
-from .params import TreeParameters
+from .base_forest import Forest, Recipe, Voting
+from .base_tree import Tree
+from .constructor import public_estimator, with_constructor
+from .params import (
+    TREE_PARAMETERS,
+    ClassCriterion,
+    MaxFeatures,
+    NumberCriterion,
+    TreeParameters,
+    tree_parameters,
+)
 from .tree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ExtraTreeClassifier,
     ExtraTreeRegressor,
-    Tree,
 )
 
 
-@with_constructor
-class _Voting(Classifier, InsightfulForest):
-    voting: str = "soft"
+@documented(like=Model.predict_quantiles)
+def _predict_quantiles(self: Forest[Any], X: Any, q: Any) -> Floats:
+    """Predicts quantiles of each row's target, for a forest fitted with `quantiles=True`."""
+    return self._model().predict_quantiles(X, q, self.n_jobs)
 
 
-@with_constructor
-class _Preset(TreeParameters, InsightfulForest):
-    """A forest that takes its trees' parameters itself, as scikit-learn's do."""
-
-    _tree_class: ClassVar[type[Tree]]
-    estimator_params: ClassVar[tuple[str, ...]] = tuple(signature(TreeParameters).parameters)
-
-    def _tree(self) -> Tree:
-        return self._tree_class(**{name: getattr(self, name) for name in self.estimator_params})
-
-    def _fresh_tree(self) -> Tree:
-        return self._tree()
-
-    @property
-    def estimator(self) -> Tree:
-        """The kind of tree that the forest grows, at its defaults, as in scikit-learn."""
-        return self._tree_class()
+def _default_tree(self: Forest[Any]) -> Tree:
+    """The kind of tree that the forest grows, at its defaults, as in scikit-learn."""
+    return type(self._recipe().tree)()
 
 
-@with_constructor
-class RandomForestClassifier(_Voting, _Preset):
-    """A random forest for classes, with scikit-learn's parameters and defaults, on raw tables."""
+@public_estimator
+class RandomForestClassifier(Classifier, Forest[DecisionTreeClassifier], TreeParameters):
+    """A random forest for classes, with scikit-learn's parameters and defaults, on raw tables.
 
-    max_features: int | float | str | None = "sqrt"
+    Each tree grows on a bootstrap sample of the rows, and each of its nodes tries a few columns.
 
-    _tree_class: ClassVar[type[Tree]] = DecisionTreeClassifier
-
-
-@with_constructor
-class RandomForestRegressor(RegressionForest, _Preset):
-    """A random forest for numbers, with scikit-learn's parameters and defaults, on raw tables."""
-
-    criterion: str = "squared_error"
-    max_features: int | float | str | None = 1.0
-
-    _tree_class: ClassVar[type[Tree]] = DecisionTreeRegressor
-
-
-@with_constructor
-class ExtraTreesClassifier(_Voting, _Preset):
-    """A forest for classes whose trees try one random cut of each drawn column."""
-
-    max_features: int | float | str | None = "sqrt"
-    bootstrap: bool = False
-
-    _tree_class: ClassVar[type[Tree]] = ExtraTreeClassifier
-
-
-@with_constructor
-class ExtraTreesRegressor(RegressionForest, _Preset):
-    """A forest for numbers whose trees try one random cut of each drawn column."""
-
-    criterion: str = "squared_error"
-    max_features: int | float | str | None = 1.0
-    bootstrap: bool = False
-
-    _tree_class: ClassVar[type[Tree]] = ExtraTreeRegressor
-
-
-@with_constructor
-class _HasTree:
-    """Its own base, so that `tree` comes first among the positional parameters."""
-
-    tree: Any = field(default=None, kw_only=False)
-
-
-def _given_tree(tree: Any, default: type[Tree], task: type, example: str) -> Tree:
-    if tree is None:
-        return default()
-    if not (isinstance(tree, Tree) and isinstance(tree, task)):
-        raise invalid("tree", tree, f"a forestrs tree for the same task, such as {example}()")
-    return tree
-
-
-@with_constructor
-class ForestClassifier(_Voting, _HasTree):
-    """Bags any classification tree: `ForestClassifier(C45Classifier(max_features="sqrt"))`.
-
-    The default tree is `DecisionTreeClassifier()`, which gives plain bagging. The tree's own
-    `random_state`, `n_jobs` and `verbose` give way to the forest's.
+    Examples
+    --------
+    >>> from forestrs import RandomForestClassifier
+    >>> X = {"plan": ["free", "free", "pro", "pro"] * 5, "age": [25, 52, None, 31] * 5}
+    >>> y = ["leaves", "leaves", "stays", "stays"] * 5
+    >>> forest = RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
+    >>> forest.oob_score_
+    1.0
+    >>> forest.predict_one({"plan": "pro", "age": None})
+    'stays'
     """
 
-    def _tree(self) -> Tree:
-        return _given_tree(self.tree, DecisionTreeClassifier, Classifier, "C45Classifier")
+    criterion: ClassCriterion = "gini"
+    max_features: MaxFeatures = "sqrt"
+    voting: Voting = "soft"
+
+    oob_decision_function_: Probabilities = field(init=False)
+
+    estimator = property(_default_tree)
+    estimator_params: ClassVar = TREE_PARAMETERS
+
+    def _recipe(self) -> Recipe:
+        return Recipe(DecisionTreeClassifier(**tree_parameters(self)), voting=self.voting)
+
+
+@public_estimator
+class RandomForestRegressor(Regressor, Forest[DecisionTreeRegressor], TreeParameters):
+    """A random forest for numbers, with scikit-learn's parameters and defaults, on raw tables.
+
+    Each tree grows on a bootstrap sample of the rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from forestrs import RandomForestRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> forest = RandomForestRegressor(oob_score=True, quantiles=True, random_state=0).fit(X, y)
+    >>> round(forest.oob_score_, 1)
+    0.4
+    >>> forest.predict_quantiles(X[:5], [0.1, 0.9]).shape
+    (5, 2)
+    """
+
+    criterion: NumberCriterion = "squared_error"
+    max_features: MaxFeatures = 1.0
+    quantiles: bool = False
+
+    oob_prediction_: Floats = field(init=False)
+
+    estimator = property(_default_tree)
+    estimator_params: ClassVar = TREE_PARAMETERS
+    predict_quantiles = _predict_quantiles
+
+    def _recipe(self) -> Recipe:
+        return Recipe(DecisionTreeRegressor(**tree_parameters(self)), quantiles=self.quantiles)
+
+
+@public_estimator
+class ExtraTreesClassifier(Classifier, Forest[ExtraTreeClassifier], TreeParameters):
+    """A forest for classes whose trees try one random cut of each drawn column.
+
+    By default every tree gets all the rows, so out-of-bag results need `bootstrap=True`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from forestrs import ExtraTreesClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ExtraTreesClassifier(random_state=0).fit(X, y).predict_proba(X[:1])
+    array([[1., 0., 0.]])
+    """
+
+    criterion: ClassCriterion = "gini"
+    max_features: MaxFeatures = "sqrt"
+    bootstrap: bool = False
+    voting: Voting = "soft"
+
+    oob_decision_function_: Probabilities = field(init=False)
+
+    estimator = property(_default_tree)
+    estimator_params: ClassVar = TREE_PARAMETERS
+
+    def _recipe(self) -> Recipe:
+        return Recipe(ExtraTreeClassifier(**tree_parameters(self)), voting=self.voting)
+
+
+@public_estimator
+class ExtraTreesRegressor(Regressor, Forest[ExtraTreeRegressor], TreeParameters):
+    """A forest for numbers whose trees try one random cut of each drawn column.
+
+    By default every tree gets all the rows, so out-of-bag results need `bootstrap=True`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from forestrs import ExtraTreesRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> forest = ExtraTreesRegressor(random_state=0).fit(X[:300], y[:300])
+    >>> round(forest.score(X[300:], y[300:]), 1)
+    0.5
+    """
+
+    criterion: NumberCriterion = "squared_error"
+    max_features: MaxFeatures = 1.0
+    bootstrap: bool = False
+    quantiles: bool = False
+
+    oob_prediction_: Floats = field(init=False)
+
+    estimator = property(_default_tree)
+    estimator_params: ClassVar = TREE_PARAMETERS
+    predict_quantiles = _predict_quantiles
+
+    def _recipe(self) -> Recipe:
+        return Recipe(ExtraTreeRegressor(**tree_parameters(self)), quantiles=self.quantiles)
 
 
 @with_constructor
-class ForestRegressor(RegressionForest, _HasTree):
-    """Bags any regression tree: `ForestRegressor(CARTRegressor(pruning=None))`.
+class _GivenTree:
+    """Takes the place of `TreeParameters`, in a forest that is given its tree.
 
-    The default tree is `DecisionTreeRegressor()`, which gives plain bagging. The tree's own
-    `random_state`, `n_jobs` and `verbose` give way to the forest's.
+    Parameters
+    ----------
+    tree : forestrs tree or None
+        The unfitted tree to bag, whose parameters a search reaches as `tree__max_depth`. `None` is
+        a default decision tree. Its `random_state`, `n_jobs` and `verbose` give way to the
+        forest's.
     """
 
-    def _tree(self) -> Tree:
-        return _given_tree(self.tree, DecisionTreeRegressor, Regressor, "CARTRegressor")
+    tree: Tree | None = field(default=None, kw_only=False)
+
+    def _copy_of_tree(self, default: type[Tree], example: str) -> Tree:
+        if self.tree is None:
+            return default()
+        if not (isinstance(self.tree, Tree) and self.tree._classifies == default._classifies):
+            raise invalid(
+                "tree", self.tree, f"a forestrs tree for the same task, such as {example}"
+            )
+        tree: Tree = clone(self.tree)
+        return tree
+
+
+@public_estimator
+class ForestClassifier(Classifier, Forest[Any], _GivenTree):
+    """Bags any classification tree, such as C4.5 or CART.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from forestrs import C45Classifier, ForestClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> tree = C45Classifier(max_features="sqrt")
+    >>> forest = ForestClassifier(tree, 25, voting="hard", random_state=0).fit(X, y)
+    >>> forest.predict(X[[0, 50, 100]])
+    array([0, 1, 2])
+    """
+
+    voting: Voting = "soft"
+
+    oob_decision_function_: Probabilities = field(init=False)
+
+    def _recipe(self) -> Recipe:
+        tree = self._copy_of_tree(DecisionTreeClassifier, "C45Classifier()")
+        return Recipe(tree, voting=self.voting)
+
+
+@public_estimator
+class ForestRegressor(Regressor, Forest[Any], _GivenTree):
+    """Bags any regression tree, such as CART.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from forestrs import CARTRegressor, ForestRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> forest = ForestRegressor(CARTRegressor(pruning=None), oob_score=True, random_state=0)
+    >>> round(forest.fit(X, y).oob_score_, 1)
+    0.4
+    """
+
+    quantiles: bool = False
+
+    oob_prediction_: Floats = field(init=False)
+
+    predict_quantiles = _predict_quantiles
+
+    def _recipe(self) -> Recipe:
+        tree = self._copy_of_tree(DecisionTreeRegressor, "CARTRegressor()")
+        return Recipe(tree, quantiles=self.quantiles)

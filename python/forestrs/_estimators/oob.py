@@ -1,55 +1,116 @@
-"""Turns out-of-bag predictions into scikit-learn's fitted attributes."""
+"""What a forest learns from the rows that each tree left out: scores and importances."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.metrics import r2_score
+from sklearn.utils import Bunch
 
-from .._model import Model
+from .. import _core
+from .._core_types import Labelled
+from .._input.decoder import Decoder
+from .._input.targets import encode_targets
+from .._model import Model, parts, proximity_matrix
 from .._types import Array, Floats
+from .._utils.warnings import advise
+from .bootstrap import Draws
+from .reading import Data
 
 # True stands for accuracy, or R².
-Metric: TypeAlias = bool | Callable[[Array, Array], float]
+Metric: TypeAlias = bool | Callable[[Array, Array], Any]
 
 
-def out_of_bag_attributes(
-    model: Model, slots: Floats, targets: Floats, metric: Metric
+def score_out_of_bag(
+    core: _core.Model,
+    data: Data,
+    draws: Draws,
+    metric: Metric,
+    weighs_trees: bool,
+    n_threads: int | None,
 ) -> dict[str, Any]:
+    """The out-of-bag attributes, and `model_`, whose trees may now be weighted."""
+    scored = draws.sampler().out_of_bag(
+        core, data.for_prediction(), draws.seeds, weighs_trees=weighs_trees, threads=n_threads
+    )
+    weights = scored["tree_weights"]
+    model = Model(core.with_voting(core.voting, weights) if weights else core)
+    fitted: dict[str, Any] = {"model_": model, "oob_error_curve_": scored["error_curve"]}
+    if metric:
+        fitted |= _attributes(parts(model).decode, scored["slots"], data.targets, metric)
+    return fitted
+
+
+def _attributes(decode: Decoder, slots: Floats, targets: Floats, metric: Metric) -> dict[str, Any]:
     """`slots` holds each training row's prediction, or NaN if every tree drew the row."""
     fitted: dict[str, Any] = {}
     scored = ~np.isnan(slots[:, 0])
     if not scored.all():
-        warnings.warn(
+        advise(
             f"Some inputs do not have OOB scores: every tree drew {np.sum(~scored)} of the "
-            f"{len(scored)} rows. They are left out of oob_score_. Use more trees.",
-            stacklevel=6,
+            f"{len(scored)} rows. They are left out of oob_score_. Use more trees."
         )
-    if model.is_classifier:
-        outputs = model._by_output(slots)
+    if decode.classes:
+        outputs = decode.by_output(slots)
         is_even = len({output.shape for output in outputs}) == 1
         fitted["oob_decision_function_"] = (
             slots if len(outputs) == 1 else np.stack(outputs, axis=2) if is_even else outputs
         )
     else:
-        fitted["oob_prediction_"] = model._decode(slots)
+        fitted["oob_prediction_"] = decode.targets(slots)
     fitted["oob_score_"] = (
-        _score(model, slots[scored], targets[scored], metric) if scored.any() else np.nan
+        _score(decode, slots[scored], targets[scored], metric) if scored.any() else np.nan
     )
     return fitted
 
 
-def _score(model: Model, slots: Floats, targets: Floats, metric: Metric) -> float:
+def _score(decode: Decoder, slots: Floats, targets: Floats, metric: Metric) -> float:
     truths, guesses = (
-        (targets.astype(np.intp), model._core.winners(slots))
-        if model.is_classifier
-        else (targets, slots)
+        (targets.astype(np.intp), decode.winners(slots)) if decode.classes else (targets, slots)
     )
     if callable(metric):
-        return float(metric(model._decode(truths), model._decode(guesses)))
-    if model.is_classifier:
+        return float(metric(decode.targets(truths), decode.targets(guesses)))
+    if decode.classes:
         return float(np.mean((truths == guesses).all(axis=1)))
     # R² does not depend on the scale, but its squares can overflow.
     scale = np.ldexp(1.0, np.frexp(np.abs(targets).max())[1])
     return float(r2_score(targets / scale, slots / scale))
+
+
+def permutation_importance(
+    model: Model, draws: Draws, X: Any, y: Any, seed: int, n_threads: int | None
+) -> Bunch:
+    own, sampler = parts(model), draws.sampler()
+    cells, targets = own.encode(X), encode_targets(y, own.schema)
+    draws.require_training_rows(n_threads, X=cells, y=targets)
+    rises = sampler.permutation_importances(
+        own.core, Labelled(cells, targets.ravel()), draws.seeds, seed=seed, threads=n_threads
+    )
+    mean, standard_error = _mean_over_trees(rises, own.core.tree_shares)
+    return Bunch(
+        importances_mean=mean,
+        importances_se=standard_error,
+        importances=rises.T,
+        feature_names=model.feature_names,
+    )
+
+
+def _mean_over_trees(rises: Floats, tree_weights: Floats) -> tuple[Floats, Floats]:
+    """Each column's weighted mean and its standard error, from the trees that have a say."""
+    counted = ~np.isnan(rises[:, 0]) & (tree_weights > 0)
+    if not counted.any():
+        raise ValueError("No tree left out two rows. Use more rows, or a lower max_samples.")
+    rises, weights = rises[counted], tree_weights[counted, None] / tree_weights[counted].sum()
+    mean = (weights * rises).sum(axis=0)
+    if len(rises) == 1:
+        return mean, np.full_like(mean, np.nan)
+    spread = np.asarray(np.hypot.reduce(weights * (rises - mean)))
+    return mean, spread / np.sqrt(1 - np.square(weights).sum())
+
+
+def proximity_out_of_bag(model: Model, draws: Draws, X: Any, n_threads: int | None) -> Any:
+    own = parts(model)
+    cells, sampler = own.encode(X), draws.sampler()
+    draws.require_training_rows(n_threads, X=cells)
+    proximity = sampler.proximity(own.core, cells, draws.seeds, n_threads)
+    return proximity_matrix(proximity, draws.n_rows)

@@ -1,50 +1,61 @@
-"""One fit, after its input is checked: everything that the core needs, and no estimator."""
+"""The call of the core that grows trees, after the input is read and checked."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import TypeAlias
 
 import numpy as np
 
 from .. import _core
-from .._types import Array, Cells, Floats
+from .._core_types import Bootstrap, Labelled, TreeSettings
+from .._input.decoder import class_arrays
+from .._types import Array
 from .._utils.validation import whole
+from .reading import Data
+from .settings import TreeSpec, tree_settings
+from .weights import class_weights
 
-_CP_TABLE = np.dtype(
-    [("cp", float), ("nsplit", int), ("rel_error", float), ("xerror", float), ("xstd", float)]
-)
+# It takes the number of finished trees.
+Progress: TypeAlias = Callable[[int], object]
 
-
-@dataclass(frozen=True)
-class Data:
-    """An encoded training table."""
-
-    schema: _core.Schema
-    cells: Cells
-    targets: Floats  # rows by outputs
-    weights: Floats | None = None
-    validation: tuple[Cells, Floats] | None = None
+_CP_COLUMNS = {"cp": float, "nsplit": int, "rel_error": float, "xerror": float, "xstd": float}
 
 
 @dataclass(frozen=True)
 class Training:
+    """Everything that the core needs to grow trees, but for their seeds."""
+
     data: Data
-    tree: dict[str, Any]  # the core's TreeSettings
-    bootstrap: dict[str, Any] | None = None  # the core's Bootstrap
+    tree: TreeSettings
+    bootstrap: Bootstrap | None = None
+
+    @classmethod
+    def of(cls, spec: TreeSpec, data: Data, *, balances_weights: bool) -> "Training":
+        """Folds the class weights into the rows'.
+
+        `class_weight="balanced"` evens out the classes' rows, as in scikit-learn's trees, or with
+        `balances_weights` their sums of weights, as in its forests.
+        """
+        if spec.class_weight is not None:
+            counted = data.weights if balances_weights or data.weights is None else data.weights > 0
+            classes = class_arrays(data.schema)
+            weights = class_weights(spec.class_weight, classes, data.targets, counted)
+            if data.weights is not None:
+                weights *= data.weights
+            data = replace(data, weights=weights)
+        return cls(data, tree_settings(spec, data.schema, data.targets))
 
     def grow(
-        self,
-        seeds: Sequence[int],
-        threads: int | None,
-        progress: Callable[[int], object] | None = None,
+        self, seeds: Sequence[int], threads: int | None, progress: Progress | None = None
     ) -> tuple[_core.Model, list[Array]]:
         """One tree per seed, and their cost-complexity tables."""
         data = self.data
-        model, cp_tables = _core.fit(
+        fitted = _core.fit(
             data.schema,
-            (data.cells, data.targets.ravel()),
+            Labelled(data.cells, data.targets.ravel()),
             weights=data.weights,
             validation=data.validation,
             tree=self.tree,
@@ -52,12 +63,17 @@ class Training:
             threads=threads,
             progress=progress,
         )
-        return model, [np.array(table, _CP_TABLE) for table in cp_tables if table]
+        cp_tables = [
+            np.array(list(map(itemgetter(*_CP_COLUMNS), rows)), list(_CP_COLUMNS.items()))
+            for rows in fitted["cp_tables"]
+            if rows
+        ]
+        return fitted["model"], cp_tables
 
 
 @contextmanager
-def progress_bar(n_trees: int, verbose: int) -> Iterator[Callable[[int], object] | None]:
-    """Yields a function that takes the number of finished trees, or None if not `verbose`."""
+def progress_bar(n_trees: int, verbose: int) -> Iterator[Progress | None]:
+    """Yields None if not `verbose`."""
     wanted = verbose if isinstance(verbose, bool) else whole("verbose", verbose, 0)
     if not wanted or sys.stderr is None:  # A windowed program has no stderr.
         yield None

@@ -1,160 +1,193 @@
 """Single trees. Each class is a set of defaults for the one engine."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from sklearn.base import clone
-from sklearn.utils import Bunch
-
-from .._model import Model
-from .._nodes import decision_path
-from .._policies import CostComplexity, ErrorBased, MissingPolicy, ReducedError
-from .._render.export import notebook_picture
-from .._types import Array, Indices
-from .._utils.validation import threads
-from .base import Classifier, Estimator, Regressor
-from .constructor import with_constructor
-from .params import TreeParameters, count_features
-from .training import Data
-from .tree_view import TreeView
-
-
-@with_constructor
-class Tree(TreeParameters, Estimator):
-    splitter: str = "best"
-
-    _algorithm: ClassVar[str] = "standard"
-
-    def _template(self) -> tuple[TreeParameters, str, str]:
-        return self, self._algorithm, self.splitter
-
-    def _train(self, data: Data) -> dict[str, Any]:
-        training = self._training(data, getattr(self, "class_weight", None))
-        core, cp_tables = self._grow(training, [self._seed()])
-        return self._fitted(Model(core), cp_tables)
-
-    def _fitted(self, model: Model, cp_tables: list[Array]) -> dict[str, Any]:
-        fitted = {
-            "model_": model,
-            "max_features_": count_features(self.max_features, model.n_features_in_),
-        }
-        return fitted | {"cp_table_": cp_tables[0]} if cp_tables else fitted
-
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        """In a notebook, a fitted tree draws itself."""
-        bundle: dict[str, str] = super()._repr_mimebundle_(**options)
-        is_drawn = "text/html" in bundle and hasattr(self, "model_")
-        return bundle | notebook_picture(self) if is_drawn else bundle
-
-    @property
-    def tree_(self) -> TreeView:
-        """scikit-learn's node arrays, read-only. A tree with multiway splits has none."""
-        view: TreeView = self._view("tree", TreeView)
-        return view
-
-    def apply(self, X: Any, check_input: bool = True) -> Indices:
-        """The number of each row's leaf, or of the node where a gap halts or divides it."""
-        return self._model().apply(X, self.n_jobs)
-
-    def decision_path(self, X: Any, check_input: bool = True) -> Any:
-        """A sparse matrix of rows by nodes that marks the nodes that each row visits."""
-        return decision_path(self._model(), X, threads(self.n_jobs))
-
-    def get_n_nodes(self) -> int:
-        """The number of nodes."""
-        return self._model()._core.tree_size(0)[0]
-
-    def get_n_leaves(self) -> int:
-        """The number of leaves, including those of levels that no training row had."""
-        return self._model()._core.tree_size(0)[1]
-
-    def get_depth(self) -> int:
-        """The number of splits on the longest path."""
-        return self._model()._core.tree_size(0)[2]
-
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """The `ccp_alphas` at which the tree of this data shrinks, and its leaves' `impurities`."""
-        whole = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
-        alphas, impurities = whole.model_._core.pruning_path(0).T
-        return Bunch(ccp_alphas=alphas, impurities=impurities)
+from .._core_types import Algorithm
+from .base import Classifier, Regressor
+from .base_tree import Tree
+from .constructor import public_estimator, with_constructor
+from .params import (
+    Binning,
+    Branching,
+    ClassCriterion,
+    MaxFeatures,
+    Missing,
+    NumberCriterion,
+    Pruning,
+    Splitter,
+)
 
 
-@with_constructor
+@public_estimator
 class DecisionTreeClassifier(Classifier, Tree):
-    """A classification tree, with scikit-learn's parameters and defaults, that reads raw tables."""
+    """A classification tree, with scikit-learn's parameters and defaults, that reads raw tables.
+
+    Examples
+    --------
+    >>> from forestrs import DecisionTreeClassifier
+    >>> X = {"plan": ["free", "free", "pro", "pro"], "age": [25, 52, None, 31]}
+    >>> y = ["leaves", "leaves", "stays", "stays"]
+    >>> tree = DecisionTreeClassifier(random_state=0).fit(X, y)
+    >>> tree.predict_one({"plan": "pro", "age": 40})
+    'stays'
+    """
+
+    criterion: ClassCriterion = "gini"
 
 
-@with_constructor
+@public_estimator
 class DecisionTreeRegressor(Regressor, Tree):
-    """A regression tree, with scikit-learn's parameters and defaults, that reads raw tables."""
+    """A regression tree, with scikit-learn's parameters and defaults, that reads raw tables.
 
-    criterion: str = "squared_error"
+    Examples
+    --------
+    >>> from forestrs import DecisionTreeRegressor
+    >>> X = {"rooms": [1, 2, 4, 5], "area": ["north", "south", "north", "south"]}
+    >>> tree = DecisionTreeRegressor(max_depth=1).fit(X, [90, 110, 240, 260])
+    >>> tree.predict({"rooms": [2, 6], "area": ["north", "north"]})
+    array([100., 250.])
+    """
+
+    criterion: NumberCriterion = "squared_error"
 
 
-@with_constructor
+@public_estimator
 class ExtraTreeClassifier(DecisionTreeClassifier):
-    """A classification tree that tries one random cut of each drawn column."""
+    """A classification tree that tries one random cut of each drawn column.
 
-    splitter: str = "random"
-    max_features: int | float | str | None = "sqrt"
+    It is meant for ensembles, such as `ExtraTreesClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from forestrs import ExtraTreeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ExtraTreeClassifier(random_state=0).fit(X, y).predict(X[[0, 50, 100]])
+    array([0, 1, 2])
+    """
+
+    splitter: Splitter = "random"
+    max_features: MaxFeatures = "sqrt"
 
 
-@with_constructor
+@public_estimator
 class ExtraTreeRegressor(DecisionTreeRegressor):
-    """A regression tree that tries one random cut of each drawn column."""
+    """A regression tree that tries one random cut of each drawn column.
 
-    splitter: str = "random"
-    max_features: int | float | str | None = 1.0
+    It is meant for ensembles, such as `ExtraTreesRegressor`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from forestrs import ExtraTreeRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ExtraTreeRegressor(max_depth=3, random_state=0).fit(X, y).get_n_leaves()
+    8
+    """
+
+    splitter: Splitter = "random"
+    max_features: MaxFeatures = 1.0
 
 
-@with_constructor
+@public_estimator
 class ID3Classifier(Classifier, Tree):
     """Quinlan's ID3: information gain, one branch per level, and no pruning.
 
-    Numeric columns are first cut into intervals by Fayyad and Irani's MDL rule.
+    Numeric columns are first cut into intervals by Fayyad and Irani's MDL rule. See
+    docs/algorithms.md.
+
+    Examples
+    --------
+    >>> from forestrs import ID3Classifier, export_text
+    >>> X = {"outlook": ["sunny", "sunny", "overcast", "rain", "rain"]}
+    >>> tree = ID3Classifier().fit(X, ["no", "no", "yes", "yes", "yes"])
+    >>> print(export_text(tree, missing=False))
+    all rows: class = yes (60.0%) from 5 rows
+    ├─ outlook = overcast: yes (100.0%) from 1 row
+    ├─ outlook = rain: yes (100.0%) from 2 rows
+    └─ outlook = sunny: no (100.0%) from 2 rows
     """
 
-    criterion: str = "entropy"
-    branching: str = "multiway"
-    binning: str = "mdl"
+    criterion: ClassCriterion = "entropy"
+    branching: Branching = "multiway"
+    binning: Binning = "mdl"
     level_penalty: bool = False
-    missing: str | MissingPolicy = "fractional"
+    missing: Missing = "fractional"
 
-    _algorithm: ClassVar[str] = "id3"
+    _algorithm: ClassVar[Algorithm] = "id3"
 
 
-@with_constructor
+@public_estimator
 class C45Classifier(Classifier, Tree):
-    """C4.5 release 8, as Weka's J48 has it: gain ratio, fractional gaps, error-based pruning."""
+    """C4.5 release 8, as Weka's J48 has it: gain ratio, fractional rows and error-based pruning.
 
-    criterion: str = "gain_ratio"
+    See docs/algorithms.md.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from forestrs import C45Classifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> tree = C45Classifier().fit(X, y)
+    >>> tree.get_n_leaves(), tree.score(X, y)
+    (5, 0.98)
+    """
+
+    criterion: ClassCriterion = "gain_ratio"
     min_samples_leaf: int | float = 2
-    branching: str = "multiway"
+    branching: Branching = "multiway"
     level_penalty: bool = False
-    missing: str | MissingPolicy = "fractional"
-    pruning: str | ErrorBased | ReducedError | CostComplexity | None = "error_based"
+    missing: Missing = "fractional"
+    pruning: Pruning = "error_based"
 
-    _algorithm: ClassVar[str] = "c45"
+    _algorithm: ClassVar[Algorithm] = "c45"
 
 
 @with_constructor
 class _CART(Tree):
+    """rpart's defaults."""
+
     max_depth: int | None = 30
     min_samples_split: int | float = 20
     min_samples_leaf: int | float = 7
     level_penalty: bool = False
-    missing: str | MissingPolicy = "surrogate"
-    pruning: str | ErrorBased | ReducedError | CostComplexity | None = "cost_complexity"
+    missing: Missing = "surrogate"
+    pruning: Pruning = "cost_complexity"
 
-    _algorithm: ClassVar[str] = "cart"
+    _algorithm: ClassVar[Algorithm] = "cart"
 
 
-@with_constructor
+@public_estimator
 class CARTClassifier(Classifier, _CART):
-    """CART, as rpart has it: Gini, surrogate splits, and cost-complexity pruning at `cp=0.01`."""
+    """CART, as rpart has it: Gini, surrogate splits, and cost-complexity pruning at `cp=0.01`.
+
+    See docs/algorithms.md.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from forestrs import CARTClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> CARTClassifier().fit(X, y).cp_table_["rel_error"]
+    array([1.  , 0.5 , 0.06])
+    """
+
+    criterion: ClassCriterion = "gini"
 
 
-@with_constructor
+@public_estimator
 class CARTRegressor(Regressor, _CART):
-    """CART, as rpart has it: squared error, surrogate splits, and pruning at `cp=0.01`."""
+    """CART, as rpart has it: squared error, surrogate splits, and pruning at `cp=0.01`.
 
-    criterion: str = "squared_error"
+    See docs/algorithms.md.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from forestrs import CARTRegressor, CostComplexity
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> CARTRegressor(pruning=CostComplexity(cv=10)).fit(X, y).get_n_leaves()
+    4
+    """
+
+    criterion: NumberCriterion = "squared_error"

@@ -1,13 +1,13 @@
 """A forest's `estimators_`. scikit-learn code prunes and joins forests by editing that list."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
-from .tree import Tree
+T = TypeVar("T")
 
 
 def _written_through(edit: Callable[..., Any]) -> Any:
-    def method(trees: "TreeList", *args: Any, **options: Any) -> Any:
+    def method(trees: "TreeList[Any]", *args: Any, **options: Any) -> Any:
         result = edit(trees, *args, **options)
         trees._write()
         return result
@@ -15,10 +15,10 @@ def _written_through(edit: Callable[..., Any]) -> Any:
     return method
 
 
-class TreeList(list[Tree]):
+class TreeList(list[T]):
     """A list whose edits change the forest, until the forest gets other trees in some other way."""
 
-    def __init__(self, trees: Iterable[Tree], forest: Any) -> None:
+    def __init__(self, trees: Iterable[T], forest: Any) -> None:
         super().__init__(trees)
         self._forest, self._model = forest, forest.model_
 

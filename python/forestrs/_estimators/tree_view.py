@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model import Model
+from .._model import Model, parts
 from .._nodes import Nodes, decision_path
 from .._types import Array, Floats, Indices
 from .._utils.lazy import lazy
@@ -27,10 +27,13 @@ class TreeView:
             )
         self._model, self._nodes = model, nodes
         is_leaf = n_children == 0
-        self.node_count, self.n_leaves, self.max_depth = model._core.tree_size(0)
+        core, schema, _, decode = parts(model)
+        size = core.tree_size(0)
+        self.node_count, self.n_leaves = size["n_nodes"], size["n_leaves"]
+        self.max_depth = size["depth"]
         self.capacity = self.node_count
         self.n_features, self.n_outputs = model.n_features_in_, model.n_outputs_
-        self.n_classes = np.array([len(labels) for labels in model._labels] or [1] * self.n_outputs)
+        self.n_classes = np.array([len(labels) for labels in decode.labels] or [1] * self.n_outputs)
         self.max_n_classes = int(self.n_classes.max())
         children = np.full((2, self.node_count), _LEAF)
         children[:, ~is_leaf] = nodes.child_ids.reshape(-1, 2).T
@@ -39,7 +42,7 @@ class TreeView:
         self.threshold = np.where(is_leaf, _UNDEFINED, nodes.threshold)
         for node, test in nodes.other_tests.items():
             self.threshold[node] = test.get("Intervals", [np.nan])[0]
-        self.threshold[np.isin(nodes.feature, model._schema.ordered)] = np.nan
+        self.threshold[np.isin(nodes.feature, schema.ordered)] = np.nan
         self.missing_go_to_left = (nodes.unknown_branch == 0).astype(np.uint8)
         self.impurity = nodes.impurity
         self.n_node_samples = np.rint(nodes.rows).astype(np.intp)
@@ -61,12 +64,15 @@ class TreeView:
         return left
 
     def apply(self, X: Any) -> Indices:
+        """The number of each row's leaf."""
         return self._model.apply(X)
 
     def decision_path(self, X: Any) -> Any:
+        """A sparse matrix of rows by nodes, which marks the nodes that each row visits."""
         return decision_path(self._model, X, None)
 
     def predict(self, X: Any) -> Floats:
+        """The `value` of each row's leaf."""
         values = self.value[self.apply(X)]
         return values[:, 0] if self.n_outputs == 1 else values
 
@@ -82,6 +88,7 @@ class TreeView:
         return depths
 
     def compute_feature_importances(self, normalize: bool = True) -> Array:
+        """Each column's decrease in impurity, as a share of all if `normalize`."""
         shares = self._model.feature_importances_
         risk = self.weighted_n_node_samples / self.weighted_n_node_samples[0] * self.impurity
         return shares if normalize else shares * (risk[0] - risk[self.children_left == _LEAF].sum())

@@ -12,24 +12,48 @@ from sklearn.utils import _safe_indexing
 from tqdm import tqdm
 
 from .._estimators.base import Classifier
+from .._estimators.base_forest import require_training_target
 from .._input.index import warn_of_other_order
 from .._input.scalars import plain, raw
 from .._input.series import as_narwhals
 from .._input.tables import is_sparse, open_table
-from .._input.targets import encode_targets, learn_targets, point_out_new_classes, refuse_other_type
-from .._model import Model, as_model
+from .._input.targets import learn_targets, point_out_new_classes, refuse_other_type
+from .._model import Model, as_model, parts
 from .._render.formatting import count
 from .._types import Array, Floats, Indices
+from .._utils.docstrings import documented
 from .._utils.validation import invalid, is_whole, one_per_row, whole
 from .._utils.warnings import muted
 from .metrics import class_report, number_report
 from .report import Report
 
 
+@documented()
 def evaluate(model: Any, X: Any, y: Any, *, output: int | None = None) -> Report:
-    """Reports how well a fitted estimator or `Model` predicts `y` from `X`.
+    """Reports how well a fitted model predicts rows that it was not fitted on.
 
-    Give rows that it was not fitted on. `output` picks one of several target columns.
+    Parameters
+    ----------
+    model : estimator or Model
+        A fitted forestrs estimator, its `Model`, or a scikit-learn pipeline that ends in one.
+    output : int or None
+        Which target column to report on, if there are several.
+
+    Returns
+    -------
+    Report
+        It prints as tables. See docs/evaluation.md.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import forestrs
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> tree = forestrs.CARTClassifier().fit(X[::2], y[::2])
+    >>> forestrs.evaluate(tree, X[1::2], y[1::2]).confusion_matrix
+    array([[25,  0,  0],
+           [ 0, 24,  1],
+           [ 0,  3, 22]])
     """
     truth = _Truth(y, model, output)
     truth.check_length(X)
@@ -39,6 +63,7 @@ def evaluate(model: Any, X: Any, y: Any, *, output: int | None = None) -> Report
     return truth.report([part], "Evaluation")
 
 
+@documented(like=evaluate)
 def cross_validate(
     estimator: Any,
     X: Any,
@@ -54,16 +79,25 @@ def cross_validate(
 
     Parameters
     ----------
-    cv
-        A number of shuffled folds, which are stratified for classes; or a scikit-learn splitter.
-    groups
+    estimator : estimator
+        A forestrs estimator, or a scikit-learn pipeline that ends in one. It stays as it is.
+    cv : int or scikit-learn splitter
+        A number gives shuffled folds, which are stratified for classes.
+    groups : column or None
         One label per row, for a splitter such as `GroupKFold`.
-    random_state
+    random_state : int, RandomState or None
         Seeds the shuffle, if `cv` is a number.
-    output
-        Which of several target columns to report on.
-    verbose
+    verbose : bool
         Whether to show a progress bar.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import forestrs
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> report = forestrs.cross_validate(forestrs.C45Classifier(), X, y)
+    >>> round(report.metrics["accuracy"], 2)
+    0.93
     """
     if isinstance(estimator, Model):
         raise TypeError("A Model cannot be fitted again. Pass an estimator, or use evaluate.")
@@ -73,9 +107,9 @@ def cross_validate(
     if is_whole(cv):
         if groups is not None:
             raise ValueError("A number of folds would ignore groups. Pass cv=GroupKFold(...).")
-        folds = StratifiedKFold if truth.classifies else KFold
-        cv = folds(whole("cv", cv, 2), shuffle=True, random_state=random_state)
-    parts: list[_Predictions] = []
+        kind = StratifiedKFold if truth.classifies else KFold
+        cv = kind(whole("cv", cv, 2), shuffle=True, random_state=random_state)
+    folds: list[_Predictions] = []
     splitter, described = check_cv(cv), (truth.values, truth.values, groups)
     for train, test in tqdm(
         splitter.split(*described),
@@ -84,17 +118,32 @@ def cross_validate(
         disable=not verbose,
     ):
         # Every fit would say the same, and folds of one table differ in their levels by design.
-        with muted(bool(parts)):
+        with muted(bool(folds)):
             fitted = clone(estimator).fit(_take(X, train), _take(y, train))
         with muted():
-            parts.append(truth.predict(fitted, _take(X, test), np.arange(truth.n_rows)[test]))
-    return truth.report(parts, f"{len(parts)}-fold cross-validation")
+            folds.append(truth.predict(fitted, _take(X, test), np.arange(truth.n_rows)[test]))
+    return truth.report(folds, f"{len(folds)}-fold cross-validation")
 
 
+@documented(like=evaluate)
 def evaluate_out_of_bag(forest: Any, y: Any) -> Report:
     """Reports on each training row as predicted by the trees that did not draw it.
 
-    The forest must have been fitted with `oob_score=True`, on this `y` of one column.
+    Parameters
+    ----------
+    forest : forest
+        It must have been fitted with `oob_score=True`.
+    y : column
+        The one target column that it was fitted on. Any other is refused.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import forestrs
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> forest = forestrs.RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
+    >>> forestrs.evaluate_out_of_bag(forest, y).title
+    'Out-of-bag evaluation of target on 150 rows'
     """
     if not hasattr(forest, "oob_score_"):
         raise ValueError("Out-of-bag predictions need a forest fitted with oob_score=True.")
@@ -103,13 +152,11 @@ def evaluate_out_of_bag(forest: Any, y: Any) -> Report:
     truth = _Truth(y, forest, None)
     slots = forest.oob_decision_function_ if truth.classifies else forest.oob_prediction_[:, None]
     truth.check_length(slots)
-    draws = getattr(forest, "_draws_", None)  # An imported forest has none.
-    if draws and draws.fingerprints:
-        draws.require_training_rows(None, y=encode_targets(y, forest.model_._schema))
+    require_training_target(forest, y)
     rows = np.flatnonzero(~np.isnan(slots[:, 0]))
     if truth.classifies:
         classes = truth.positions(forest.classes_)
-        guesses = classes[forest.model_._core.winners(slots[rows])[:, 0]]
+        guesses = classes[parts(forest.model_).decode.winners(slots[rows])[:, 0]]
         part = _Predictions(rows, guesses, classes, slots[rows])
     else:
         part = _Predictions(rows, slots[rows, 0])
@@ -135,9 +182,9 @@ def _predict(model: Any, X: Any, classifies: bool) -> tuple[Any, Any]:
     # Unless a pipeline or a subclass has its own say, one walk through the trees gives both.
     if not isinstance(model, Model) and methods != [Classifier.predict, Classifier.predict_proba]:
         return model.predict(X), model.predict_proba(X)
-    own = as_model(model)
-    slots = own._slots(X, getattr(model, "n_jobs", None))
-    return own._predictions(slots), own._by_output(slots) if own.n_outputs_ > 1 else slots
+    own = parts(as_model(model))
+    slots = own.slots(X, None if isinstance(model, Model) else model.n_jobs)
+    return own.decode.predictions(slots), own.decode.probabilities(slots)
 
 
 @dataclass(frozen=True)
@@ -165,10 +212,10 @@ class _Truth:
         self._name, self.values = targets.name, targets.values[:, self._output]
         self._classes: list[Any] = []
         if not isinstance(targets.described, int):
-            self._classes = list(raw(targets.described[self._output][0]))
+            self._classes = list(raw(targets.described[self._output]["labels"]))
             self.values = self.values.astype(np.intp)
-        elif len(gaps := np.flatnonzero(~np.isfinite(self.values))):
-            raise ValueError(f"y is missing or infinite at row {gaps[0]}. Drop such rows.")
+        elif len(missing := np.flatnonzero(~np.isfinite(self.values))):
+            raise ValueError(f"y is missing or infinite at row {missing[0]}. Drop such rows.")
 
     def check_length(self, X: Any) -> None:
         one_per_row("y", self.n_rows, open_table(X).n_rows)
@@ -207,19 +254,19 @@ class _Truth:
         distinct, codes = np.unique(guesses, return_inverse=True)
         return _Predictions(rows, self.positions(distinct)[codes], classes, probabilities)
 
-    def report(self, parts: list[_Predictions], method: str) -> Report:
-        rows = np.concatenate([part.rows for part in parts])
+    def report(self, folds: list[_Predictions], method: str) -> Report:
+        rows = np.concatenate([part.rows for part in folds])
         if not len(rows):
             raise ValueError("No row was held out. Use more trees or more rows.")
         # A repeated splitter predicts a row several times, which is no further evidence.
         n_rows = len(np.unique(rows))
         of_target = f" of {self._name}" if self._name else ""
         title = f"{method}{of_target} on {count(n_rows, 'row')}"
-        truths, guesses = self.values[rows], np.concatenate([part.guesses for part in parts])
+        truths, guesses = self.values[rows], np.concatenate([part.guesses for part in folds])
         if not self.classifies:
             return number_report(title, n_rows, truths, guesses)
-        blocks = [np.zeros((len(part.rows), len(self._classes))) for part in parts]
-        for block, part in zip(blocks, parts, strict=True):
+        blocks = [np.zeros((len(part.rows), len(self._classes))) for part in folds]
+        for block, part in zip(blocks, folds, strict=True):
             block[:, part.classes] = part.probabilities
         keys: list[Any] = [plain(label, "y") for label in self._classes]
         order = sorted(range(len(keys)), key=keys.__getitem__)

@@ -5,36 +5,101 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._estimators.training import Data, Training
-from .._input.features import Levels
+from .._core_types import Levels, TreeSettings
+from .._estimators.reading import Data
+from .._estimators.training import Training
 from .._input.series import open_column
 from .._input.targets import learn_targets
 from .._model import Model
 from .._nodes import Nodes
+from .._utils.docstrings import documented
 
 
+@documented()
 def entropy(y: Any) -> float:
-    """The entropy of the classes, in bits."""
+    """Measures the entropy of some classes.
+
+    Parameters
+    ----------
+    y : column
+        The class of each row.
+
+    Returns
+    -------
+    float
+        In bits.
+
+    Examples
+    --------
+    >>> import forestrs
+    >>> forestrs.entropy(["no", "no", "yes", "yes"])
+    1.0
+    """
     return float(_stump(None, y, "entropy").impurity[0])
 
 
+@documented(like=entropy)
 def gini(y: Any) -> float:
-    """The Gini impurity of the classes: the chance that two rows drawn at random differ."""
+    """Measures the Gini impurity of some classes.
+
+    Returns
+    -------
+    float
+        The chance that two rows drawn at random differ.
+
+    Examples
+    --------
+    >>> import forestrs
+    >>> forestrs.gini(["no", "no", "yes", "yes"])
+    0.5
+    """
     return float(_stump(None, y, "gini").impurity[0])
 
 
+@documented()
 def information_gain(x: Any, y: Any) -> float:
-    """The bits that knowing `x` saves on `y`.
+    """Measures how much knowing one column lowers the entropy of the classes.
 
-    Each distinct value of `x` is a branch. Gaps discount the gain by their share, as in C4.5.
+    Parameters
+    ----------
+    x : column
+        Each distinct value is a branch. Missing values discount the gain by their share, as in
+        C4.5.
+    y : column
+        The class of each row.
+
+    Returns
+    -------
+    float
+        In bits.
+
+    Examples
+    --------
+    >>> import forestrs
+    >>> x, y = ["a", "a", "b", "c"], ["no", "no", "yes", "yes"]
+    >>> forestrs.information_gain(x, y)
+    1.0
     """
     return _gain_and_split_information(x, y)[0]
 
 
+@documented(like=information_gain)
 def gain_ratio(x: Any, y: Any) -> float:
-    """The information gain, divided by the split information: the entropy of `x`, not of `y`.
+    """Divides the information gain by the split information: the entropy of `x`, not of `y`.
 
-    Gaps are one more value of `x` in the split information. A constant `x` gives 0.
+    In the split information, the missing values are one more value of `x`.
+
+    Returns
+    -------
+    float
+        From 0 to 1. A constant `x` gives 0.
+
+    Examples
+    --------
+    >>> import forestrs
+    >>> x, y = ["a", "a", "b", "c"], ["no", "no", "yes", "yes"]
+    >>> round(forestrs.gain_ratio(x, y), 3)
+    0.667
     """
     gain, split_information = _gain_and_split_information(x, y)
     return gain / split_information if split_information else 0.0
@@ -62,6 +127,6 @@ def _stump(x: Any, y: Any, criterion: str) -> Nodes:
         levels, cells = len(column.values), column.take(np.arange(len(column.values)))
     schema = _core.Schema(["x"], [Levels(list(range(levels)))], targets.described, None)
     missing = {"staged": ("discount", "ignore", "halt")}
-    settings = {"criterion": criterion, "branching": "multiway", "max_depth": 1, "missing": missing}
+    settings = TreeSettings(criterion=criterion, branching="multiway", max_depth=1, missing=missing)
     training = Training(Data(schema, cells.reshape(-1, 1), targets.values), settings)
     return Nodes.of(Model(training.grow([0], None)[0]))

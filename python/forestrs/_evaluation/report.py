@@ -3,7 +3,7 @@
 import math
 import os
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,6 +12,7 @@ import numpy as np
 
 from .._render.formatting import aligned, label, literal_html, number, percent, printable
 from .._types import Array, Floats, Indices
+from .._utils.docstrings import documented, public
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,21 +53,65 @@ class _Table(NamedTuple):
     note: str = ""
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(ABC):
     """How well a model predicts, beside a baseline that ignores the columns.
 
+    `evaluate`, `cross_validate` and `evaluate_out_of_bag` return one. It prints as tables, also in
+    a notebook. See docs/evaluation.md.
+
     Attributes
     ----------
-    metrics, baseline
+    title : str
+        The method, the target and the number of rows.
+    n_rows : int
+        The number of distinct rows that were predicted.
+    metrics : dict
         For classes: `error_rate`, `error_rate_low`, `error_rate_high`, `accuracy`, `auc` and
         `log_loss`. For numbers: `rmse`, `mae` and `r2`. A measure that is undefined is NaN.
+    baseline : dict
+        The same measures, for always predicting the rows' class shares or their mean.
+    classes : list
+        Classes only: those of the rows and of the model, sorted.
+    confusion_matrix : ndarray of shape (n_classes, n_classes)
+        Classes only: the rows of each actual class, by predicted class.
+    precision : ndarray of shape (n_classes,)
+        Classes only: the share of each class's predictions that are right.
+    recall : ndarray of shape (n_classes,)
+        Classes only: the share of each class's rows that are found.
+    actual : ndarray of shape (n_rows,)
+        Each row's number, or the position of its class in `classes`.
+    probabilities : ndarray of shape (n_rows, n_classes)
+        Classes only: what each row was given.
+    predicted : ndarray of shape (n_rows,)
+        Numbers only: what each row was given.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> import forestrs
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> report = forestrs.cross_validate(forestrs.CARTRegressor(), X, y)
+    >>> round(report.metrics["rmse"]), round(report.baseline["rmse"])
+    (64, 77)
+    >>> report.save("report.html")
     """
 
     title: str
     n_rows: int
     metrics: dict[str, float]
     baseline: dict[str, float]
+
+    # A type checker cannot tell which subclass a `Model` gives, so it sees the fields of both.
+    if TYPE_CHECKING:
+        classes: list[Any] = field(init=False)
+        confusion_matrix: Array = field(init=False)
+        precision: Floats = field(init=False)
+        recall: Floats = field(init=False)
+        actual: Array = field(init=False)
+        probabilities: Floats = field(init=False)
+        predicted: Floats = field(init=False)
 
     @abstractmethod
     def _tables(self) -> list[_Table]: ...
@@ -91,14 +136,27 @@ class Report(ABC):
         return literal_html("\n".join(parts))
 
     def plot(self) -> "Figure":
-        """The report's pictures, as a new matplotlib figure."""
+        """Draws the confusion matrix and ROC curves, or the predictions and their errors.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure.
+        """
         from .._plot.canvas import new_figure
 
         self._draw(figure := new_figure())
         return figure
 
+    @documented()
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one HTML file that holds its pictures, and needs no network and no script."""
+        """Writes one HTML file that holds its pictures, and needs no network and no script.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that is there already is replaced.
+        """
         from .._plot.canvas import draw_svg
 
         title, pictures = escape(printable(self.title)), draw_svg(self._draw)

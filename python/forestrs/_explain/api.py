@@ -1,8 +1,7 @@
 """Divides each prediction among the columns."""
 
-from dataclasses import dataclass
-from numbers import Real
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -10,97 +9,57 @@ from .. import _core
 from .._input.columns import Numbers
 from .._input.series import as_narwhals
 from .._input.tables import Source, is_sparse
-from .._model import Model, as_model
-from .._render.formatting import spell
-from .._types import Array, Floats
+from .._model import Model, as_model, parts
+from .._types import Array
+from .._utils.docstrings import documented
 from .._utils.validation import choice, threads
+from .explanation import Explanation
+
+Method: TypeAlias = Literal["shap", "path"]
+
+# An explainer is built on first use, and lasts as long as its model.
+_explainers: WeakKeyDictionary[Model, dict[str, _core.Explainer]] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
-    """Each column's part in each prediction: `base_values + values.sum(axis=1)` is the prediction.
+@documented()
+def explain(
+    model: Any, X: Any, method: Method = "shap", *, n_jobs: int | None = None
+) -> Explanation:
+    """Divides the prediction for each row among its columns.
 
-    Attributes
-    ----------
-    values
-        Rows by columns for one numeric target. Otherwise rows by columns by `output_names`.
-    base_values
-        What is predicted when no column is known, for each row: `values` without its second axis.
-    feature_names
-        The columns, in the model's order.
-    data
-        Rows by columns of the explained values. It holds floats if all the columns are numbers,
-        and otherwise objects: levels, dates and numbers, with `None` for a gap.
-    output_names
-        The classes, or the outputs, as text. One numeric target has one name too.
-    """
-
-    values: Floats
-    base_values: Floats
-    feature_names: list[str]
-    data: Array
-    output_names: list[str]
-
-    def plot(self, *args: Any, **options: Any) -> Any:
-        """Draws the explanation with matplotlib. It takes `plot_explanation`'s options."""
-        from .._plot.api import plot_explanation
-
-        return plot_explanation(self, *args, **options)
-
-    def to_shap(self) -> Any:
-        """The same numbers as a `shap.Explanation`, for shap's own plots."""
-        try:
-            import shap
-        except ImportError as error:
-            raise ImportError("to_shap needs the package shap: pip install shap") from error
-        return shap.Explanation(
-            self.values,
-            base_values=self.base_values,
-            data=_as_shap_holds(self.data),
-            feature_names=self.feature_names,
-            output_names=self.output_names if self.values.ndim == 3 else None,
-        )
-
-    def __repr__(self) -> str:
-        n_rows, n_columns = self.data.shape
-        return f"<Explanation: {n_rows} rows, {n_columns} columns, of {self.output_names}>"
-
-
-def _as_shap_holds(data: Array) -> Array:
-    """shap's plots take NaN for a gap among numbers, and cannot sort anything beside text."""
-    if data.dtype != object:
-        return data
-    data = data.copy()
-    for column in data.T:
-        is_gap = np.array([value is None for value in column], bool)
-        if all(isinstance(value, Real) for value in column[~is_gap]):
-            column[is_gap] = np.nan
-        else:
-            column[:] = ["missing" if value is None else spell(value) for value in column]
-    return data
-
-
-def explain(model: Any, X: Any, method: str = "shap", *, n_jobs: int | None = None) -> Explanation:
-    """Divides the prediction for each row of `X` among its columns.
+    A classifier's probabilities are explained. See docs/explaining.md#shap-values.
 
     Parameters
     ----------
-    model
-        A fitted estimator or a `Model`. A classifier's probabilities are explained.
-    X
-        Any table that `predict` takes.
-    method
+    method : "shap" or "path"
         `"shap"` gives exact path-dependent SHAP values. `"path"` credits each split on the row's
         path with the change in value that it makes, which is quicker but favours deep splits.
-    n_jobs
-        The number of threads. The default is the estimator's, or else all cores.
+    n_jobs : int or None
+        The number of threads. `None` is the estimator's, or else all cores.
+
+    Returns
+    -------
+    Explanation
+        Each column's part in each prediction.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import forestrs
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> forest = forestrs.RandomForestClassifier(random_state=0).fit(X, y)
+    >>> why = forestrs.explain(forest, X[:1])
+    >>> why.feature_names[why.values[0, :, 0].argmax()]
+    'petal width (cm)'
     """
     n_threads = threads(getattr(model, "n_jobs", None) if n_jobs is None else n_jobs)
-    method, model = choice("method", method, ("shap", "path")), as_model(model)
-    cells = model._encode(X)
-    if method not in model._explainers:
-        model._explainers[method] = _core.Explainer(model._core, method, n_threads)
-    explainer = model._explainers[method]
+    choice("method", method, get_args(Method))
+    model = as_model(model)
+    core, _, encode, _ = parts(model)
+    cells, built = encode(X), _explainers.setdefault(model, {})
+    if method not in built:
+        built[method] = _core.Explainer(core, method, n_threads)
+    explainer = built[method]
     credits, base = explainer.explain(cells, n_threads), explainer.base_values
     slots = base.shape if model.is_classifier or len(base) > 1 else ()
     values = credits.reshape(-1, model.n_features_in_, *slots)
@@ -111,18 +70,19 @@ def explain(model: Any, X: Any, method: str = "shap", *, n_jobs: int | None = No
 
 
 def _output_names(model: Model) -> list[str]:
+    by_output = parts(model).decode.labels
     if model.n_outputs_ == 1:
-        names = model._labels[0] if model.is_classifier else [model.target_name or "y"]
+        names = by_output[0] if model.is_classifier else [model.target_name or "y"]
         return list(map(str, names))
     if not model.is_classifier:
         return [f"y{output}" for output in range(model.n_outputs_)]
-    return [f"y{at}={label}" for at, labels in enumerate(model._labels) for label in labels]
+    return [f"y{at}={label}" for at, labels in enumerate(by_output) for label in labels]
 
 
 def _raw_values(model: Model, X: Any) -> Array:
-    names = model.feature_names
-    source, places = model._encode.open(X.toarray() if is_sparse(X) else X)
-    are_numbers = set(model._schema.kinds) == {"number"}
+    names, own = model.feature_names, parts(model)
+    source, places = own.encode.open(X.toarray() if is_sparse(X) else X)
+    are_numbers = set(own.schema.kinds) == {"number"}
     if are_numbers and (matrix := source.matrix) is not None:
         return np.array(matrix, dtype=np.float64)
     data = np.empty((source.n_rows, len(names)), np.float64 if are_numbers else object)

@@ -66,7 +66,7 @@ class Numbers:
 
     kind: str
     values: Array
-    missing: Array | None = None  # NaN marks a gap too
+    missing: Array | None = None  # NaN marks a missing value too
     label_type: str = ""  # as in Coded
     has_merged: bool = False  # some distinct values are too long to stay so as levels
 
@@ -117,7 +117,7 @@ def from_array(array: Array, name: str) -> Column:
         raise ValueError(f"Complex data not supported: convert column {name!r} to real numbers.")
     column = from_values(array.tolist(), name)
     if isinstance(column, Numbers) and not column.known().any():
-        return Coded([], np.full(len(array), -1))  # pandas 2 holds the gaps of text as NaN.
+        return Coded([], np.full(len(array), -1))  # pandas 2 holds missing text as NaN.
     return column
 
 
@@ -130,7 +130,7 @@ def from_values(cells: list[Any], name: str) -> Column:
         # Python takes the two passes through autumn's repeated hour to be equal.
         coded = _distinct([(cell, getattr(cell, "fold", 0)) for cell in cells], name)
         coded = replace(coded, values=[cell for cell, _ in coded.values])
-    return settle(coded, name)
+    return infer_kind(coded, name)
 
 
 def _distinct(cells: list[Any], name: str) -> Coded:
@@ -144,7 +144,7 @@ def _distinct(cells: list[Any], name: str) -> Coded:
 
 
 def _from_numbers(cells: list[Any]) -> Numbers | None:
-    """A list of Python's own numbers and gaps, unless numpy would round it."""
+    """A list of Python's own numbers and missing values, unless numpy would round it."""
     if not cells or isinstance(cells[0], str):
         return None
     types = set(map(type, cells))
@@ -155,7 +155,7 @@ def _from_numbers(cells: list[Any]) -> Numbers | None:
     except OverflowError:
         return None
     if int not in types:
-        # Beside None, NaN is only another gap, and gaps alone have no kind.
+        # Beside None, NaN is missing too, and missing values alone have no kind.
         is_empty = NoneType in types and np.isnan(numbers).all()
         return None if is_empty else Numbers("number", numbers)
     if np.array_equal(numbers, np.floor(numbers), equal_nan=True):
@@ -164,7 +164,7 @@ def _from_numbers(cells: list[Any]) -> Numbers | None:
 
 
 def whole_numbers(numbers: Floats) -> Numbers | None:
-    """Integers that were made floats to hold their gaps, unless that may have rounded them."""
+    """Integers that were made floats to hold NaN, unless that may have rounded them."""
     missing = np.isnan(numbers)
     filled = np.where(missing, 0, numbers)
     if np.abs(filled).max() >= 2**53:
@@ -172,7 +172,7 @@ def whole_numbers(numbers: Floats) -> Numbers | None:
     return Numbers("number", filled.astype(np.int64), missing if missing.any() else None)
 
 
-def settle(column: Coded, name: str) -> Column:
+def infer_kind(column: Coded, name: str) -> Column:
     """Finds out what a column of arbitrary objects holds."""
     if set(map(type, column.values)) <= {str}:
         return column

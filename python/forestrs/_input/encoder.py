@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._core import Schema
-from .._types import Array, Cells, Floats, Indices
+from .._core_types import Cells, Encoded, SparseCells
+from .._types import Array, Floats, Indices
 from .._utils.lazy import lazy
 from .._utils.warnings import warn
 from .columns import Column, Numbers
@@ -27,7 +28,7 @@ _FEW_POLARS_ROWS = 150
 
 
 def count_rows(cells: Cells) -> int:
-    return len(cells) if isinstance(cells, np.ndarray) else cells[3][0]
+    return int(cells.shape[0])
 
 
 def matrix_cells(matrix: Any, *, by_rows: bool) -> Cells:
@@ -43,7 +44,7 @@ def matrix_cells(matrix: Any, *, by_rows: bool) -> Cells:
         matrix = matrix.copy()
         matrix.sum_duplicates()
     values = np.require(matrix.data, dtype, ["C", "ALIGNED"])
-    return (
+    return SparseCells(
         values,
         matrix.indices.astype(np.uint32),
         matrix.indptr.astype(np.uint64),
@@ -107,7 +108,7 @@ class Encoder:
         if self._is_by_value:
             table = X if type(X) in (dict, list) else self._as_builtin(X)
             if encoded := self._schema.encode_builtin(table, self._names):
-                return _heeded(*encoded)
+                return _heeded(encoded)
         source, places = self.open(X)
         self._warn_unless_both_are_named(source)
         if self._is_numeric and source.matrix is not None:
@@ -125,7 +126,7 @@ class Encoder:
             for name, column, few_rows in zip(names, given, self._few_rows, strict=True)
         }
         if encoded := self._schema.encode_builtin(lists, names):
-            return _heeded(*encoded)
+            return _heeded(encoded)
         columns = np.empty((len(names), n_rows))
         for at, (name, values) in enumerate(lists.items()):
             if name in self._wanted.optional:
@@ -192,10 +193,10 @@ class Encoder:
         if encoded is None:
             encoded = self._schema.encode(at, plains(values, repeat(self._names[at])), counts, True)
         assert encoded is not None
-        return _heeded(*encoded)
+        return _heeded(encoded)
 
 
-def _heeded(cells: Floats, warnings: list[str]) -> Floats:
-    for message in warnings:
+def _heeded(encoded: Encoded) -> Floats:
+    for message in encoded["warnings"]:
         warn(message)
-    return cells
+    return encoded["cells"]

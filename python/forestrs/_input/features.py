@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import repeat
 from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from .._core import Schema
-from .._types import Array, Cells
+from .._core_types import Cells, Kind, Levels
+from .._types import Array
 from .columns import Coded, Column, Numbers
 from .encoder import Encoder, matrix_cells
 from .scalars import Plain, plains
@@ -18,17 +19,6 @@ from .text import is_identifier, refuse_ambiguous_text, warn_of_identifier, warn
 
 # However settled a column's levels looked, a few new ones are no cause for alarm.
 _LEAST_NOVELTY = 0.01
-
-
-class Levels(NamedTuple):
-    """A categorical column. With no labels, the model never reads it."""
-
-    labels: list[Plain]
-    is_ordered: bool = False
-    novelty: float = 1.0  # the share of new rows that should have a level that is not here
-
-
-Kind: TypeAlias = str | Levels
 
 
 @dataclass(frozen=True)

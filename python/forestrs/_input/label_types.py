@@ -37,7 +37,7 @@ def edges(interval: str) -> tuple[float, ...]:
 
 
 def spellings(text: str) -> list[str]:
-    """How else an interval is written: pandas makes its edges floats if the column has gaps."""
+    """How else an interval is written: pandas makes its edges floats if a value is missing."""
     if not _INTERVAL.fullmatch(text):
         return []
     ends = [float(end) for end in edges(text)]

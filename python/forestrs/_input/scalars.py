@@ -14,7 +14,7 @@ Plain: TypeAlias = bool | int | float | str | tuple[str, int] | None
 _EPOCH = dt.datetime(1970, 1, 1)
 _ZONED_EPOCH = _EPOCH.replace(tzinfo=dt.UTC)
 _MICROSECOND = dt.timedelta(microseconds=1)
-_GAP_TYPES = ("NAType", "NaTType", "MaskedConstant")  # pandas' own, and numpy's
+_MISSING_TYPES = ("NAType", "NaTType", "MaskedConstant")  # pandas' own, and numpy's
 _BUILTINS = frozenset({bool, int, float, str, type(None)})
 # The core holds whole numbers below this exactly.
 MAX_WHOLE = 2**127
@@ -24,7 +24,7 @@ def plain(value: Any, column: str) -> Plain:
     """The built-in value that the core reads for `value`: None if it is missing."""
     if isinstance(value, str):
         return value
-    if value is None or type(value).__name__ in _GAP_TYPES:
+    if value is None or type(value).__name__ in _MISSING_TYPES:
         return None
     if isinstance(value, dt.datetime):
         if value.utcoffset() is None:

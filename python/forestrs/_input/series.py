@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array
-from .columns import Coded, Column, Numbers, from_array, from_values, settle, whole_numbers
+from .columns import Coded, Column, Numbers, from_array, from_values, infer_kind, whole_numbers
 
 # Up to here, Python codes the text of a Polars column before Polars has planned its queries.
 _FEW_TEXTS = 3000
@@ -72,13 +72,15 @@ def _from_pandas(array: Any, dtype: Any, name: str) -> Column | None:
         coded = Coded(
             levels, codes, is_categorical=True, is_declared=True, is_ordered=bool(dtype.ordered)
         )
-        return settle(coded, name)
+        return infer_kind(coded, name)
     return _factorize(array, name) if dtype.name in ("str", "string") else None
 
 
 def _factorize(array: Any, name: str, *, is_categorical: bool = False) -> Column:
     codes, distinct = array.factorize()
-    return settle(Coded(python_values(distinct) or distinct.tolist(), codes, is_categorical), name)
+    return infer_kind(
+        Coded(python_values(distinct) or distinct.tolist(), codes, is_categorical), name
+    )
 
 
 def _from_polars(series: Any, name: str) -> Column | None:
@@ -106,7 +108,7 @@ def _from_arrow(array: Any, name: str) -> Column:
     """A chunked array of text, or of dictionaries."""
     pa = sys.modules["pyarrow"]
     if not pa.types.is_dictionary(array.type):
-        return settle(_arrow_codes(array), name)
+        return infer_kind(_arrow_codes(array), name)
     # Each chunk has its own dictionary, whose entries may repeat or be null.
     dictionaries = [chunk.dictionary for chunk in array.chunks]
     entries = _arrow_codes(pa.chunked_array(dictionaries, array.type.value_type))
@@ -116,7 +118,9 @@ def _from_arrow(array: Any, name: str) -> Column:
         codes.append(own[chunk.indices.cast("int64").fill_null(-1).to_numpy()])
         first += len(chunk.dictionary)
     is_ordered = array.type.ordered
-    return settle(Coded(entries.values, np.concatenate(codes), True, is_ordered, is_ordered), name)
+    return infer_kind(
+        Coded(entries.values, np.concatenate(codes), True, is_ordered, is_ordered), name
+    )
 
 
 def _arrow_codes(array: Any) -> Coded:
@@ -206,8 +210,10 @@ def as_array(values: Any) -> Array:
         values = np.ma.array(values)
     if is_instance(values, "numpy.ma", "MaskedArray"):
         data, kind = np.asarray(values), values.dtype.kind
-        gap: Any = np.array("NaT", data.dtype) if kind in "mM" else np.nan if kind == "f" else None
-        return np.where(np.ma.getmaskarray(values), gap, data)
+        missing: Any = (
+            np.array("NaT", data.dtype) if kind in "mM" else np.nan if kind == "f" else None
+        )
+        return np.where(np.ma.getmaskarray(values), missing, data)
     try:
         array = np.asarray(values)
     except ValueError as error:

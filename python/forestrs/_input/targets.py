@@ -1,6 +1,5 @@
 """Reads targets: numbers, or classes."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import repeat
@@ -10,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._core import Schema
+from .._core_types import Classes, Target
 from .._types import Floats
-from .._utils.warnings import warn
+from .._utils.warnings import advise, warn
 from .columns import Coded, Column, Numbers
 from .names import first_few
 from .scalars import plain, plains, raw
@@ -22,7 +22,7 @@ from .tables import is_sparse, open_table
 @dataclass(frozen=True)
 class Targets:
     values: Floats  # rows by outputs: numbers, or positions among the classes
-    described: int | list[tuple[list[Any], list[int], int, str]]  # as Schema takes it
+    described: Target
     name: str | None
 
 
@@ -41,7 +41,10 @@ def learn_targets(y: Any, *, classifies: bool) -> Targets:
         rank_of = {label: rank for rank, label in enumerate(declared)}
         ranks = [rank_of[label] for label in classes.values]
         labels = plains(classes.values, repeat("y"))
-        described.append((labels, ranks, len(declared), _label_dtype(classes, dtype)))
+        own_dtype = _label_dtype(classes, dtype)
+        described.append(
+            Classes(labels=labels, ranks=ranks, n_declared=len(declared), dtype=own_dtype)
+        )
     values = np.stack([classes.codes for classes in observed], axis=1, dtype=np.float64)
     return Targets(values, described, name)
 
@@ -54,8 +57,8 @@ def encode_targets(y: Any, schema: Schema, *, allows_new: bool = False) -> Float
     if not schema.classes:
         return np.column_stack([_numbers(column) for column in columns])
     encoded = []
-    for column, (labels, *_) in zip(columns, schema.classes, strict=True):
-        given = read_labels(column).sorted()
+    for column, output in zip(columns, schema.classes, strict=True):
+        given, labels = read_labels(column).sorted(), output["labels"]
         position = {label: at for at, label in enumerate(labels)}
         keys = plains(given.values, repeat("y"))
         if new := [
@@ -130,9 +133,10 @@ def read_labels(column: Column) -> Coded:
                 "classes. Use a regressor, or convert y to text if those are its labels."
             )
     coded = column.coded()
-    if len(gaps := np.flatnonzero(coded.codes < 0)):
+    if len(missing := np.flatnonzero(coded.codes < 0)):
         raise ValueError(
-            f"y is missing (NaN) in {len(gaps)} rows, first at row {gaps[0]}. Drop those rows."
+            f"y is missing (NaN) in {len(missing)} rows, first at row {missing[0]}. "
+            "Drop those rows."
         )
     return coded
 
@@ -140,11 +144,10 @@ def read_labels(column: Column) -> Coded:
 def _warn_of_identifiers(classes: Coded) -> None:
     n_classes, n_rows = len(classes.values), len(classes.codes)
     if n_rows > 20 and n_classes > n_rows / 2:
-        warnings.warn(
+        advise(
             f"The number of unique classes is greater than 50% of the number of samples "
             f"({n_classes} in {n_rows}). If y is an identifier or a measurement, a classifier "
-            "cannot learn it, and will take much memory. Use a regressor for measurements.",
-            stacklevel=2,
+            "cannot learn it, and will take much memory. Use a regressor for measurements."
         )
 
 

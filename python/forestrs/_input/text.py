@@ -72,7 +72,7 @@ def warn_of_quantities(values: list[str], name: str) -> None:
     if is_scale and len(strays) <= 2 and not re.search(r"\d", "".join(strays)):
         warn(
             f"Column {name!r} is mostly numbers, but {strays[0]!r} makes it categories with no "
-            f"order. Convert it to numbers, with NaN for a gap, {_IF_LABELS}"
+            f"order. Convert it to numbers, with NaN for a missing value, {_IF_LABELS}"
         )
 
 

@@ -1,4 +1,4 @@
-"""Rewrites a model in the terms of the export formats: two-way tests, each with a side for gaps."""
+"""Rewrites a model in the terms of the export formats: two-way tests, with a side for NaN."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._input.scalars import plain
-from .._model import Model
+from .._model import Model, parts
 from .._nodes import Nodes
 from .._types import Array, Floats, Indices
 
 _INEXPRESSIBLE = {
-    "Combine": "fractional gaps (missing='fractional', or predict='combine')",
-    "Infer": "inferred gaps (predict='infer')",
+    "Combine": "fractional rows (missing='fractional', or predict='combine')",
+    "Infer": "inferred values (predict='infer')",
     "Surrogates": "surrogate splits (missing='surrogate')",
 }
 
@@ -23,13 +23,14 @@ _INEXPRESSIBLE = {
 class BinaryTree:
     """Arrays by node. Node 0 is the root, and a row that passes a test goes left.
 
-    A node tests `x <= threshold`, or else whether the level is among its `members`. Gaps and unseen
-    levels are never members, so a format that cannot tell the two apart still routes both rightly.
+    A node tests `x <= threshold`, or else whether the level is among its `members`. Missing values
+    and unseen levels are never members, so a format that cannot tell the two apart still routes
+    both rightly.
     """
 
     feature: Indices  # -1 at a leaf
     threshold: Floats  # NaN at a leaf, and where there are members
-    gap_left: Array
+    missing_left: Array
     left: Indices
     right: Indices
     members: dict[int, list[int]]  # in node order
@@ -41,7 +42,7 @@ class BinaryTree:
 class _Test(NamedTuple):
     feature: int
     threshold: float
-    gap_left: bool
+    missing_left: bool
     left: int
     right: int
 
@@ -60,7 +61,7 @@ def describe(model: Model) -> dict[str, Any]:
     return {
         "features": model.feature_kinds,
         "levels": {name: portable(levels) for name, levels in model.levels.items()},
-        "classes": [portable(labels) for labels, *_ in model._schema.classes],
+        "classes": [portable(output["labels"]) for output in parts(model).schema.classes],
     }
 
 
@@ -70,12 +71,12 @@ def binary_trees(model: Model, format_name: str) -> Iterator[BinaryTree]:
     n_levels = np.array([len(levels.get(name, ())) for name in model.feature_names])
     for index in range(model.n_trees):
         nodes = Nodes.of(model, index)
-        is_plain = ~np.isnan(nodes.threshold) & (nodes.unknown_branch >= 0)
-        is_plain &= (np.diff(nodes.child_starts) == 2) & (n_levels[nodes.feature] == 0)
+        is_threshold = ~np.isnan(nodes.threshold) & (nodes.unknown_branch >= 0)
+        is_threshold &= (np.diff(nodes.child_starts) == 2) & (n_levels[nodes.feature] == 0)
         rewriter = _Rewriter(nodes, n_levels, format_name)
-        for node in np.flatnonzero(~is_plain & (nodes.feature >= 0)).tolist():
+        for node in np.flatnonzero(~is_threshold & (nodes.feature >= 0)).tolist():
             rewriter.rewrite(node)
-        yield rewriter.finish(is_plain, model)
+        yield rewriter.finish(is_threshold, model)
 
 
 class _Rewriter:
@@ -89,10 +90,10 @@ class _Rewriter:
         self._halts: list[int] = []  # the node whose value each new leaf takes
 
     def rewrite(self, node: int) -> None:
-        children, gap_branch = self._nodes.children(node).tolist(), self._gap_branch(node)
-        if gap_branch is None:
+        children, missing_branch = self._nodes.children(node).tolist(), self._missing_branch(node)
+        if missing_branch is None:
             self._halts.append(node)
-            gap_branch = len(children)
+            missing_branch = len(children)
             children.append(self._new_node())
         feature = int(self._nodes.feature[node])
         test = self._nodes.other_tests.get(node) or {"Intervals": [self._nodes.threshold[node]]}
@@ -100,10 +101,10 @@ class _Rewriter:
         if n_levels := int(self._n_levels[feature]):
             groups = self._nodes.levels_by_branch(node, n_levels)
             groups += [[] for _ in children[len(groups) :]]
-            # The branch of gaps goes last, where it takes whatever no test lists.
-            del groups[gap_branch]
-            children.append(children.pop(gap_branch))
-            gap_branch = len(groups)
+            # The branch of missing values goes last, where it takes whatever no test lists.
+            del groups[missing_branch]
+            children.append(children.pop(missing_branch))
+            missing_branch = len(groups)
         # Halving the branches keeps the chain of tests short, however many levels there are.
         pending = [(node, 0, len(children))]
         while pending:
@@ -121,24 +122,26 @@ class _Rewriter:
                 sides.append(children[first] if last - first == 1 else self._new_node())
                 if last - first > 1:
                     pending.append((sides[-1], first, last))
-            self._tests[at] = _Test(feature, threshold, start <= gap_branch < middle, *sides)
+            self._tests[at] = _Test(feature, threshold, start <= missing_branch < middle, *sides)
 
-    def finish(self, is_plain: Array, model: Model) -> BinaryTree:
-        nodes, kept = self._nodes, np.flatnonzero(is_plain)
-        feature, threshold, gap_left, left, right = arrays = [
+    def finish(self, is_threshold: Array, model: Model) -> BinaryTree:
+        nodes, kept = self._nodes, np.flatnonzero(is_threshold)
+        feature, threshold, missing_left, left, right = arrays = [
             np.full(self._n_nodes, field) for field in _LEAF
         ]
         feature[kept], threshold[kept] = nodes.feature[kept], nodes.threshold[kept]
-        gap_left[kept] = nodes.unknown_branch[kept] == 0
+        missing_left[kept] = nodes.unknown_branch[kept] == 0
         first = nodes.child_starts[kept]
         left[kept], right[kept] = nodes.child_ids[first], nodes.child_ids[first + 1]
         for array, field in zip(arrays, zip(*self._tests.values(), strict=True), strict=False):
             array[list(self._tests)] = field
         values = np.concatenate([nodes.value[nodes.feature < 0], nodes.value[self._halts]])
-        votes = _harden(values, model) if model._core.voting == "hard" else values
+        votes = _harden(values, model) if parts(model).core.voting == "hard" else values
         members = dict(sorted(self._members.items()))
         weight, rows = self._with_new_nodes(nodes.weight), self._with_new_nodes(nodes.rows)
-        return BinaryTree(feature, threshold, gap_left, left, right, members, weight, rows, votes)
+        return BinaryTree(
+            feature, threshold, missing_left, left, right, members, weight, rows, votes
+        )
 
     def _with_new_nodes(self, amounts: Floats) -> Floats:
         """A new test has its children's amount, and a new leaf has none."""
@@ -152,8 +155,8 @@ class _Rewriter:
         self._n_nodes += 1
         return self._n_nodes - 1
 
-    def _gap_branch(self, node: int) -> int | None:
-        """None if gaps stop at the node."""
+    def _missing_branch(self, node: int) -> int | None:
+        """None if missing values stop at the node."""
         match self._nodes.other_unknowns.get(node):
             case None:
                 return int(self._nodes.unknown_branch[node])
@@ -164,12 +167,13 @@ class _Rewriter:
             case rule:
                 raise ValueError(
                     f"{self._format_name} cannot express {_INEXPRESSIBLE[next(iter(rule))]}: it "
-                    "sends a gap to one fixed side. Fit with missing='learn', 'fill' or 'error'."
+                    "sends a missing value to one fixed side. Fit with missing='learn', 'fill' "
+                    "or 'error'."
                 )
 
 
 def _harden(values: Floats, model: Model) -> Floats:
-    votes = np.zeros_like(values)
-    for output, winners in zip(model._by_output(votes), model._core.winners(values).T, strict=True):
+    votes, decode = np.zeros_like(values), parts(model).decode
+    for output, winners in zip(decode.by_output(votes), decode.winners(values).T, strict=True):
         output[np.arange(len(votes)), winners] = 1
     return votes

@@ -9,33 +9,56 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _core
-from .._estimators import forest as _forests
-from .._estimators import tree as _trees
-from .._estimators.base_forest import Forest
-from .._estimators.params import CRITERION_SYNONYMS
-from .._estimators.tree import Tree
+from .._core_types import BinaryNodes
+from .._estimators import forest as our_forests
+from .._estimators import tree as our_trees
+from .._estimators.base import Estimator, adopt
+from .._estimators.settings import CRITERION_SYNONYMS
 from .._input.targets import learn_targets
 from .._model import Model
-from .._types import Array
+from .._utils.docstrings import documented
 
-_TWINS: dict[type, type[Tree] | type[Forest]] = {
-    tree.DecisionTreeClassifier: _trees.DecisionTreeClassifier,
-    tree.DecisionTreeRegressor: _trees.DecisionTreeRegressor,
-    tree.ExtraTreeClassifier: _trees.ExtraTreeClassifier,
-    tree.ExtraTreeRegressor: _trees.ExtraTreeRegressor,
-    ensemble.RandomForestClassifier: _forests.RandomForestClassifier,
-    ensemble.RandomForestRegressor: _forests.RandomForestRegressor,
-    ensemble.ExtraTreesClassifier: _forests.ExtraTreesClassifier,
-    ensemble.ExtraTreesRegressor: _forests.ExtraTreesRegressor,
+_TWINS: dict[type, type[Estimator]] = {
+    tree.DecisionTreeClassifier: our_trees.DecisionTreeClassifier,
+    tree.DecisionTreeRegressor: our_trees.DecisionTreeRegressor,
+    tree.ExtraTreeClassifier: our_trees.ExtraTreeClassifier,
+    tree.ExtraTreeRegressor: our_trees.ExtraTreeRegressor,
+    ensemble.RandomForestClassifier: our_forests.RandomForestClassifier,
+    ensemble.RandomForestRegressor: our_forests.RandomForestRegressor,
+    ensemble.ExtraTreesClassifier: our_forests.ExtraTreesClassifier,
+    ensemble.ExtraTreesRegressor: our_forests.ExtraTreesRegressor,
 }
 _OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 
 
+@documented()
 def from_sklearn(fitted: Any) -> Any:
-    """The forestrs estimator with the name, parameters and trees of a fitted scikit-learn one.
+    """Converts a fitted scikit-learn tree or forest.
 
     Every row reaches the leaves that it does in scikit-learn, under the same numbers, whether it is
-    float32 or float64 and whether or not it has gaps.
+    float32 or float64 and whether or not it has missing values. See
+    docs/export.md#from-scikit-learn.
+
+    Parameters
+    ----------
+    fitted : scikit-learn estimator
+        A `DecisionTree*`, `ExtraTree*`, `RandomForest*` or `ExtraTrees*`, and not a subclass.
+
+    Returns
+    -------
+    estimator
+        The forestrs estimator of the same name, with its parameters and its trees.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> import forestrs
+    >>> X, y = load_iris(return_X_y=True)
+    >>> theirs = RandomForestClassifier(10).fit(X, y)
+    >>> ours = forestrs.from_sklearn(theirs)
+    >>> ours.apply(X).tolist() == theirs.apply(X).tolist()
+    True
     """
     # A subclass may predict in some other way, so only the classes themselves will do.
     if type(fitted) not in _TWINS:
@@ -49,13 +72,11 @@ def from_sklearn(fitted: Any) -> Any:
     estimator = _TWINS[type(fitted)]()
     shared = estimator.get_params().keys() & fitted.get_params().keys()
     estimator.set_params(**{name: deepcopy(getattr(fitted, name)) for name in shared})
-    if isinstance(estimator, Tree):
-        return estimator._adopt(estimator._fitted(_import(fitted, [fitted]), []))
     scores = {
         name: deepcopy(getattr(fitted, name)) for name in _OUT_OF_BAG if hasattr(fitted, name)
     }
-    model = _import(fitted, fitted.estimators_)
-    return estimator._adopt({"model_": model, "estimator_": estimator._tree(), **scores})
+    members = [fitted] if isinstance(fitted, tree.BaseDecisionTree) else fitted.estimators_
+    return adopt(estimator, {"model_": _import(fitted, members), **scores})
 
 
 def _import(fitted: Any, members: list[Any]) -> Model:
@@ -77,12 +98,12 @@ def _import(fitted: Any, members: list[Any]) -> Model:
 
 def _schema(fitted: Any) -> _core.Schema:
     names = list(fitted.feature_names_in_) if hasattr(fitted, "feature_names_in_") else None
-    target = fitted.n_outputs_
+    target: Any = fitted.n_outputs_
     if is_classifier(fitted):
         target = []
         for classes in fitted.classes_ if fitted.n_outputs_ > 1 else [fitted.classes_]:
             # Each class twice, or they would be taken for identifiers.
-            target += learn_targets(np.repeat(classes, 2), classifies=True).described  # type: ignore[arg-type]
+            target += learn_targets(np.repeat(classes, 2), classifies=True).described
     return _core.Schema(names, ["number"] * fitted.n_features_in_, target, None)
 
 
@@ -96,7 +117,7 @@ def _refuse_categorical(member: Any, names: list[str]) -> None:
         )
 
 
-def _node_arrays(nodes: Any) -> dict[str, Array]:
+def _node_arrays(nodes: Any) -> BinaryNodes:
     if (nodes.weighted_n_node_samples < 0).any() or (
         nodes.max_n_classes > 1 and (nodes.value < 0).any()
     ):
@@ -107,7 +128,7 @@ def _node_arrays(nodes: Any) -> dict[str, Array]:
         "right": nodes.children_right.astype(np.int64),
         "feature": nodes.feature.astype(np.int64),
         "threshold": _core.before_rounding(nodes.threshold.astype(np.float64)),
-        "unknown_left": nodes.missing_go_to_left.astype(bool),
+        "missing_left": nodes.missing_go_to_left.astype(bool),
         "weight": nodes.weighted_n_node_samples.astype(np.float64),
         "rows": nodes.n_node_samples.astype(np.float64),
         "impurity": nodes.impurity.astype(np.float64),

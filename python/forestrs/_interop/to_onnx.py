@@ -8,17 +8,20 @@ those numbers are equal.
 import json
 from dataclasses import replace
 from itertools import chain
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from .._core import TIE
 from .._input.label_types import spellings
-from .._model import Model, as_model
+from .._model import Model, as_model, parts
 from .._types import Array
+from .._utils.docstrings import documented
 from .._utils.validation import choice
 from .binary_tree import BinaryTree, binary_trees, describe, portable
 from .onnx_graph import ML, Graph
+
+Inputs: TypeAlias = Literal["auto", "matrix", "columns"]
 
 _AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's modes
 _SUM = 1
@@ -26,21 +29,39 @@ _SUM = 1
 _IR_VERSION_OF_SETS = 12
 
 
-def to_onnx(model: Any, *, inputs: Literal["auto", "matrix", "columns"] = "auto") -> Any:
-    """An `onnx.ModelProto` that predicts as a fitted estimator or `Model` does.
-
-    A classifier's outputs are `label` and `probabilities`, and a regressor's is `prediction`.
-    A missing-value policy that ONNX cannot express raises ValueError.
+@documented()
+def to_onnx(model: Any, *, inputs: Inputs = "auto") -> Any:
+    """Exports a model to ONNX, where it predicts the same bits. See docs/export.md#onnx.
 
     Parameters
     ----------
-    inputs
+    inputs : "auto", "matrix" or "columns"
         `"matrix"` takes one float64 matrix `X`, as `Model.encode` makes it. `"columns"` takes one
-        vector per column, under the column's name, with levels as they are.
-        `"auto"` takes columns if any is categorical.
+        vector per column, under the column's name, with levels as they are. `"auto"` takes columns
+        if any is categorical.
+
+    Returns
+    -------
+    onnx.ModelProto
+        A classifier's outputs are `label` and `probabilities`, and a regressor's is `prediction`.
+
+    Raises
+    ------
+    ValueError
+        If ONNX cannot express the missing-value policy.
+
+    Examples
+    --------
+    >>> import forestrs
+    >>> X = {"age": [25, 31, 47, 52]}
+    >>> tree = forestrs.DecisionTreeClassifier().fit(X, ["no", "no", "yes", "yes"])
+    >>> import onnxruntime
+    >>> session = onnxruntime.InferenceSession(forestrs.to_onnx(tree).SerializeToString())
+    >>> session.run(["label"], {"X": tree.model_.encode({"age": [50]})})
+    [array(['yes'], dtype=object)]
     """
     model = as_model(model)
-    layout = choice("inputs", inputs, ("auto", "matrix", "columns"))
+    layout = choice("inputs", inputs, get_args(Inputs))
     graph = Graph()
     if layout == "columns" or (layout == "auto" and model.levels):
         cells = _read_columns(graph, model)
@@ -57,7 +78,7 @@ def to_onnx(model: Any, *, inputs: Literal["auto", "matrix", "columns"] = "auto"
 def _read_columns(graph: Graph, model: Model) -> str:
     keys = {name: _label_array(levels, f"column {name!r}") for name, levels in model.levels.items()}
     for name, levels in keys.items():
-        # A double can also be NaN, for a gap.
+        # A double can also be NaN, for a missing value.
         if levels.dtype != object and levels.astype(np.float64).tolist() == levels.tolist():
             keys[name] = levels.astype(np.float64)
     # Every input comes before any other value, so that the columns keep their names.
@@ -66,7 +87,7 @@ def _read_columns(graph: Graph, model: Model) -> str:
         for name in model.feature_names
     }
     for name, levels in keys.items():
-        # The operator needs a key, even for a column that held nothing but gaps.
+        # The operator needs a key, even for a column that held nothing but missing values.
         places = {level: at for at, level in enumerate(levels.tolist() or [""])}
         for level, at in list(places.items()) if levels.dtype == object else ():
             for spelling in spellings(level):
@@ -98,15 +119,15 @@ def _label_array(labels: list[Any], owner: str) -> Array:
 
 def _vote(graph: Graph, model: Model, cells: str) -> str:
     """Rows by slots. The trees are added in order, as forestrs adds them, to get the same bits."""
-    weights = model._core.tree_weights
-    parts: list[dict[str, Array]] = []
+    weights = parts(model).core.tree_weights
+    by_tree: list[dict[str, Array]] = []
     votes, n_tests, n_leaves = [], 0, 0
     for index, tree in enumerate(binary_trees(model, "ONNX")):
         tree = _with_a_test(tree)
-        parts.append(_tree_attributes(tree, index, n_tests, n_leaves))
+        by_tree.append(_tree_attributes(tree, index, n_tests, n_leaves))
         votes.append(weights[index] * tree.votes)
-        n_tests, n_leaves = n_tests + len(parts[-1]["nodes_modes"]), n_leaves + len(tree.votes)
-    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        n_tests, n_leaves = n_tests + len(by_tree[-1]["nodes_modes"]), n_leaves + len(tree.votes)
+    joined = {name: np.concatenate([part[name] for part in by_tree]) for name in by_tree[0]}
     _put_leaves_above_tests(joined)
     if len(joined["membership_values"]):
         graph.require_version(_IR_VERSION_OF_SETS)
@@ -124,8 +145,8 @@ def _vote(graph: Graph, model: Model, cells: str) -> str:
         **attributes,
     )
     leaves = graph.add("Cast", graph.add("Transpose", leaves), to=graph.type_of(np.int64))
-    by_tree = graph.add("Gather", graph.constant(np.concatenate(votes)), leaves)
-    running = graph.add("CumSum", by_tree, graph.constant(np.array(0)))
+    cast = graph.add("Gather", graph.constant(np.concatenate(votes)), leaves)
+    running = graph.add("CumSum", cast, graph.constant(np.array(0)))
     total = graph.add("Gather", running, graph.constant(np.array(-1)))
     return graph.add("Div", total, graph.constant(np.array(np.cumsum(weights)[-1])))
 
@@ -138,7 +159,7 @@ def _with_a_test(tree: BinaryTree) -> BinaryTree:
         tree,
         feature=np.array([0, -1, -1]),
         threshold=np.zeros(3),
-        gap_left=np.zeros(3, bool),
+        missing_left=np.zeros(3, bool),
         left=np.array([1, -1, -1]),
         right=np.array([2, -1, -1]),
         votes=tree.votes.repeat(2, axis=0),
@@ -170,7 +191,7 @@ def _tree_attributes(
         "nodes_featureids": tree.feature[tests],
         "nodes_modes": np.where(is_set, _MEMBER, _AT_MOST).astype(np.uint8),
         "nodes_splits": np.where(np.isnan(tree.threshold), 0.0, tree.threshold)[tests],
-        "nodes_missing_value_tracks_true": tree.gap_left[tests],
+        "nodes_missing_value_tracks_true": tree.missing_left[tests],
         "nodes_truenodeids": numbers[left],
         "nodes_trueleafs": is_leaf[left],
         "nodes_falsenodeids": numbers[right],
@@ -183,7 +204,8 @@ def _tree_attributes(
 
 def _write_classes(graph: Graph, model: Model, slots: str) -> None:
     first = 0
-    for output, (labels, ranks, *_) in enumerate(model._schema.classes):
+    for output, declared_classes in enumerate(parts(model).schema.classes):
+        labels, ranks = declared_classes["labels"], declared_classes["ranks"]
         suffix = f"_{output}" if model.n_outputs_ > 1 else ""
         # A tie goes to the class declared first.
         order = np.argsort(ranks, kind="stable")

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._model import Model, as_model
+from .._model import Model, as_model, parts
 from .._types import Array, Floats
+from .._utils.docstrings import documented
 from .._utils.extras import require
 from .binary_tree import BinaryTree, binary_trees, describe
 
@@ -15,17 +16,35 @@ _LEAF, _NUMERICAL, _CATEGORICAL = 0, 1, 2
 _AT_MOST = 3
 
 
+@documented()
 def to_treelite(model: Any) -> Any:
-    """A `treelite.Model` that predicts as a fitted estimator or `Model` does.
+    """Exports a model to Treelite. See docs/export.md#treelite.
 
-    It takes a float64 matrix, as `Model.encode` makes it. A missing-value policy that Treelite
-    cannot express raises ValueError.
+    Returns
+    -------
+    treelite.Model
+        It takes a float64 matrix, as `Model.encode` makes it.
+
+    Raises
+    ------
+    ValueError
+        If Treelite cannot express the missing-value policy.
+
+    Examples
+    --------
+    >>> import forestrs
+    >>> X = {"age": [25, 31, 47, 52]}
+    >>> tree = forestrs.DecisionTreeClassifier().fit(X, ["no", "no", "yes", "yes"])
+    >>> from treelite import gtil
+    >>> gtil.predict(forestrs.to_treelite(tree), tree.model_.encode({"age": [50]}))
+    array([[[0., 1.]]])
     """
     model = as_model(model)
-    n_classes = [len(labels) for labels in model._labels] or [1] * model.n_outputs_
+    core, _, _, decode = parts(model)
+    n_classes = [len(labels) for labels in decode.labels] or [1] * model.n_outputs_
     exported = _stumps(model, n_classes)
     # Treelite takes a plain mean, so the weights go into the leaves.
-    weights = model._core.tree_weights
+    weights = core.tree_weights
     factors = weights / weights.mean()
     is_slot = (np.arange(max(n_classes)) < np.array(n_classes)[:, None]).ravel()
     for index, tree in enumerate(binary_trees(model, "Treelite")):
@@ -83,7 +102,7 @@ def _split_fields(tree: BinaryTree) -> dict[str, Array]:
         "cleft": tree.left.astype(np.int32),
         "cright": tree.right.astype(np.int32),
         "split_index": tree.feature.astype(np.int32),
-        "default_left": tree.gap_left.astype(np.int8),
+        "default_left": tree.missing_left.astype(np.int8),
         "threshold": np.where(kinds == _NUMERICAL, tree.threshold, 0.0),
         "cmp": np.where(kinds == _NUMERICAL, _AT_MOST, 0).astype(np.int8),
         "category_list_right_child": np.zeros(n_nodes, np.int8),

@@ -4,21 +4,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._model import as_model
-from .._render.formatting import count, number, spell
-from .._render.labels import Depth, Outline
+from .._model import as_model, parts
+from .._render.export import export_text
+from .._render.formatting import count, number
+from .._render.labels import Depth, TreeLabels
 from .._render.layout import FONT_SIZE, INK, LINE, MUTED_INK, PALETTE, Diagram
-from .._utils.validation import invalid, is_whole, whole
+from .._utils.docstrings import documented
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from .._explain.api import Explanation
 
 _POINTS_PER_INCH = 72
 _BLUE, _ORANGE = PALETTE[0], PALETTE[1]
 
 
+@documented(like=export_text)
 def plot_tree(
     model: Any,
     *,
@@ -28,16 +28,30 @@ def plot_tree(
     exact: bool = False,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Draws one tree, from left to right. The parameters are those of `export_text`.
+    """Draws one tree, from left to right.
 
-    A new figure takes the size that the tree needs. On given axes, the text shrinks to fit.
+    A new figure takes the size that the tree needs. On given axes, the text shrinks to fit. See
+    docs/pictures.md#one-tree.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import forestrs
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> ax = forestrs.plot_tree(forestrs.CARTClassifier().fit(X, y))
+    >>> ax.figure.savefig("tree.png")
     """
     from .canvas import keep_literal, new_figure
 
     from matplotlib.collections import LineCollection  # isort: skip
     from matplotlib.patches import FancyBboxPatch  # isort: skip
 
-    diagram = Diagram(Outline(model, tree, missing=missing, exact=exact), max_depth)
+    diagram = Diagram(TreeLabels(model, tree, missing=missing, exact=exact), max_depth)
     size = (diagram.width / _POINTS_PER_INCH, diagram.height / _POINTS_PER_INCH)
     if ax is None:
         figure = new_figure(size)
@@ -66,11 +80,31 @@ def plot_tree(
     return ax
 
 
+@documented()
 def plot_importances(source: Any, *, max_features: int = 20, ax: "Axes | None" = None) -> "Axes":
     """Draws a bar for each of the most important columns.
 
-    `source` is a fitted estimator or `Model`, for the decrease in impurity, or the result of
-    `oob_permutation_importance`, which adds a standard error either side.
+    Parameters
+    ----------
+    source : estimator, Model or Bunch
+        A fitted model, for the decrease in impurity; or the result of
+        `oob_permutation_importance`, which adds a standard error either side.
+    max_features : int
+        How many columns to show, largest first.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import forestrs
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> forest = forestrs.RandomForestClassifier(random_state=0).fit(X, y)
+    >>> ax = forestrs.plot_importances(forest.oob_permutation_importance(X, y))
+    >>> ax.figure.savefig("importances.png")
     """
     from .canvas import chart, largest, name_rows, shorten, size_for_rows, top_of
 
@@ -90,8 +124,28 @@ def plot_importances(source: Any, *, max_features: int = 20, ax: "Axes | None" =
     return ax
 
 
+@documented()
 def plot_oob_error(forest: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """Draws the out-of-bag error against the number of trees. A flat end means enough trees."""
+    """Draws the out-of-bag error against the number of trees. A flat end means enough trees.
+
+    Parameters
+    ----------
+    forest : forest
+        It must have been fitted with `oob_score=True`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import forestrs
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> forest = forestrs.RandomForestClassifier(oob_score=True).fit(X, y)
+    >>> forestrs.plot_oob_error(forest).figure.savefig("error.png")
+    """
     from .canvas import chart
 
     model = as_model(forest)
@@ -107,8 +161,28 @@ def plot_oob_error(forest: Any, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
+@documented()
 def plot_pruning(tree: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """Draws `cp_table_`: the error of each subtree against its size, and the one that was kept."""
+    """Draws `cp_table_`: the error of each subtree against its size, and the one that was kept.
+
+    Parameters
+    ----------
+    tree : tree
+        It must have been fitted with cost-complexity pruning.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import forestrs
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> tree = forestrs.CARTClassifier(pruning=forestrs.CostComplexity(cv=10)).fit(X, y)
+    >>> forestrs.plot_pruning(tree).figure.savefig("pruning.png")
+    """
     from .canvas import chart
 
     model = as_model(tree)
@@ -123,72 +197,10 @@ def plot_pruning(tree: Any, *, ax: "Axes | None" = None) -> "Axes":
         ax.fill_between(splits, held_out - errors, held_out + errors, color=_BLUE, alpha=0.15, lw=0)
         limit = (held_out + errors)[held_out.argmin()]
         ax.axhline(limit, color=_BLUE, linestyle=":", linewidth=1, label="least + 1 standard error")
-    n_nodes, n_leaves, _ = model._core.tree_size(0)
-    kept = n_nodes - n_leaves
+    size = parts(model).core.tree_size(0)
+    kept = size["n_nodes"] - size["n_leaves"]
     ax.axvline(kept, color=LINE, linestyle="--", linewidth=1, label=f"kept: {count(kept, 'split')}")
     ax.set(xlabel="splits", ylabel="error, as a share of the root's")
     ax.locator_params("x", integer=True)
     ax.legend()
     return ax
-
-
-def plot_explanation(
-    explanation: "Explanation",
-    row: int | None = None,
-    *,
-    output: Any = None,
-    max_features: int = 12,
-    ax: "Axes | None" = None,
-) -> "Axes":
-    """Draws how the columns add up to one row's prediction, or their parts in all the rows.
-
-    Parameters
-    ----------
-    row
-        The position of the row. If there is only one, it is the default.
-    output
-        A class or output, by name, or else by position. The default is the row's predicted class;
-        for all rows, the last class; and the first of several numeric outputs.
-    max_features
-        How many columns to show, largest first.
-    """
-    from .canvas import chart, keep_literal, shorten, size_for_rows
-    from .explanation import draw_swarm, draw_waterfall, say_cell
-
-    n_rows, n_columns = explanation.data.shape
-    if not n_rows:
-        raise ValueError("The explanation has no rows to draw.")
-    row = 0 if row is None and n_rows == 1 else row
-    if row is not None and not (is_whole(row) and -n_rows <= row < n_rows):
-        raise invalid("row", row, f"None or a position below {n_rows}")
-    values = explanation.values.reshape(n_rows, n_columns, -1)
-    bases = explanation.base_values.reshape(n_rows, -1)
-    predictions = bases + values.sum(axis=1)
-    are_classes = bases.shape[1] > 1 and np.allclose(predictions.sum(axis=1), 1)
-    if output is not None:
-        at = _output_position(output, explanation.output_names)
-    elif are_classes:
-        at = -1 if row is None else int(predictions[row].argmax())
-    else:
-        at = 0
-    subject = "probability of " * are_classes + shorten(explanation.output_names[at])
-    names = [shorten(name, 28) for name in explanation.feature_names]
-    ax = chart(ax, size_for_rows(min(n_columns, whole("max_features", max_features, 1)) + 2))
-    if row is None:
-        draw_swarm(ax, names, explanation.data, values[:, :, at], max_features)
-        subject = f"effect on {subject}"
-    else:
-        cells = map(say_cell, explanation.data[row])
-        names = [f"{name} {shorten(cell, 28)}" for name, cell in zip(names, cells, strict=True)]
-        draw_waterfall(ax, names, values[row, :, at], bases[row, at], max_features)
-    keep_literal([ax.set_xlabel(subject)])
-    return ax
-
-
-def _output_position(output: Any, names: list[str]) -> int:
-    for name in (str(output), spell(output)):
-        if name in names:
-            return names.index(name)
-    if is_whole(output) and -len(names) <= output < len(names):
-        return int(output)
-    raise invalid("output", output, f"one of {names}, or a position")

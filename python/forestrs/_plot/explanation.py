@@ -14,12 +14,12 @@ from .canvas import keep_literal, largest, name_rows, shorten, top_of
 _BLUE, _RED = PALETTE[0], PALETTE[5]
 
 
-def _is_gap(value: Any) -> bool:
+def _is_missing(value: Any) -> bool:
     return bool(value is None or value != value)
 
 
 def say_cell(value: Any) -> str:
-    if _is_gap(value):
+    if _is_missing(value):
         return "is missing"
     return f"= {number(value, digits=6) if isinstance(value, float) else spell(value)}"
 
@@ -90,8 +90,8 @@ def _name_extreme_levels(ax: Axes, column: Array, effects: Floats, place: int) -
 
 
 def _ranks(column: Array) -> Floats:
-    """From 0 for the lowest value to 1 for the highest; NaN for gaps and for text."""
-    is_ordered = np.array([not (_is_gap(value) or isinstance(value, str)) for value in column])
+    """From 0 for the lowest value to 1 for the highest; NaN for missing values and for text."""
+    is_ordered = np.array([not (_is_missing(value) or isinstance(value, str)) for value in column])
     distinct, places = np.unique(column[is_ordered], return_inverse=True)
     ranks = np.full(len(column), np.nan)
     ranks[is_ordered] = places / (len(distinct) - 1) if len(distinct) > 1 else 0.5

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model import Model
+from .._model import Model, parts
 from .._nodes import Nodes
 from .._types import Floats
 from .formatting import cut, label, percent, printable
@@ -19,17 +19,17 @@ _FEW_LEVELS = 4
 
 @dataclass(frozen=True)
 class Condition:
-    """The values of one column that may pass: `low < x <= high`, or some levels; and maybe gaps."""
+    """The values of one column that pass: `low < x <= high`, or some levels; and maybe missing."""
 
     feature: int
     low: float = -math.inf
     high: float = math.inf
     levels: frozenset[int] | None = None
     # None if the missing-value policy decides row by row.
-    takes_gaps: bool | None = True
+    takes_missing: bool | None = True
 
     def __and__(self, other: "Condition") -> "Condition":
-        answers = (self.takes_gaps, other.takes_gaps)
+        answers = (self.takes_missing, other.takes_missing)
         return Condition(
             self.feature,
             max(self.low, other.low),
@@ -42,12 +42,13 @@ class Condition:
 class Splits:
     """Reads the splits of one tree."""
 
-    def __init__(self, model: Model, nodes: Nodes, *, shows_gaps: bool, exact: bool) -> None:
+    def __init__(self, model: Model, nodes: Nodes, *, shows_missing: bool, exact: bool) -> None:
         self._nodes, self._exact = nodes, exact
-        self._shows_gaps = shows_gaps and model._core.allows_gaps
+        core, schema, _, _ = parts(model)
+        self._shows_missing = shows_missing and core.allows_missing
         self._names = [printable(name) for name in model.feature_names]
         self._kinds = list(model.feature_kinds.values())
-        levels, self._ordered = model.levels, set(model._schema.ordered)
+        levels, self._ordered = model.levels, set(schema.ordered)
         self._levels: list[list[Any] | None] = [
             [False, True] if kind == "boolean" else levels.get(name)
             for name, kind in model.feature_kinds.items()
@@ -62,19 +63,22 @@ class Splits:
     def branches(self, node: int) -> list[Condition]:
         """One condition per child."""
         nodes = self._nodes
-        feature, gap_branch = int(nodes.feature[node]), nodes.unknown_branch[node]
+        feature, missing_branch = int(nodes.feature[node]), nodes.unknown_branch[node]
         known = self._known_branches(node, feature)
         every = self.anything[feature].levels
         if len(nodes.children(node)) > len(known):
             known.append(Condition(feature, low=math.inf, levels=every and frozenset()))
-        if gap_branch < 0:
-            return [replace(branch, takes_gaps=None) for branch in known]
+        if missing_branch < 0:
+            return [replace(branch, takes_missing=None) for branch in known]
         if every is not None:
-            # The levels that a split does not list go with the gaps.
-            others = [branch.levels or () for at, branch in enumerate(known) if at != gap_branch]
-            known[gap_branch] = Condition(feature, levels=every.difference(*others))
+            # The levels that a split does not list go with the missing values.
+            others = [
+                branch.levels or () for at, branch in enumerate(known) if at != missing_branch
+            ]
+            known[missing_branch] = Condition(feature, levels=every.difference(*others))
         return [
-            replace(branch, takes_gaps=bool(at == gap_branch)) for at, branch in enumerate(known)
+            replace(branch, takes_missing=bool(at == missing_branch))
+            for at, branch in enumerate(known)
         ]
 
     def _known_branches(self, node: int, feature: int) -> list[Condition]:
@@ -90,18 +94,20 @@ class Splits:
         name = self._names[condition.feature]
         is_range = condition.levels is None
         if not (condition.low < condition.high if is_range else condition.levels):
-            return f"{name} is missing" if condition.takes_gaps is not False else f"{name} in {{}}"
+            return (
+                f"{name} is missing" if condition.takes_missing is not False else f"{name} in {{}}"
+            )
         if is_range and (condition.low, condition.high) == (-math.inf, math.inf):
-            return f"{name} is known" if not condition.takes_gaps else f"{name} is anything"
+            return f"{name} is known" if not condition.takes_missing else f"{name} is anything"
         text = self._range(condition, name) if is_range else self._set(condition, among, name)
-        if not (condition.takes_gaps and self._shows_gaps):
+        if not (condition.takes_missing and self._shows_missing):
             return text
         return f"({text} or missing)" if in_brackets else f"{text} or missing"
 
     def _set(self, condition: Condition, among: Condition, name: str) -> str:
         levels, own = self._levels[condition.feature] or [], condition.levels or frozenset()
         others = (among.levels or own) - own
-        if not others and len(own) > 1 and condition.takes_gaps is False:
+        if not others and len(own) > 1 and condition.takes_missing is False:
             return f"{name} is known"
         if condition.feature in self._ordered and len(own) > 1 and others:
             low, high = min(own), max(own)
@@ -143,10 +149,10 @@ class Splits:
         spread = min((far for far in distances if far > 4 * math.ulp(threshold)), default=0.0)
         return cut(threshold, self._kinds[feature], spread=spread, exact=self._exact)
 
-    def gap_route(self, node: int) -> str:
-        """Where gaps go, if no single branch takes them."""
+    def missing_route(self, node: int) -> str:
+        """Where missing values go, if no single branch takes them."""
         unknown = self._nodes.other_unknowns.get(node)
-        if unknown is None or not self._shows_gaps:
+        if unknown is None or not self._shows_missing:
             return ""
         match unknown:
             case {"Combine": shares} if len(shares) <= _FEW_LEVELS:
@@ -163,9 +169,9 @@ class Splits:
                 route = "stops here"
         return f"missing {self._names[self._nodes.feature[node]]}: {route}"
 
-    def gap_policies(self) -> list[str]:
-        """A sentence for each way in which this tree routes gaps other than down one branch."""
-        unknowns = self._nodes.other_unknowns.values() if self._shows_gaps else ()
+    def missing_policies(self) -> list[str]:
+        """A sentence for each route of missing values in this tree, other than down one branch."""
+        unknowns = self._nodes.other_unknowns.values() if self._shows_missing else ()
         used = {
             unknown if isinstance(unknown, str) else next(iter(unknown)) for unknown in unknowns
         }

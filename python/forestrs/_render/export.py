@@ -3,8 +3,9 @@
 from html import escape
 from typing import Any
 
+from .._utils.docstrings import documented
 from .formatting import literal_html, percent
-from .labels import Depth, Outline
+from .labels import Depth, TreeLabels
 from .layout import FONT_SIZE, INK, LINE, MUTED_INK, Diagram
 
 _MONOSPACE = "'DejaVu Sans Mono', Menlo, Consolas, monospace"
@@ -12,72 +13,115 @@ _SVG_STYLES = {"branch": ' font-weight="bold"', "result": "", "remark": f' fill=
 _DOT_STYLES = {"branch": "<b>{}</b>", "result": "{}", "remark": "<i>{}</i>"}
 
 
+@documented()
 def export_text(
     model: Any, *, tree: int = 0, max_depth: Depth = None, missing: bool = True, exact: bool = False
 ) -> str:
-    """A tree as an indented outline, with a line for each node.
+    """Writes a tree as an indented outline, with a line for each node.
 
     Parameters
     ----------
-    model
-        A fitted estimator or a `Model`.
-    tree
+    tree : int
         Which tree of a forest.
-    max_depth
-        Deeper nodes are replaced by a mark that counts them. `"auto"` keeps about a screenful.
-    missing
+    max_depth : int, "auto" or None
+        Deeper nodes are replaced by a mark that counts them. `"auto"` keeps about a screenful, and
+        `None` all.
+    missing : bool
         Whether to say where missing values go.
-    exact
+    exact : bool
         Whether to print every digit of a threshold.
+
+    Returns
+    -------
+    str
+        See docs/pictures.md#reading-a-node.
+
+    Examples
+    --------
+    >>> import forestrs
+    >>> X = {"age": [25, 31, 47, 52]}
+    >>> tree = forestrs.DecisionTreeClassifier().fit(X, ["no", "no", "yes", "yes"])
+    >>> print(forestrs.export_text(tree, missing=False))
+    all rows: class = no (50.0%) from 4 rows
+    ├─ age <= 39: no (100.0%) from 2 rows
+    └─ age > 39: yes (100.0%) from 2 rows
     """
-    outline = Outline(model, tree, missing=missing, exact=exact)
+    labels = TreeLabels(model, tree, missing=missing, exact=exact)
     lines = []
     indents: list[str] = []
-    for entry in outline.entries(max_depth):
-        prediction, remark = outline.prediction(entry.node), outline.remark(entry)
+    for entry in labels.entries(max_depth):
+        prediction, remark = labels.prediction(entry.node), labels.remark(entry)
         if entry.parent is None:
-            start, prediction = "", f"{outline.target} = {prediction}"
+            start, prediction = "", f"{labels.target} = {prediction}"
         else:
             del indents[entry.depth - 1 :]
             start = "".join(indents) + ("└─ " if entry.is_last else "├─ ")
             indents.append("   " if entry.is_last else "│  ")
-        line = f"{start}{entry.branch}: {prediction} from {outline.support(entry.node)}"
+        line = f"{start}{entry.branch}: {prediction} from {labels.support(entry.node)}"
         lines.append(f"{line}  [{remark}]" if remark else line)
     return "\n".join(lines)
 
 
+@documented(like=export_text)
 def export_rules(
     model: Any, *, tree: int = 0, max_depth: Depth = None, missing: bool = True, exact: bool = False
 ) -> str:
-    """One if-then rule per leaf, on a line each, with its support. The tests of a column merge.
+    """Writes a tree as if-then rules, in which the tests of one column merge.
 
-    The parameters are those of `export_text`.
+    Returns
+    -------
+    str
+        A line for each leaf, with its support.
+
+    Examples
+    --------
+    >>> import forestrs
+    >>> X = {"age": [25, 31, 47, 52]}
+    >>> tree = forestrs.DecisionTreeClassifier().fit(X, ["no", "no", "yes", "yes"])
+    >>> print(forestrs.export_rules(tree, missing=False))
+    if age <= 39 then class = no (100.0%)  [2 rows, 50.0% of all]
+    if age > 39 then class = yes (100.0%)  [2 rows, 50.0% of all]
     """
-    outline = Outline(model, tree, missing=missing, exact=exact)
-    splits, rows = outline.splits, outline.nodes.rows
+    labels = TreeLabels(model, tree, missing=missing, exact=exact)
+    splits, rows = labels.splits, labels.nodes.rows
     lines = []
-    for entry in outline.entries(max_depth):
+    for entry in labels.entries(max_depth):
         if not entry.is_end:
             continue
         tests = [
             splits.say(condition, among=splits.anything[feature], in_brackets=len(entry.path) > 1)
             for feature, condition in entry.path.items()
         ]
-        notes = [outline.support(entry.node), f"{percent(rows[entry.node] / rows[0])} of all"]
-        if remark := outline.remark(entry):
+        notes = [labels.support(entry.node), f"{percent(rows[entry.node] / rows[0])} of all"]
+        if remark := labels.remark(entry):
             notes.append(remark)
         lines.append(
             f"if {' and '.join(tests) or 'true'} "
-            f"then {outline.target} = {outline.prediction(entry.node)}  [{', '.join(notes)}]"
+            f"then {labels.target} = {labels.prediction(entry.node)}  [{', '.join(notes)}]"
         )
-    return "\n".join(lines + [f"# {policy}" for policy in splits.gap_policies()])
+    return "\n".join(lines + [f"# {policy}" for policy in splits.missing_policies()])
 
 
+@documented(like=export_text)
 def export_graphviz(
     model: Any, *, tree: int = 0, max_depth: Depth = None, missing: bool = True, exact: bool = False
 ) -> str:
-    """A tree in Graphviz's DOT language. The parameters are those of `export_text`."""
-    diagram = Diagram(Outline(model, tree, missing=missing, exact=exact), max_depth)
+    """Writes a tree in Graphviz's DOT language.
+
+    Returns
+    -------
+    str
+        The source that `dot` draws.
+
+    Examples
+    --------
+    >>> import forestrs
+    >>> X = {"age": [25, 31, 47, 52]}
+    >>> tree = forestrs.DecisionTreeClassifier().fit(X, ["no", "no", "yes", "yes"])
+    >>> forestrs.export_graphviz(tree).splitlines()[0]
+    'digraph tree {'
+    """
+    diagram = Diagram(TreeLabels(model, tree, missing=missing, exact=exact), max_depth)
     lines = [
         "digraph tree {",
         "  graph [rankdir=LR, ordering=out, nodesep=0.1, ranksep=0.6];",
@@ -101,6 +145,7 @@ def _dot_text(text: str) -> str:
     return escape(text).replace("\\", "\\\\")
 
 
+@documented(like=export_text)
 def export_svg(
     model: Any,
     *,
@@ -109,11 +154,22 @@ def export_svg(
     missing: bool = True,
     exact: bool = False,
 ) -> str:
-    """The picture of `plot_tree` as an SVG document, drawn with no other package or program.
+    """Draws the picture of `plot_tree` as SVG, with no other package or program.
 
-    The parameters are those of `export_text`.
+    Returns
+    -------
+    str
+        A whole SVG document.
+
+    Examples
+    --------
+    >>> import forestrs
+    >>> X = {"age": [25, 31, 47, 52]}
+    >>> tree = forestrs.DecisionTreeClassifier().fit(X, ["no", "no", "yes", "yes"])
+    >>> with open("tree.svg", "w", encoding="utf-8") as file:
+    ...     print(forestrs.export_svg(tree), file=file)
     """
-    diagram = Diagram(Outline(model, tree, missing=missing, exact=exact), max_depth)
+    diagram = Diagram(TreeLabels(model, tree, missing=missing, exact=exact), max_depth)
     width, height = f"{diagram.width:.1f}", f"{diagram.height:.1f}"
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}pt" height="{height}pt" '

@@ -26,7 +26,7 @@ def literal_html(markup: str) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">\n{markup}\n</div>'
 
 
-def cells(text: str) -> int:
+def display_width(text: str) -> int:
     """The width of monospaced text: ideographs take two cells, and accents none."""
     return sum(
         2 if unicodedata.east_asian_width(char) in "WF" else 0 if unicodedata.combining(char) else 1
@@ -118,10 +118,10 @@ def _time(micros: int, kind: str) -> str:
 
 def aligned(rows: list[list[str]], n_left: int = 1) -> list[str]:
     """The lines of a table whose first `n_left` columns are flush left, and the rest right."""
-    widths = [max(map(cells, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
 
     def padded(text: str, at: int) -> str:
-        space = " " * (widths[at] - cells(text))
+        space = " " * (widths[at] - display_width(text))
         return text + space if at < n_left else space + text
 
     return ["  ".join(padded(text, at) for at, text in enumerate(row)).rstrip() for row in rows]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from .._model import as_model
+from .._model import as_model, parts
 from .._nodes import Nodes
 from .._utils.validation import invalid, is_whole, optional_whole
 from .conditions import Condition, Splits
@@ -30,15 +30,17 @@ class Entry:
     path: dict[int, Condition]  # by column, everything that leads here from the root
 
 
-class Outline:
+class TreeLabels:
     def __init__(self, model: Any, tree: int, *, missing: bool, exact: bool) -> None:
         self.model = model = as_model(model)
         if not (is_whole(tree) and -model.n_trees <= tree < model.n_trees):
             raise invalid("tree", tree, f"a position from 0 to {model.n_trees - 1}")
         self._tree = tree % model.n_trees
         self.nodes = Nodes.of(model, self._tree)
-        self.splits = Splits(model, self.nodes, shows_gaps=missing, exact=exact)
-        self.winners = model._core.winners(self.nodes.value) if model.is_classifier else None
+        self.splits = Splits(model, self.nodes, shows_missing=missing, exact=exact)
+        self._decode = parts(model).decode
+        self.classes = self._decode.labels  # by output
+        self.winners = self._decode.winners(self.nodes.value) if model.is_classifier else None
         self.lowest, self.highest = self.nodes.value.min(axis=0), self.nodes.value.max(axis=0)
         self.target = printable(model.target_name or ("class" if model.is_classifier else "value"))
 
@@ -61,7 +63,7 @@ class Outline:
         for child, own in zip(children, self.splits.branches(parent.node), strict=True):
             merged = before & own
             # A branch repeats no bound from above it, and lists nothing that cannot reach it.
-            shown = Condition(feature, own.low, own.high, merged.levels, merged.takes_gaps)
+            shown = Condition(feature, own.low, own.high, merged.levels, merged.takes_missing)
             yield Entry(
                 node=child,
                 parent=parent.node,
@@ -95,17 +97,17 @@ class Outline:
         if self.winners is None:
             pairs = zip(values, (self.highest - self.lowest) / 10, strict=True)
             return ", ".join(number(value, spread=spread) for value, spread in pairs)
-        shares = self.model._by_output(values[None])
-        outputs = zip(self.model._labels, shares, self.winners[node], strict=True)
+        shares = self._decode.by_output(values[None])
+        outputs = zip(self.classes, shares, self.winners[node], strict=True)
         return ", ".join(f"{label(own[at])} ({percent(p[0, at])})" for own, p, at in outputs)
 
     def support(self, node: int) -> str:
         return count(self.nodes.rows[node], "row")
 
     def remark(self, entry: Entry) -> str:
-        """The mark of a subtree that is cut off, or where an open split sends gaps."""
+        """The mark of a subtree that is cut off, or where an open split sends missing values."""
         if not entry.is_end:
-            return self.splits.gap_route(entry.node)
+            return self.splits.missing_route(entry.node)
         n_below, generation = 0, [entry.node]
         while generation := [child for node in generation for child in self.nodes.children(node)]:
             n_below += len(generation)

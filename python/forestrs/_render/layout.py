@@ -10,8 +10,8 @@ from typing import Literal
 
 import numpy as np
 
-from .formatting import cells
-from .labels import Depth, Entry, Outline
+from .formatting import display_width
+from .labels import Depth, Entry, TreeLabels
 
 # Okabe and Ito's colours, which stay apart under colour blindness, and three of Paul Tol's.
 PALETTE = (
@@ -23,7 +23,7 @@ FONT_SIZE = 9.0
 
 # Glyphs are 0.6 em wide, until a renderer rounds that up to whole pixels.
 _CELL, _LINE_HEIGHT = 0.645 * FONT_SIZE, 1.35 * FONT_SIZE
-_PADDING, _ROW_GAP, _COLUMN_GAP, _MARGIN = 5.0, 6.0, 22.0, 4.0
+_PADDING, _ROW_SPACE, _COLUMN_SPACE, _MARGIN = 5.0, 6.0, 22.0, 4.0
 _CELLS_PER_LINE, _MAX_LINES = 28, 5
 
 Role = Literal["branch", "result", "remark"]
@@ -56,22 +56,22 @@ class Box:
 
 
 class Diagram:
-    def __init__(self, outline: Outline, max_depth: Depth) -> None:
-        self.boxes = {entry.node: _box(outline, entry) for entry in outline.entries(max_depth)}
+    def __init__(self, labels: TreeLabels, max_depth: Depth) -> None:
+        self.boxes = {entry.node: _box(labels, entry) for entry in labels.entries(max_depth)}
         self.width = self._place_columns()
         self.height = self._place_rows()
 
     def _place_columns(self) -> float:
         widths: dict[int, float] = {}
         for box in self.boxes.values():
-            own = max(cells(text) for text, _ in box.lines) * _CELL + 2 * _PADDING
+            own = max(display_width(text) for text, _ in box.lines) * _CELL + 2 * _PADDING
             widths[box.entry.depth] = max(own, widths.get(box.entry.depth, 0.0))
         lefts = list(
-            accumulate((width + _COLUMN_GAP for width in widths.values()), initial=_MARGIN)
+            accumulate((width + _COLUMN_SPACE for width in widths.values()), initial=_MARGIN)
         )
         for box in self.boxes.values():
             box.x, box.width = lefts[box.entry.depth], widths[box.entry.depth]
-        return lefts[-1] - _COLUMN_GAP + _MARGIN
+        return lefts[-1] - _COLUMN_SPACE + _MARGIN
 
     def _place_rows(self) -> float:
         """Gives each subtree a band of its own, and centres each parent on its children."""
@@ -83,13 +83,13 @@ class Diagram:
         offsets = {0: _MARGIN}
         for node, box in reversed(self.boxes.items()):
             own = children.get(node, [])
-            heights = (bands[child.entry.node] + _ROW_GAP for child in own)
+            heights = (bands[child.entry.node] + _ROW_SPACE for child in own)
             tops = list(accumulate(heights, initial=0.0))
             middle = (own[0].middle + tops[-2] + own[-1].middle) / 2 if own else 0.0
             overhang = max(box.height / 2 - middle, 0.0)
             box.y = middle + overhang - box.height / 2
             offsets |= {c.entry.node: top + overhang for c, top in zip(own, tops, strict=False)}
-            bands[node] = max(tops[-1] - _ROW_GAP + overhang, box.y + box.height)
+            bands[node] = max(tops[-1] - _ROW_SPACE + overhang, box.y + box.height)
         for node, box in self.boxes.items():
             if box.entry.parent is not None:
                 offsets[node] += offsets[box.entry.parent]
@@ -101,34 +101,34 @@ class Diagram:
         lines = []
         for box in self.boxes.values():
             if box.entry.parent is not None:
-                start, bend = self.boxes[box.entry.parent].middle, box.x - _COLUMN_GAP / 2
+                start, bend = self.boxes[box.entry.parent].middle, box.x - _COLUMN_SPACE / 2
                 corners = [(bend, start), (bend, box.middle)]
-                lines.append([(box.x - _COLUMN_GAP, start), *corners, (box.x, box.middle)])
+                lines.append([(box.x - _COLUMN_SPACE, start), *corners, (box.x, box.middle)])
         return lines
 
 
-def _box(outline: Outline, entry: Entry) -> Box:
-    prediction, remark = outline.prediction(entry.node), outline.remark(entry)
+def _box(labels: TreeLabels, entry: Entry) -> Box:
+    prediction, remark = labels.prediction(entry.node), labels.remark(entry)
     if entry.parent is None:
-        prediction = f"{outline.target}: {prediction}"
-    support = f"from {outline.support(entry.node)}".replace(" ", "\xa0")  # to wrap as one word
+        prediction = f"{labels.target}: {prediction}"
+    support = f"from {labels.support(entry.node)}".replace(" ", "\xa0")  # to wrap as one word
     parts: list[tuple[str, Role]] = [
         (entry.branch, "branch"),
         (f"{prediction} {support}", "result"),
         (remark, "remark"),
     ]
     lines = [(line, role) for text, role in parts for line in _wrap(text)]
-    return Box(entry, lines, _fill(outline, entry.node), entry.is_end and bool(remark))
+    return Box(entry, lines, _fill(labels, entry.node), entry.is_end and bool(remark))
 
 
-def _fill(outline: Outline, node: int) -> str:
+def _fill(labels: TreeLabels, node: int) -> str:
     """The first output's class, stronger when purer; or one colour, stronger when higher."""
-    values = outline.nodes.value
-    if outline.winners is None:
-        low, high = outline.lowest[0], outline.highest[0]
+    values = labels.nodes.value
+    if labels.winners is None:
+        low, high = labels.lowest[0], labels.highest[0]
         colour, strength = PALETTE[1], (values[node, 0] - low) / (high - low) if high > low else 0.0
     else:
-        winner, chance = outline.winners[node, 0], 1 / max(len(outline.model._labels[0]), 2)
+        winner, chance = labels.winners[node, 0], 1 / max(len(labels.classes[0]), 2)
         colour = PALETTE[winner % len(PALETTE)]
         strength = (values[node, winner] - chance) / (1 - chance)
     channels = np.frombuffer(bytes.fromhex(colour[1:]), np.uint8)
@@ -140,7 +140,7 @@ def _wrap(text: str) -> list[str]:
     """Breaks at spaces where it can. Of a very long text, it keeps the start and the end."""
     lines: list[str] = []
     while text:
-        widths = accumulate(cells(char) for char in text[: 2 * _CELLS_PER_LINE])
+        widths = accumulate(display_width(char) for char in text[: 2 * _CELLS_PER_LINE])
         end = sum(width <= _CELLS_PER_LINE for width in widths)
         if end < len(text) and " " in text[1 : end + 1]:
             end = text.rindex(" ", 1, end + 1)

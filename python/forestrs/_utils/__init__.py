@@ -1,1 +1,1 @@
-"""Small tools that know nothing of trees."""
+"""Small tools that every layer uses."""

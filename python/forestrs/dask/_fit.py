@@ -2,7 +2,6 @@
 
 # mypy: allow-untyped-calls
 
-import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -16,13 +15,14 @@ import dask
 import numpy as np
 from dask.base import is_dask_collection
 from distributed import Client, Future, get_client
-from sklearn.base import clone
 
 from .. import _core
-from .._estimators.base import Estimator
-from .._estimators.base_forest import Forest
-from .._estimators.bootstrap import Draws
-from .._estimators.training import Data
+from .._core_types import Bootstrap
+from .._estimators.base import Estimator, adopt, learner_of
+from .._estimators.bootstrap import Bagging, Draws
+from .._estimators.learner import Fitted, ForestLearner, Learner
+from .._estimators.reading import Data
+from .._utils.docstrings import documented
 from .._utils.validation import optional_whole, whole
 from ._memory import refuse_too_large
 from ._partitions import partitions
@@ -43,6 +43,7 @@ _CONFIG = {
 }
 
 
+@documented(like=Estimator.fit)
 def fit(
     estimator: E,
     X: Any,
@@ -56,28 +57,51 @@ def fit(
     X_val: Any = None,
     y_val: Any = None,
 ) -> E:
-    """Fits `estimator` on a cluster, and returns it. If that fails, it stays as it was.
+    """Fits an estimator on a cluster. If that fails, the estimator stays as it was.
 
     Parameters
     ----------
-    X, y, sample_weight, X_val, y_val
-        What `estimator.fit` takes, or Dask DataFrames, Series and arrays. Rows are matched by
-        position. A pandas index that shows them to be in another order than `X` is refused.
-    client
-        The default is the current `distributed.Client`.
-    max_rows_per_batch
+    estimator : forestrs tree or forest
+        A forest's trees grow in batches on all the workers. A single tree grows on one.
+    X : table, Dask DataFrame or Dask array
+        What `estimator.fit` takes, or a Dask collection of such partitions.
+    y : column, table or Dask collection
+        The targets. Rows are matched by position. A pandas index that shows them to be in another
+        order than `X` is refused.
+    client : distributed.Client or None
+        `None` is the current client.
+    sample_weight : column, Dask collection or None
+        One weight per row, matched as `y` is.
+    max_rows_per_batch : int or None
         Without it, every worker gets the whole table, and the result equals a local fit bit for
         bit. With it, each batch of trees grows on its own sample of this many rows, drawn from
-        all partitions. A table with no more rows than this is used whole.
-    trees_per_batch
+        all partitions. A table with no more rows than this is used whole. See docs/dask.md.
+    trees_per_batch : int
         How many trees share a sample.
-    verbose
-        Whether to show a progress bar. The default is the estimator's `verbose`.
+    verbose : int or None
+        Whether to show a progress bar. `None` is the estimator's `verbose`.
+
+    Returns
+    -------
+    estimator
+        The one that was given, now fitted.
 
     Raises
     ------
     MemoryError
         If the table, or a sample, is too large for the smallest worker.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from distributed import Client
+    >>> from sklearn.datasets import load_iris
+    >>> import forestrs.dask
+    >>> X, y = (da.from_array(part, chunks=50) for part in load_iris(return_X_y=True))
+    >>> with Client(processes=False, dashboard_address=None):
+    ...     forest = forestrs.dask.fit(forestrs.RandomForestClassifier(20), X, y)
+    >>> len(forest.estimators_)
+    20
     """
     if not isinstance(estimator, Estimator):
         raise TypeError(f"Expected a forestrs tree or forest, not a {type(estimator).__name__}.")
@@ -85,25 +109,24 @@ def fit(
     trees_per_batch = whole("trees_per_batch", trees_per_batch, 1)
     client = client or _current_client()
     # Tasks may run twice, and on any worker, so the seed is settled here.
-    seeded = copy.copy(estimator)
-    seeded.random_state = estimator._seed()
-    seeded.verbose = estimator.verbose if verbose is None else verbose
+    learner = learner_of(estimator)
+    learner = learner if verbose is None else replace(learner, verbose=verbose)
 
     with client.as_current(), dask.config.set(_CONFIG), _explained_rows(max_rows):
         validation = _collect(client, X_val), _collect(client, y_val)
         table: InMemory | Partitioned
         if is_dask_collection(X):
             parts = partitions(client, X, y, sample_weight)
-            table = Partitioned(client, seeded, parts, validation, max_rows)
+            table = Partitioned(client, learner.reader, parts, validation, max_rows)
         else:
             y, sample_weight = _collect(client, y), _collect(client, sample_weight)
-            table = InMemory(client, seeded._read(X, y, sample_weight, *validation))
+            table = InMemory(client, learner.reader.read(X, y, sample_weight, *validation))
         refuse_too_large(table.size, max_rows, workers(client).values())
         if max_rows is None or table.size.n_rows <= max_rows:
-            fitted = _fit_whole(client, seeded, table.whole())
+            fitted = _fit_whole(client, learner, table.whole())
         else:
-            fitted = _fit_samples(client, seeded, table, max_rows, trees_per_batch)
-    return estimator._adopt(fitted)
+            fitted = _fit_samples(client, learner, table, max_rows, trees_per_batch)
+    return adopt(estimator, fitted)
 
 
 def _current_client() -> Client:
@@ -129,29 +152,27 @@ def _collect(client: Client, values: Any) -> Any:
     return client.compute(values, sync=True) if is_dask_collection(values) else values
 
 
-def _fit_whole(client: Client, estimator: Estimator, parcel: Future[Parcel]) -> dict[str, Any]:
-    """The steps of a local fit, each where its input is."""
-    if not isinstance(estimator, Forest):
-        return call(client, partial(_fit_tree, estimator), parcel)
-    estimator._check_assembly()
-    old_seeds, new_seeds = estimator._seeds()
-    plan = partial(_plan_draws, clone(estimator), old_seeds + new_seeds)
-    draws = estimator._continued(call(client, plan, parcel))
-    inputs = repeat((Parcel.open, parcel))
-    grown = _grow(client, estimator, _share_out(client, new_seeds), inputs, draws.bootstrap)
-    if estimator._reads_rows_again():
-        return call(client, partial(_assemble, estimator, draws), parcel, _in_order(grown))
-    return estimator._assemble(_fetch(grown), draws)
+def _fit_whole(client: Client, learner: Learner, parcel: Future[Parcel]) -> Fitted:
+    """The steps of `learner.learn`, each where its input is."""
+    if not isinstance(learner, ForestLearner):
+        return call(client, partial(_learn, learner), parcel)
+    plan = partial(_plan_draws, learner.bagging, learner.seeds)
+    draws = learner.continued(call(client, plan, parcel))
+    batches, inputs = _share_out(client, learner.new_seeds), repeat((Parcel.open, parcel))
+    grown = _grow(client, learner, batches, inputs, draws.bootstrap)
+    if learner.reads_rows_again:
+        return call(client, partial(_assemble, learner, draws), parcel, _in_order(grown))
+    return learner.assemble(_fetch(grown), draws)
 
 
-def _fit_tree(tree: Estimator, parcel: Parcel) -> dict[str, Any]:
+def _learn(learner: Learner, parcel: Parcel) -> Fitted:
     with all_threads() as n_threads:
-        return _on_threads(tree, n_threads)._train(parcel.open())
+        return replace(learner, n_threads=n_threads, verbose=0).learn(parcel.open())
 
 
-def _plan_draws(forest: Forest, seeds: list[int], parcel: Parcel) -> Draws:
+def _plan_draws(bagging: Bagging, seeds: list[int], parcel: Parcel) -> Draws:
     with all_threads() as n_threads:
-        return Draws.of(forest._bagged_training(parcel.open()), seeds, n_threads)
+        return Draws.of(bagging.training(parcel.open()), seeds, n_threads)
 
 
 def _share_out(client: Client, seeds: list[int]) -> list[list[int]]:
@@ -162,67 +183,60 @@ def _share_out(client: Client, seeds: list[int]) -> list[list[int]]:
     return [batch.tolist() for batch in np.array_split(seeds, n_batches)] if seeds else []
 
 
-def _assemble(forest: Forest, draws: Draws, parcel: Parcel, batches: list[bytes]) -> dict[str, Any]:
+def _assemble(learner: ForestLearner, draws: Draws, parcel: Parcel, batches: list[bytes]) -> Fitted:
     with all_threads() as n_threads:
         grown = list(map(_decode, batches))
-        return _on_threads(forest, n_threads)._assemble(grown, draws, parcel.open())
-
-
-def _on_threads(estimator: E, n_threads: int) -> E:
-    estimator = copy.copy(estimator)
-    estimator.n_jobs, estimator.verbose = n_threads, 0
-    return estimator
+        return replace(learner, n_threads=n_threads).assemble(grown, draws, parcel.open())
 
 
 def _fit_samples(
-    client: Client, forest: Estimator, table: InMemory | Partitioned, n_rows: int, n_trees: int
-) -> dict[str, Any]:
-    if not isinstance(forest, Forest):
+    client: Client, learner: Learner, table: InMemory | Partitioned, n_rows: int, n_trees: int
+) -> Fitted:
+    if not isinstance(learner, ForestLearner):
         raise TypeError("max_rows_per_batch needs a forest. For one tree, fit on a sample.")
     for option, is_set in {
-        "oob_score or tree_weights='oob'": forest._needs_out_of_bag(),
-        "quantiles": forest._keeps_targets(),
-        "warm_start": forest.warm_start,
+        "oob_score or tree_weights='oob'": learner.needs_out_of_bag,
+        "quantiles": learner.quantiles,
+        "warm_start": learner.warm_start,
     }.items():
         if is_set:
             raise ValueError(
                 f"A forest with {option} needs the whole table on a worker, but "
                 "max_rows_per_batch gives it samples. Drop one of the two."
             )
-    forest._check_assembly()
-    seeds = forest._seeds()[1]
+    seeds = learner.new_seeds
     batches = [seeds[at : at + n_trees] for at in range(0, len(seeds), n_trees)]
     inputs = table.samples([Sample(batch[0], n_rows, table.size.n_rows) for batch in batches])
-    return forest._assemble(_fetch(_grow(client, forest, batches, inputs)), draws=None)
+    return learner.assemble(_fetch(_grow(client, learner, batches, inputs)), draws=None)
 
 
 def _grow(
     client: Client,
-    forest: Forest,
+    learner: ForestLearner,
     batches: list[list[int]],
     inputs: Iterable[Input],
-    bootstrap: dict[str, Any] | None = None,
+    bootstrap: Bootstrap | None = None,
 ) -> Iterator[tuple[int, Future[Any]]]:
     """Yields each batch's number and trees as they finish. `bootstrap` overrides a batch's own."""
-    unfitted = clone(forest)  # a warm start's old trees need not travel
-    with progress(client, sum(map(len, batches)), forest.verbose) as reporter:
+    grow = partial(_grow_batch, learner.bagging, bootstrap)
+    with progress(client, sum(map(len, batches)), learner.verbose) as reporter:
         tasks = (
-            (partial(_grow_batch, unfitted, bootstrap, seeds, reporter(number), load), source)
+            (partial(grow, seeds, reporter(number), load), source)
             for number, (seeds, (load, source)) in enumerate(zip(batches, inputs, strict=False))
         )
         yield from spread(client, tasks)
 
 
 def _grow_batch(
-    forest: Forest,
-    bootstrap: dict[str, Any] | None,
+    bagging: Bagging,
+    bootstrap: Bootstrap | None,
     seeds: list[int],
     report: Reporter | None,
     load: Callable[[Any], Data],
     source: Any,
 ) -> bytes:
     with all_threads() as n_threads:
-        training = forest._bagged_training(load(source))
+        training = bagging.training(load(source))
         training = replace(training, bootstrap=bootstrap or training.bootstrap)
         model, _ = training.grow(seeds, n_threads, report)
         if report:

@@ -12,33 +12,66 @@ import pandas as pd
 from dask.delayed import Delayed, delayed
 
 from .._estimators.base import Estimator
-from .._model import Model, _from_bytes, as_model
+from .._model import Model, as_model, load, parts
 from .._types import Array
+from .._utils.docstrings import documented
 from ._partitions import check_table
 
 
+@documented()
 def predict(model: Estimator | Model, X: Any) -> Any:
-    """The class or number of each row, lazily.
+    """Predicts the class or number of each row, lazily.
 
-    A Dask array gives an array. A DataFrame gives a Series with its index, or a DataFrame for
-    several outputs.
+    Parameters
+    ----------
+    X : Dask DataFrame or Dask array
+        Each partition is a table that `model.predict` takes.
+
+    Returns
+    -------
+    Dask collection
+        An array for an array. A DataFrame gives a Series with its index, or a DataFrame for several
+        outputs.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import forestrs.dask
+    >>> tree = forestrs.DecisionTreeRegressor().fit([[0], [1]], [10, 20])
+    >>> forestrs.dask.predict(tree, da.ones((4, 1), chunks=2)).compute()
+    array([20., 20., 20., 20.])
     """
     return _map(as_model(model), X, _predictions)
 
 
+@documented(like=predict)
 def predict_proba(model: Estimator | Model, X: Any) -> Any:
-    """Each row's probability of each class, lazily; a list of such tables for several outputs.
+    """Predicts each row's probability of each class, lazily.
 
-    A Dask array gives an array. A DataFrame gives one with its index, and a column per class.
+    Returns
+    -------
+    Dask collection
+        An array for an array. A DataFrame gives one with its index, and a column per class. Several
+        outputs give a list of these.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import forestrs.dask
+    >>> tree = forestrs.DecisionTreeClassifier().fit([[0], [1]], ["no", "yes"])
+    >>> forestrs.dask.predict_proba(tree, da.ones((2, 1), chunks=1)).compute()
+    array([[0., 1.],
+           [0., 1.]])
     """
     model = as_model(model)
+    by_output = parts(model).decode.classes
     slots = _map(model, X, _probabilities)
-    bounds = pairwise(np.cumsum([0, *map(len, model._classes)]).tolist())
+    bounds = pairwise(np.cumsum([0, *map(len, by_output)]).tolist())
     outputs = [
         slots[:, start:stop]
         if isinstance(slots, da.Array)
         else slots.map_partitions(_by_class, start, classes)
-        for (start, stop), classes in zip(bounds, model._classes, strict=True)
+        for (start, stop), classes in zip(bounds, by_output, strict=True)
     ]
     return outputs[0] if len(outputs) == 1 else outputs
 
@@ -59,7 +92,7 @@ def _map(model: Model, X: Any, score: Callable[[Any, Model], Array]) -> Any:
     meta = _indexed(X._meta, model, score)
     left_out = set(model.left_out_features)
     read = [name for name in model.feature_names if name not in left_out]
-    if model._schema.named and read and set(read) < set(X.columns):
+    if parts(model).schema.named and read and set(read) < set(X.columns):
         X = X[read]  # so that Dask reads no others
     return X.map_partitions(_indexed, _shared(model), score, meta=meta)
 
@@ -70,7 +103,7 @@ def _shared(model: Model) -> Delayed:
     Dask takes that result for a small object, so it brings the model to the partitions, and not
     all the partitions to the model.
     """
-    shared: Delayed = delayed(_from_bytes, name="model", pure=True)(model._core.to_bytes())
+    shared: Delayed = delayed(load, name="model", pure=True)(model.to_bytes())
     return shared
 
 

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._estimators.base import Classifier, Estimator
-from .._estimators.training import Data
+from .._estimators.reading import Data, Reader
 from .._input.columns import Column, Numbers
 from .._input.features import listed_columns, refuse_merged_integers
 from .._input.tables import open_table
@@ -30,7 +29,7 @@ class Examples(NamedTuple):
 
 @dataclass(frozen=True)
 class Survey:
-    estimator: Estimator
+    reader: Reader
 
     def of_partition(self, rows: Rows) -> Examples:
         """The telling rows of a partition."""
@@ -38,14 +37,14 @@ class Survey:
         if not rows.n_rows:
             return Examples(rows, n_known)
         source = open_table(rows.X)
-        listed = listed_columns(self.estimator._template()[0].categorical_features, source)
+        listed = listed_columns(self.reader.categorical_features, source)
         kept = [np.array([0])]
         for at in range(source.n_columns):
             name = source.name(at)
             if source.matrix is None or at in listed:
                 own, n_known[at] = _telling_rows(source.read(at, name), name, at in listed)
                 kept.append(own)
-        if isinstance(self.estimator, Classifier):
+        if self.reader.classifies:
             outputs = open_targets(rows.y)[0]
             kept += [_telling_rows(read_labels(output), "y", True)[0] for output in outputs]
         return Examples(rows.take(np.unique(np.concatenate(kept))), n_known)
@@ -59,7 +58,7 @@ class Survey:
         with warnings.catch_warnings():
             # There are about two rows per class here, whatever the table holds.
             warnings.filterwarnings("ignore", "The number of unique classes")
-            return self.estimator._read(*examples.rows, X_val, y_val, examples.n_known)
+            return self.reader.read(*examples.rows, X_val, y_val, examples.n_known)
 
 
 def _telling_rows(column: Column, name: str, is_listed: bool) -> tuple[Array, int]:

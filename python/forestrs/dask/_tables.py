@@ -14,8 +14,8 @@ from dask.sizeof import sizeof
 from distributed import Client, Future, as_completed
 from scipy.sparse import csc_array
 
-from .._estimators.base import Estimator
-from .._estimators.training import Data
+from .._core_types import Labelled, SparseCells
+from .._estimators.reading import Data, Reader
 from .._estimators.weights import read_weights
 from .._input.encoder import Encoder, matrix_cells
 from .._input.targets import encode_targets
@@ -36,7 +36,7 @@ class Parcel:
     """`Data` that Dask can weigh and send."""
 
     def __init__(self, *values: Any) -> None:
-        self._values = _aligned(values)
+        self._values = tuple(map(_aligned, values))
 
     @classmethod
     def of(cls, data: Data) -> "Parcel":
@@ -54,8 +54,8 @@ class Parcel:
 
 def _aligned(value: Any) -> Any:
     """Arrays arrive at any offset of a network buffer, and the core reads only aligned ones."""
-    if isinstance(value, tuple):
-        return tuple(map(_aligned, value))
+    if isinstance(value, Labelled | SparseCells):
+        return type(value)(*map(_aligned, value))
     return np.require(value, requirements="A") if isinstance(value, np.ndarray) else value
 
 
@@ -69,7 +69,7 @@ class InMemory:
     @property
     def size(self) -> Size:
         cells = self.data.cells
-        stored = cells[0] if isinstance(cells, tuple) else cells
+        stored = cells.values if isinstance(cells, SparseCells) else cells
         return Size(len(self.data.targets), stored.size, sizeof(Parcel.of(self.data)))
 
     def whole(self) -> Future[Parcel]:
@@ -82,8 +82,9 @@ class InMemory:
 
     def _take(self, rows: Array) -> Data:
         data = self.data
-        if isinstance(data.cells, tuple):
-            matrix = csc_array(data.cells[:3], data.cells[3])
+        if isinstance(data.cells, SparseCells):
+            values, indices, starts, shape, _ = data.cells
+            matrix = csc_array((values, indices, starts), shape)
             cells = matrix_cells(matrix[rows], by_rows=False)
         else:
             cells = data.cells[rows]
@@ -97,13 +98,13 @@ class Partitioned:
     def __init__(
         self,
         client: Client,
-        estimator: Estimator,
+        reader: Reader,
         parts: list[Delayed],
         validation: tuple[Any, Any],
         max_rows_per_batch: int | None,
     ) -> None:
         self._client, self._parts, self._validation = client, parts, validation
-        self._estimator, self._survey = estimator, Survey(estimator)
+        self._reader, self._survey = reader, Survey(reader)
         sizes = list(map(delayed(Size.of, name="size"), parts))
         if max_rows_per_batch is None:
             self._sizes = self._measure_unless_too_large(sizes)
@@ -125,14 +126,14 @@ class Partitioned:
     def _surveyed(self) -> Delayed:
         survey = delayed(partial(Survey.of_partition, self._survey), name="survey")
         examples = delayed(partial(Survey.of_examples, self._survey), name="examples")
-        level: list[Delayed] = list(map(survey, self._parts))
-        while len(level) > 1:
-            level = [examples(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
-        return level[0]
+        found: list[Delayed] = list(map(survey, self._parts))
+        while len(found) > 1:
+            found = [examples(*found[at : at + _FAN_IN]) for at in range(0, len(found), _FAN_IN)]
+        return found[0]
 
     def whole(self) -> Future[Parcel]:
         """The table's `Parcel`, which one worker reads just as a local fit would."""
-        read = partial(_read, self._estimator, self._validation)
+        read = partial(_read, self._reader, self._validation)
         outcome = delayed(with_warnings, nout=2)(read, self._parts)
         parcel: Future[Parcel]
         parcel, messages = self._client.compute(list(outcome))
@@ -166,8 +167,8 @@ class Partitioned:
         return [futures[at : at + len(drawn)] for at in range(0, len(futures), len(drawn))]
 
 
-def _read(estimator: Estimator, validation: tuple[Any, Any], parts: list[Rows]) -> Parcel:
-    return Parcel.of(estimator._read(*join(parts), *validation))
+def _read(reader: Reader, validation: tuple[Any, Any], parts: list[Rows]) -> Parcel:
+    return Parcel.of(reader.read(*join(parts), *validation))
 
 
 def _draw_pieces(samples: Sequence[Sample], start: int, n_rows: int, rows: Rows) -> list[Rows]:

@@ -39,17 +39,22 @@ impl Explainer {
     }
 }
 
-/// The values, indices and starts of a sparse matrix.
-pub type PyProximity<'py> =
-    (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<u64>>);
+/// A sparse matrix, by rows.
+#[derive(IntoPyObject)]
+pub struct PyProximity<'py> {
+    values: Bound<'py, PyArray1<f64>>,
+    indices: Bound<'py, PyArray1<u32>>,
+    starts: Bound<'py, PyArray1<u64>>,
+}
 
-pub fn sparse_parts(py: Python<'_>, proximity: core::Proximity) -> PyProximity<'_> {
-    let core::Proximity { values, indices, starts } = proximity;
-    (
-        PyArray1::from_vec(py, values),
-        PyArray1::from_vec(py, indices),
-        PyArray1::from_vec(py, starts),
-    )
+impl<'py> PyProximity<'py> {
+    pub fn new(py: Python<'py>, proximity: core::Proximity) -> Self {
+        Self {
+            values: PyArray1::from_vec(py, proximity.values),
+            indices: PyArray1::from_vec(py, proximity.indices),
+            starts: PyArray1::from_vec(py, proximity.starts),
+        }
+    }
 }
 
 #[pyfunction]

@@ -8,13 +8,32 @@ use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pythonize::depythonize;
 
-use crate::explain::{PyProximity, sparse_parts};
+use crate::explain::PyProximity;
 use crate::model::Model;
 use crate::run::{run, run_with_progress, to_exception};
 use crate::schema::Schema;
 use crate::table::{PyLabelled, PyTable, matrix, optional_slice, vector};
 
-type CpTable = Vec<(f64, usize, f64, f64, f64)>;
+#[derive(IntoPyObject)]
+struct PyCpRow {
+    cp: f64,
+    nsplit: usize,
+    rel_error: f64,
+    xerror: f64,
+    xstd: f64,
+}
+
+impl From<CpRow> for PyCpRow {
+    fn from(CpRow { cp, n_splits, rel_error, xerror, xstd, .. }: CpRow) -> Self {
+        Self { cp, nsplit: n_splits, rel_error, xerror, xstd }
+    }
+}
+
+#[derive(IntoPyObject)]
+pub struct PyFitted {
+    model: Model,
+    cp_tables: Vec<Vec<PyCpRow>>,
+}
 
 #[pyfunction]
 #[pyo3(signature = (schema, rows, *, weights, validation, tree, forest, threads, progress))]
@@ -28,7 +47,7 @@ pub fn fit(
     forest: &Bound<'_, PyAny>,
     threads: Option<usize>,
     progress: Option<Py<PyAny>>,
-) -> PyResult<(Model, Vec<CpTable>)> {
+) -> PyResult<PyFitted> {
     let rows = rows.labelled()?;
     let mut data = Dataset::new(Arc::clone(&schema.get().0), rows.table, rows.targets);
     data.weights = optional_slice(&weights)?;
@@ -37,17 +56,21 @@ pub fn fit(
     let fitted = run_with_progress(schema.py(), threads, progress, |runner| {
         core::fit(&data, &tree, &forest, runner)
     })?;
-    let row = |row: CpRow| (row.cp, row.n_splits, row.rel_error, row.xerror, row.xstd);
-    let tables = fitted.cp_tables.into_iter().map(|table| table.into_iter().map(row).collect());
-    Ok((fitted.model.into(), tables.collect()))
+    let rows = |table: Vec<CpRow>| table.into_iter().map(PyCpRow::from).collect();
+    let cp_tables = fitted.cp_tables.into_iter().map(rows).collect();
+    Ok(PyFitted { model: fitted.model.into(), cp_tables })
 }
 
 /// Draws the trees' bootstrap samples again.
 #[pyclass(frozen, module = "forestrs._core")]
 pub struct Sampler(pub core::Sampler);
 
-/// The predictions, the error curve, and the tree weights if they were asked for.
-type PyOutOfBag<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray1<f64>>, Option<Vec<f64>>);
+#[derive(IntoPyObject)]
+struct PyOutOfBag<'py> {
+    slots: Bound<'py, PyArray2<f64>>,
+    error_curve: Bound<'py, PyArray1<f64>>,
+    tree_weights: Option<Vec<f64>>,
+}
 
 #[pymethods]
 impl Sampler {
@@ -80,8 +103,11 @@ impl Sampler {
             let bags = self.0.bags(&seeds, runner)?;
             model.out_of_bag(rows, &bags, weighs_trees, runner)
         })?;
-        let predictions = matrix(py, scored.predictions, model.schema().target.width())?;
-        Ok((predictions, PyArray1::from_vec(py, scored.error_curve), scored.tree_weights))
+        Ok(PyOutOfBag {
+            slots: matrix(py, scored.predictions, model.schema().target.width())?,
+            error_curve: PyArray1::from_vec(py, scored.error_curve),
+            tree_weights: scored.tree_weights,
+        })
     }
 
     /// Trees by columns.
@@ -112,7 +138,7 @@ impl Sampler {
         let proximity = run(py, threads, |runner| {
             model.out_of_bag_proximity(table, &self.0.bags(&seeds, runner)?, runner)
         })?;
-        Ok(sparse_parts(py, proximity))
+        Ok(PyProximity::new(py, proximity))
     }
 }
 

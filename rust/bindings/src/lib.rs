@@ -1,5 +1,8 @@
 //! The extension module `forestrs._core`. Each function converts, detaches from Python and calls.
 //!
+//! A value of several parts crosses the border with named fields. `forestrs._core_types` has
+//! Python's side of each.
+//!
 //! Nothing here calls code written in Python, but for a progress bar. As the interpreter exits, it
 //! ends its daemon threads wherever they stand in such code, and unwinding through Rust aborts.
 

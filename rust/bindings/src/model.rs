@@ -13,12 +13,21 @@ use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 use pythonize::{depythonize, pythonize};
 
 use crate::encoder::Encoder;
-use crate::explain::{PyProximity, sparse_parts};
+use crate::explain::PyProximity;
 use crate::run::{run, to_exception};
 use crate::schema::Schema;
 use crate::table::{PyLabelled, PyTable, matrix, optional_slice};
+use crate::tree::{PyNodes, PyPruningPath, PyTreeSize};
 
+/// One record's slots, its winning classes, and any warnings. A tuple is quicker than named fields.
 type Answer = (Vec<f64>, Vec<usize>, Vec<String>);
+
+/// The nodes that each row visits, and where each row's begin.
+#[derive(IntoPyObject)]
+struct PyPaths<'py> {
+    nodes: Bound<'py, PyArray1<i64>>,
+    starts: Bound<'py, PyArray1<i64>>,
+}
 
 #[pyclass(frozen, module = "forestrs._core")]
 pub struct Model {
@@ -53,7 +62,7 @@ impl Model {
     }
 
     #[getter]
-    fn allows_gaps(&self) -> bool {
+    fn allows_missing(&self) -> bool {
         self.inner.allows_gaps()
     }
 
@@ -97,9 +106,8 @@ impl Model {
         matrix(slots.py(), gather(winners, n_winners).map_err(to_exception)?, target.n_outputs())
     }
 
-    /// The slots of one record's prediction, its winning classes, and any warnings. `None` unless
-    /// it is a dict or list of Python's own values. It keeps the GIL: the work is shorter than the
-    /// wait to get it back.
+    /// `None` unless the record is a dict or list of Python's own values. It keeps the GIL: the work
+    /// is shorter than the wait to get it back.
     fn predict_record(
         &self,
         record: &Bound<'_, PyAny>,
@@ -151,10 +159,10 @@ impl Model {
         py: Python<'py>,
         table: PyTable<'py>,
         threads: Option<usize>,
-    ) -> PyResult<[Bound<'py, PyArray1<i64>>; 2]> {
+    ) -> PyResult<PyPaths<'py>> {
         let table = table.table()?;
         let (starts, nodes) = run(py, threads, |runner| self.inner.decision_path(table, runner))?;
-        Ok([starts, nodes].map(|values| PyArray1::from_vec(py, values)))
+        Ok(PyPaths { nodes: PyArray1::from_vec(py, nodes), starts: PyArray1::from_vec(py, starts) })
     }
 
     fn feature_importances<'py>(
@@ -176,7 +184,8 @@ impl Model {
         threads: Option<usize>,
     ) -> PyResult<PyProximity<'py>> {
         let (rows, others) = (rows.table()?, others.table()?);
-        Ok(sparse_parts(py, run(py, threads, |runner| self.inner.proximity(rows, others, runner))?))
+        let proximity = run(py, threads, |runner| self.inner.proximity(rows, others, runner))?;
+        Ok(PyProximity::new(py, proximity))
     }
 
     #[getter]
@@ -204,40 +213,28 @@ impl Model {
         &self,
         py: Python<'py>,
         table: PyTable<'py>,
-        levels: Vec<f64>,
+        q: Vec<f64>,
         threads: Option<usize>,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let table = table.table()?;
-        let values =
-            run(py, threads, |runner| self.inner.predict_quantiles(table, &levels, runner))?;
-        matrix(py, values, levels.len())
+        let values = run(py, threads, |runner| self.inner.predict_quantiles(table, &q, runner))?;
+        matrix(py, values, q.len())
     }
 
     fn tree(&self, index: usize) -> PyResult<Self> {
         self.inner.tree(index).map(Self::from).ok_or_else(no_such_tree)
     }
 
-    /// One tree's number of nodes, number of leaves, and depth.
-    fn tree_size(&self, index: usize) -> PyResult<(usize, usize, usize)> {
-        self.tree_at(index).map(|tree| (tree.n_nodes(), tree.n_leaves(), tree.depth()))
+    fn tree_size(&self, index: usize) -> PyResult<PyTreeSize> {
+        self.tree_at(index).map(PyTreeSize::of)
     }
 
-    fn tree_nodes<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyDict>> {
-        crate::tree::describe(py, self.tree_at(index)?, self.inner.schema().target.width())
+    fn tree_nodes<'py>(&self, py: Python<'py>, index: usize) -> PyResult<PyNodes<'py>> {
+        PyNodes::of(py, self.tree_at(index)?, self.inner.schema().target.width())
     }
 
-    /// A row for each step: its `ccp_alpha`, and the impurity from then on.
-    fn pruning_path<'py>(
-        &self,
-        py: Python<'py>,
-        index: usize,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let tree = self.tree_at(index)?;
-        let steps = run(py, None, |_| {
-            let path = core::pruning_path(tree)?;
-            gather(path.iter().flat_map(|&(alpha, impurity)| [alpha, impurity]), 2 * path.len())
-        })?;
-        matrix(py, steps, 2)
+    fn pruning_path<'py>(&self, py: Python<'py>, index: usize) -> PyResult<PyPruningPath<'py>> {
+        PyPruningPath::of(py, self.tree_at(index)?)
     }
 
     fn with_voting(

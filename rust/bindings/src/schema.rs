@@ -23,23 +23,33 @@ const KINDS: [(&str, Kind); 6] = [
     ("duration", Kind::Duration),
 ];
 
-/// The name of a kind; or a categorical column's levels, whether they are ordered, and its novelty.
 #[derive(FromPyObject)]
 enum PyKind<'py> {
     Named(pyo3::pybacked::PyBackedStr),
-    Levels(Bound<'py, PyList>, bool, f64),
+    Levels { labels: Bound<'py, PyList>, is_ordered: bool, novelty: f64 },
 }
 
-/// The labels, their declared ranks, the number declared, and the numpy type.
-type PyClasses<Labels> = (Labels, Vec<u32>, u32, String);
-
-/// Cells, and warnings about the values that they came from.
-type Encoded<Cells> = Option<(Cells, Vec<String>)>;
+/// [`Classes`], with Python's values as labels.
+#[derive(FromPyObject, IntoPyObject)]
+#[pyo3(from_item_all)]
+struct PyClasses<Labels> {
+    labels: Labels,
+    ranks: Vec<u32>,
+    n_declared: u32,
+    dtype: String,
+}
 
 #[derive(FromPyObject)]
 enum PyTarget<'py> {
     Numbers(usize),
     Classes(Vec<PyClasses<Bound<'py, PyList>>>),
+}
+
+/// Cells, and warnings about the values that they came from.
+#[derive(IntoPyObject)]
+struct PyEncoded<Cells> {
+    cells: Cells,
+    warnings: Vec<String>,
 }
 
 #[pyclass(frozen, eq, module = "forestrs._core")]
@@ -58,7 +68,8 @@ impl Schema {
         let target = match target {
             PyTarget::Numbers(n_outputs) => Target::Numbers(n_outputs),
             PyTarget::Classes(outputs) => {
-                let classes = |(labels, ranks, n_declared, dtype): PyClasses<Bound<'_, PyList>>| {
+                let classes = |given: PyClasses<Bound<'_, PyList>>| {
+                    let PyClasses { labels, ranks, n_declared, dtype } = given;
                     Ok(Classes { labels: to_labels(&labels, "y")?, ranks, n_declared, dtype })
                 };
                 Target::Classes(outputs.into_iter().map(classes).collect::<PyResult<_>>()?)
@@ -73,7 +84,7 @@ impl Schema {
             .for_each(|(feature, name)| feature.name = name);
         for (feature, kind) in schema.features.iter_mut().zip(kinds) {
             feature.kind = match kind {
-                PyKind::Levels(labels, is_ordered, novelty) => {
+                PyKind::Levels { labels, is_ordered, novelty } => {
                     let levels = Levels::new(to_labels(&labels, &feature.name)?);
                     Kind::Categorical(levels.with_order(is_ordered).with_novelty(Some(novelty)))
                 }
@@ -128,12 +139,12 @@ impl Schema {
     #[getter]
     fn classes(&self, py: Python<'_>) -> PyResult<Vec<PyClasses<Vec<Py<PyAny>>>>> {
         let convert = |(_, classes): (usize, &Classes)| {
-            Ok((
-                from_labels(py, &classes.labels)?,
-                classes.ranks.clone(),
-                classes.n_declared,
-                classes.dtype.clone(),
-            ))
+            Ok(PyClasses {
+                labels: from_labels(py, &classes.labels)?,
+                ranks: classes.ranks.clone(),
+                n_declared: classes.n_declared,
+                dtype: classes.dtype.clone(),
+            })
         };
         self.0.target.classes().map(convert).collect()
     }
@@ -173,7 +184,7 @@ impl Schema {
         values: &Bound<'py, PyList>,
         counts: Option<PyReadonlyArray1<'py, isize>>,
         is_plain: bool,
-    ) -> PyResult<Encoded<Bound<'py, PyArray1<f64>>>> {
+    ) -> PyResult<Option<PyEncoded<Bound<'py, PyArray1<f64>>>>> {
         let counts = counts.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
         let mut encoder = Encoder::new(std::slice::from_ref(self.feature(feature)?), is_plain);
         let Some(cells) = encoder.column(0, values, counts)? else { return Ok(None) };
@@ -181,7 +192,7 @@ impl Schema {
             let seen = cells.iter().enumerate().filter(|(_, cell)| !cell.is_nan());
             seen.map(|(at, _)| counts.map_or(1, |counts| counts[at] as usize)).sum()
         });
-        Ok(Some((PyArray1::from_vec(values.py(), cells), warnings)))
+        Ok(Some(PyEncoded { cells: PyArray1::from_vec(values.py(), cells), warnings }))
     }
 
     /// The cells of a list of dicts or a dict of lists. `names` are the columns' own, as strings
@@ -190,12 +201,12 @@ impl Schema {
         &self,
         table: &Bound<'py, PyAny>,
         names: Vec<Py<PyString>>,
-    ) -> PyResult<Encoded<Bound<'py, PyArray2<f64>>>> {
+    ) -> PyResult<Option<PyEncoded<Bound<'py, PyArray2<f64>>>>> {
         let (mut encoder, width) = (Encoder::new(&self.0.features, false), self.0.features.len());
         let Some(cells) = encoder.table(table, &names) else { return Ok(None) };
         let warnings = encoder
             .warnings(|at| cells[at..].iter().step_by(width).filter(|cell| !cell.is_nan()).count());
-        Ok(Some((matrix(table.py(), cells, width)?, warnings)))
+        Ok(Some(PyEncoded { cells: matrix(table.py(), cells, width)?, warnings }))
     }
 
     /// Refuses a column that now holds another kind of value than it did in training.

@@ -42,17 +42,21 @@ impl Floats<'_> {
     }
 }
 
-/// A 2-D array, or the tuple `(values, indices, starts, shape, by_rows)` of a sparse matrix.
+/// A compressed sparse matrix.
+#[derive(FromPyObject)]
+pub struct PySparseCells<'py> {
+    values: Floats<'py>,
+    indices: PyReadonlyArray1<'py, u32>,
+    starts: PyReadonlyArray1<'py, u64>,
+    shape: (usize, usize),
+    by_rows: bool,
+}
+
+/// A 2-D array, or a sparse matrix.
 #[derive(FromPyObject)]
 pub enum PyTable<'py> {
     Dense(Floats<'py>),
-    Sparse(
-        Floats<'py>,
-        PyReadonlyArray1<'py, u32>,
-        PyReadonlyArray1<'py, u64>,
-        (usize, usize),
-        bool,
-    ),
+    Sparse(PySparseCells<'py>),
 }
 
 impl PyTable<'_> {
@@ -63,13 +67,15 @@ impl PyTable<'_> {
                 (cells, &[_, n_columns], by_rows) => Table::dense(cells, n_columns, order(by_rows)),
                 _ => return Err(PyValueError::new_err("A table must have two dimensions.")),
             },
-            Self::Sparse(values, indices, starts, shape, by_rows) => Table::sparse(
-                values.parts()?.0,
-                indices.as_slice()?,
-                starts.as_slice()?,
-                *shape,
-                order(*by_rows),
-            ),
+            Self::Sparse(PySparseCells { values, indices, starts, shape, by_rows }) => {
+                Table::sparse(
+                    values.parts()?.0,
+                    indices.as_slice()?,
+                    starts.as_slice()?,
+                    *shape,
+                    order(*by_rows),
+                )
+            }
         };
         table.map_err(to_exception)
     }
@@ -77,11 +83,14 @@ impl PyTable<'_> {
 
 /// A table, and its targets as one flat array.
 #[derive(FromPyObject)]
-pub struct PyLabelled<'py>(PyTable<'py>, PyReadonlyArray1<'py, f64>);
+pub struct PyLabelled<'py> {
+    table: PyTable<'py>,
+    targets: PyReadonlyArray1<'py, f64>,
+}
 
 impl PyLabelled<'_> {
     pub fn labelled(&self) -> PyResult<Labelled<'_>> {
-        Ok(Labelled { table: self.0.table()?, targets: self.1.as_slice()? })
+        Ok(Labelled { table: self.table.table()?, targets: self.targets.as_slice()? })
     }
 }
 

@@ -5,73 +5,119 @@ use std::sync::Arc;
 use forestrs_core as core;
 use forestrs_core::memory::{Headroom, probe};
 use forestrs_core::{BinaryNodes, Summary, Test, Tree, Unknown};
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pythonize::{depythonize, pythonize};
 use serde::Serialize;
 
 use crate::model::Model;
-use crate::run::to_exception;
+use crate::run::{run, to_exception};
 use crate::schema::Schema;
 use crate::table::{matrix, vector};
 
-/// What [`describe`] first allocates for a node, beside its value.
+/// What [`PyNodes::of`] first allocates for a node, beside its value.
 const FIELD_BYTES: usize = 64;
 
+#[derive(IntoPyObject)]
+pub struct PyTreeSize {
+    n_nodes: usize,
+    n_leaves: usize,
+    depth: usize,
+}
+
+impl PyTreeSize {
+    pub fn of(tree: &Tree) -> Self {
+        Self { n_nodes: tree.n_nodes(), n_leaves: tree.n_leaves(), depth: tree.depth() }
+    }
+}
+
+/// Each `ccp_alpha` at which a tree shrinks, and its leaves' impurity from then on.
+#[derive(IntoPyObject)]
+pub struct PyPruningPath<'py> {
+    ccp_alphas: Bound<'py, PyArray1<f64>>,
+    impurities: Bound<'py, PyArray1<f64>>,
+}
+
+impl<'py> PyPruningPath<'py> {
+    pub fn of(py: Python<'py>, tree: &Tree) -> PyResult<Self> {
+        let path = run(py, None, |_| core::pruning_path(tree))?;
+        Ok(Self {
+            ccp_alphas: vector(py, path.iter().map(|&(alpha, _)| alpha))?,
+            impurities: vector(py, path.iter().map(|&(_, impurity)| impurity))?,
+        })
+    }
+}
+
 /// The fields of `forestrs._nodes.Nodes`, by public node number.
-pub fn describe<'py>(py: Python<'py>, tree: &Tree, width: usize) -> PyResult<Bound<'py, PyDict>> {
-    let (ids, n_nodes) = (tree.public_ids().map_err(to_exception)?, tree.n_nodes());
-    let summaries = tree.summaries().map_err(to_exception)?;
-    probe(n_nodes * (FIELD_BYTES + size_of::<f64>() * width)).map_err(to_exception)?;
-    let mut order = vec![0; n_nodes];
-    (0..).zip(&ids).for_each(|(node, &id)| order[id as usize] = node);
-    let summaries: Vec<&Summary> = order.iter().map(|&node| &summaries[node as usize]).collect();
-    let mut value = vec![0.0; n_nodes * width];
-    value.chunks_mut(width).zip(&summaries).for_each(|(row, summary)| summary.add_to(row, 1.0));
+#[derive(IntoPyObject)]
+pub struct PyNodes<'py> {
+    criterion: Bound<'py, PyAny>,
+    weight: Bound<'py, PyArray1<f64>>,
+    rows: Bound<'py, PyArray1<f64>>,
+    impurity: Bound<'py, PyArray1<f64>>,
+    value: Bound<'py, PyArray2<f64>>,
+    feature: Bound<'py, PyArray1<isize>>,
+    threshold: Bound<'py, PyArray1<f64>>,
+    unknown_branch: Bound<'py, PyArray1<isize>>,
+    child_ids: Bound<'py, PyArray1<isize>>,
+    child_starts: Bound<'py, PyArray1<isize>>,
+    other_tests: Bound<'py, PyDict>,
+    other_unknowns: Bound<'py, PyDict>,
+}
 
-    let (mut feature, mut unknown_branch) = (vec![-1isize; n_nodes], vec![-1isize; n_nodes]);
-    let (mut threshold, mut headroom) = (vec![f64::NAN; n_nodes], Headroom::default());
-    let (mut children, mut starts) = (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes + 1));
-    starts.push(0);
-    headroom.spend(n_nodes).map_err(to_exception)?;
-    let (tests, unknowns) = (PyDict::new(py), PyDict::new(py));
-    for (id, &node) in order.iter().enumerate() {
-        if let Some(split) = tree.split(node) {
-            feature[id] = split.feature as isize;
-            children.extend(split.children.clone().map(|child| ids[child as usize] as isize));
-            match split.test {
-                Test::AtMost(at_most) => threshold[id] = at_most,
-                ref test => tests.set_item(id, as_python(py, test, &mut headroom)?)?,
+impl<'py> PyNodes<'py> {
+    pub fn of(py: Python<'py>, tree: &Tree, width: usize) -> PyResult<Self> {
+        let (ids, n_nodes) = (tree.public_ids().map_err(to_exception)?, tree.n_nodes());
+        let summaries = tree.summaries().map_err(to_exception)?;
+        probe(n_nodes * (FIELD_BYTES + size_of::<f64>() * width)).map_err(to_exception)?;
+        let mut order = vec![0; n_nodes];
+        (0..).zip(&ids).for_each(|(node, &id)| order[id as usize] = node);
+        let summaries: Vec<&Summary> =
+            order.iter().map(|&node| &summaries[node as usize]).collect();
+        let mut value = vec![0.0; n_nodes * width];
+        value.chunks_mut(width).zip(&summaries).for_each(|(row, summary)| summary.add_to(row, 1.0));
+
+        let (mut feature, mut unknown_branch) = (vec![-1isize; n_nodes], vec![-1isize; n_nodes]);
+        let (mut threshold, mut headroom) = (vec![f64::NAN; n_nodes], Headroom::default());
+        let (mut children, mut starts) =
+            (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes + 1));
+        starts.push(0);
+        headroom.spend(n_nodes).map_err(to_exception)?;
+        let (tests, unknowns) = (PyDict::new(py), PyDict::new(py));
+        for (id, &node) in order.iter().enumerate() {
+            if let Some(split) = tree.split(node) {
+                feature[id] = split.feature as isize;
+                children.extend(split.children.clone().map(|child| ids[child as usize] as isize));
+                match split.test {
+                    Test::AtMost(at_most) => threshold[id] = at_most,
+                    ref test => tests.set_item(id, as_python(py, test, &mut headroom)?)?,
+                }
+                match split.unknown {
+                    Unknown::Branch(branch) => unknown_branch[id] = branch as isize,
+                    ref unknown => unknowns.set_item(id, as_python(py, unknown, &mut headroom)?)?,
+                }
             }
-            match split.unknown {
-                Unknown::Branch(branch) => unknown_branch[id] = branch as isize,
-                ref unknown => unknowns.set_item(id, as_python(py, unknown, &mut headroom)?)?,
-            }
+            starts.push(children.len() as isize);
         }
-        starts.push(children.len() as isize);
-    }
 
-    let fields = PyDict::new(py);
-    let column = |field: &dyn Fn(&Summary) -> f64| vector(py, summaries.iter().map(|s| field(s)));
-    fields.set_item("criterion", pythonize(py, &tree.measure.criterion)?)?;
-    fields.set_item("weight", column(&|summary| summary.weight)?)?;
-    fields.set_item("rows", column(&|summary| summary.rows)?)?;
-    fields.set_item("impurity", column(&|summary| tree.measure.unscaled(summary.impurity))?)?;
-    fields.set_item("value", matrix(py, value, width)?)?;
-    fields.set_item("threshold", PyArray1::from_vec(py, threshold))?;
-    let numbered = [
-        ("feature", feature),
-        ("unknown_branch", unknown_branch),
-        ("child_ids", children),
-        ("child_starts", starts),
-    ];
-    for (name, values) in numbered {
-        fields.set_item(name, PyArray1::from_vec(py, values))?;
+        let column =
+            |field: &dyn Fn(&Summary) -> f64| vector(py, summaries.iter().map(|s| field(s)));
+        Ok(Self {
+            criterion: pythonize(py, &tree.measure.criterion)?,
+            weight: column(&|summary| summary.weight)?,
+            rows: column(&|summary| summary.rows)?,
+            impurity: column(&|summary| tree.measure.unscaled(summary.impurity))?,
+            value: matrix(py, value, width)?,
+            feature: PyArray1::from_vec(py, feature),
+            threshold: PyArray1::from_vec(py, threshold),
+            unknown_branch: PyArray1::from_vec(py, unknown_branch),
+            child_ids: PyArray1::from_vec(py, children),
+            child_starts: PyArray1::from_vec(py, starts),
+            other_tests: tests,
+            other_unknowns: unknowns,
+        })
     }
-    fields.set_item("other_tests", tests)?;
-    fields.set_item("other_unknowns", unknowns)?;
-    Ok(fields)
 }
 
 /// PyO3 panics where Python cannot allocate a list or a number, so there must be room to spare.
@@ -91,7 +137,7 @@ pub struct PyBinaryNodes<'py> {
     right: PyReadonlyArray1<'py, i64>,
     feature: PyReadonlyArray1<'py, i64>,
     threshold: PyReadonlyArray1<'py, f64>,
-    unknown_left: PyReadonlyArray1<'py, bool>,
+    missing_left: PyReadonlyArray1<'py, bool>,
     weight: PyReadonlyArray1<'py, f64>,
     rows: PyReadonlyArray1<'py, f64>,
     impurity: PyReadonlyArray1<'py, f64>,
@@ -105,7 +151,7 @@ impl PyBinaryNodes<'_> {
             right: self.right.as_slice()?,
             feature: self.feature.as_slice()?,
             threshold: self.threshold.as_slice()?,
-            unknown_left: self.unknown_left.as_slice()?,
+            unknown_left: self.missing_left.as_slice()?,
             weight: self.weight.as_slice()?,
             rows: self.rows.as_slice()?,
             impurity: self.impurity.as_slice()?,

@@ -1,0 +1,170 @@
+"""The values that pass between Python and Rust. `_core.pyi` has the calls that take them.
+
+The bindings read and write each field by its name. Settings and results are dicts, and what Python
+also works with is a named tuple.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
+
+from ._types import Array, Floats, Indices
+
+
+class SparseCells(NamedTuple):
+    """A compressed sparse matrix, by rows or by columns."""
+
+    values: Array
+    indices: Array
+    starts: Array
+    shape: tuple[int, int]
+    by_rows: bool
+
+
+# An encoded table: numbers, positions of levels, and NaN for missing values.
+Cells: TypeAlias = Array | SparseCells
+
+
+class Labelled(NamedTuple):
+    table: Cells
+    targets: Floats  # flat, row by row
+
+
+class Levels(NamedTuple):
+    """A categorical column. With no labels, the model never reads it."""
+
+    labels: list[Any]
+    is_ordered: bool = False
+    novelty: float = 1.0  # the share of new rows that should have a level that is not here
+
+
+# What a column holds: levels, or "number", "boolean", "date" and so on.
+Kind: TypeAlias = str | Levels
+
+
+class Classes(TypedDict):
+    """The classes of one output."""
+
+    labels: list[Any]  # sorted
+    ranks: list[int]  # each one's place in the declared order, which settles ties
+    n_declared: int
+    dtype: str  # in which they are predicted
+
+
+# A number of numeric outputs, or each output's classes.
+Target: TypeAlias = int | list[Classes]
+
+Algorithm: TypeAlias = Literal["standard", "id3", "c45", "cart"]
+# A Rust enum, as serde writes it: a variant's name, or a dict from that name to its fields.
+Variant: TypeAlias = str | dict[str, Any]
+
+
+class TreeSettings(TypedDict, total=False):
+    """The crate's `TreeSettings`, which describes each field."""
+
+    algorithm: Algorithm
+    criterion: str
+    splitter: str
+    branching: str
+    binning: Variant | None
+    level_penalty: bool
+    missing: Variant
+    max_features: int | None
+    max_depth: int | None
+    max_leaf_nodes: int | None
+    min_samples_split: int
+    min_samples_leaf: int
+    min_weight_fraction_leaf: float
+    min_impurity: float
+    min_impurity_decrease: float
+    monotonic_cst: list[int]
+    pruning: Variant | None
+    ccp_alpha: float
+
+
+class Bootstrap(TypedDict, total=False):
+    """The crate's `Bootstrap`. Pickled forests hold one."""
+
+    n_draws: int | None
+    balances_classes: bool
+    rests_heavy_rows: bool
+
+
+class ForestSettings(TypedDict):
+    seeds: Sequence[int]  # one per tree
+    bootstrap: Bootstrap | None
+
+
+class BinaryNodes(TypedDict):
+    """Another library's tree, as arrays by node."""
+
+    left: Array  # -1 at a leaf
+    right: Array
+    feature: Array
+    threshold: Floats
+    missing_left: Array
+    weight: Floats
+    rows: Floats
+    impurity: Floats
+    value: Floats  # flat, node by node
+
+
+class NodeFields(TypedDict):
+    """The fields of `Nodes`, which describes them."""
+
+    criterion: str
+    weight: Floats
+    rows: Floats
+    impurity: Floats
+    value: Floats
+    feature: Indices
+    threshold: Floats
+    unknown_branch: Indices
+    child_ids: Indices
+    child_starts: Indices
+    other_tests: dict[int, Any]
+    other_unknowns: dict[int, Any]
+
+
+class Encoded(TypedDict):
+    cells: Floats
+    warnings: list[str]  # about the values that the cells came from
+
+
+class CpRow(TypedDict):
+    """One subtree of cost-complexity pruning, with rpart's names."""
+
+    cp: float
+    nsplit: int
+    rel_error: float
+    xerror: float
+    xstd: float
+
+
+class OutOfBag(TypedDict):
+    slots: Floats  # each training row's prediction, or NaN if every tree drew the row
+    error_curve: Floats
+    tree_weights: list[float] | None  # if they were asked for
+
+
+class TreeSize(TypedDict):
+    n_nodes: int
+    n_leaves: int
+    depth: int
+
+
+class PruningPath(TypedDict):
+    ccp_alphas: Floats
+    impurities: Floats  # of the leaves, from each alpha on
+
+
+class Paths(TypedDict):
+    nodes: Array  # those that each row visits, row after row
+    starts: Array  # where each row's begin
+
+
+class Proximity(TypedDict):
+    """A sparse matrix, by rows."""
+
+    values: Floats
+    indices: Array
+    starts: Array
