@@ -43,7 +43,7 @@ def test_onnxruntime_predicts_the_same_bits(name, inputs):
     outputs = run_onnx(exported, feeds)
     labels = [outputs.pop(key) for key in list(outputs) if key.startswith("label")]
     assert_array_equal(np.hstack(list(outputs.values())), slots(estimator, frame))
-    assert len(labels) == len(estimator.model_._labels)
+    assert len(labels) == len(estimator.model_._decode.labels)
     if labels:
         assert_array_equal(np.column_stack(labels).squeeze(), estimator.predict(frame))
 
