@@ -1,23 +1,13 @@
-//! Runs core work without the GIL, and turns its errors into exceptions.
+//! Runs core work without the GIL, while Ctrl-C and the progress bar stay alive.
 
-use forestrs_core::{Error, Result, Runner};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyOSError, PyValueError};
+mod error;
+
+pub use error::to_exception;
+
+use forestrs_core::{Result, Runner};
 use pyo3::prelude::*;
 
 use crate::process::unless_exiting;
-
-pub fn to_exception(error: Error) -> PyErr {
-    match error {
-        // Given its number, OSError picks its own subclass.
-        Error::Io(error) => match error.raw_os_error().filter(|_| cfg!(unix)) {
-            Some(number) => PyOSError::new_err((number, error.to_string())),
-            None => error.into(),
-        },
-        Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
-        Error::Cancelled => PyKeyboardInterrupt::new_err(error.to_string()),
-        _ => PyValueError::new_err(error.to_string()),
-    }
-}
 
 /// Runs `work` while this thread listens for Ctrl-C.
 pub fn run<R: Send>(

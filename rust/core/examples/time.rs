@@ -32,11 +32,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
 
     let last_class = targets.iter().fold(0, |last: usize, &class| last.max(class as usize));
-    let labels: Vec<String> = (0..=last_class).map(|class| class.to_string()).collect();
-    let target = Target::Classes(vec![Classes::new(labels.iter().map(String::as_str))]);
+    let labels = (0..=last_class).map(|class| class.to_string());
+    let target = Target::Classes(vec![Classes::new(labels)]);
     let schema = Schema::unnamed(vec![Kind::Number; n_columns], target);
     let data = Dataset::new(schema, first_rows(targets.len())?, &targets);
-    let tree = TreeSettings { max_features: Some(n_columns.isqrt()), ..TreeSettings::default() };
+    let mut tree = TreeSettings::default();
+    tree.max_features = Some(n_columns.isqrt());
     let forest = ForestSettings::bagged(n_trees.parse()?, 0);
     let mut runner = Runner::with_threads(threads.parse()?);
 

@@ -41,7 +41,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let table = Table::dense(Cells::F64(&cells), schema.features.len(), Order::Rows)?;
     let data = Dataset::new(schema, table, &targets);
 
-    let tree = TreeSettings { max_features: Some(1), ..TreeSettings::default() };
+    let mut tree = TreeSettings::default();
+    tree.max_features = Some(1);
     let model = fit(&data, &tree, &ForestSettings::bagged(100, 0), &mut Runner::default())?.model;
     model.save(path)?;
 

@@ -17,6 +17,7 @@ const DOMINANT_SHARE: f64 = 0.05;
 
 /// How each tree's rows are drawn, with replacement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
 pub struct Bootstrap {
     /// The number of draws; `None` for as many as there are rows.
     pub n_draws: Option<u32>,
@@ -51,7 +52,7 @@ impl Sampler {
     pub fn new(bootstrap: Bootstrap, n_rows: usize, weights: Option<&[f64]>) -> Result<Self> {
         require(
             bootstrap.n_draws != Some(0) && n_rows > 0,
-            "max_samples",
+            "n_draws",
             "must draw at least one row",
         )?;
         let mut weights = Weights::new(weights, n_rows)?.values;
@@ -193,7 +194,7 @@ impl Bags {
     pub(crate) fn check(&self, n_trees: usize, n_rows: usize) -> Result<()> {
         match self.shape() == (n_trees, n_rows) {
             true => Ok(()),
-            false => Err(Error::Input("The bags belong to another forest or table".into())),
+            false => Err(Error::input("The bags belong to another forest or table")),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, InputProblem, Result, SettingProblem};
 use crate::memory::collect;
 use crate::schema::Schema;
 use crate::table::{Order, Table};
@@ -23,27 +23,26 @@ impl Labelled<'_> {
     /// Refuses shapes that do not fit the schema, and targets that it cannot hold.
     pub(crate) fn check(&self, schema: &Schema) -> Result<()> {
         let (n_rows, n_outputs) = (self.table.n_rows(), schema.target.n_outputs());
-        let refuse = |problem: String| Err(Error::Input(problem));
+        let refuse = |problem: InputProblem| Err(Error::Input(problem));
         if !(1..=MAX_ROWS).contains(&n_rows) {
-            return refuse(format!("The table has {n_rows} rows; it needs 1 to {MAX_ROWS}"));
+            return Err(Error::input(format!(
+                "The table has {n_rows} rows; it needs 1 to {MAX_ROWS}"
+            )));
         }
         schema.check_columns(self.table.n_columns())?;
         if self.targets.len() != n_rows * n_outputs {
             let n_targets = self.targets.len() / n_outputs;
-            return refuse(format!("X has {n_rows} rows, but y has {n_targets}. Give one per row"));
+            return refuse(InputProblem::TargetCount { n_rows, n_targets });
         }
         if let Some(at) = self.targets.iter().position(|y| y.is_nan() || y.abs() > 1e300) {
-            let row = at / n_outputs;
-            return refuse(format!(
-                "y is NaN, infinity or beyond 1e300 at row {row}. Drop or correct that row"
-            ));
+            return refuse(InputProblem::TargetOutOfRange { row: at / n_outputs });
         }
         for (output, (_, classes)) in schema.target.classes().enumerate() {
             let is_class = |y: f64| f64::from(y as u32) == y && y < classes.labels.len() as f64;
             if let Some(row) =
                 self.targets[output..].iter().step_by(n_outputs).position(|&y| !is_class(y))
             {
-                return refuse(format!("y at row {row} is not the position of a class"));
+                return refuse(InputProblem::TargetNotAClass { row });
             }
         }
         Ok(())
@@ -52,6 +51,7 @@ impl Labelled<'_> {
 
 /// What a model is trained on.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Dataset<'a> {
     /// What the columns and targets mean.
     pub schema: Arc<Schema>,
@@ -77,7 +77,7 @@ impl<'a> Dataset<'a> {
     pub(crate) fn check(&self) -> Result<()> {
         self.schema.check()?;
         if self.rows.table.is_sparse() && self.rows.table.order() == Order::Rows {
-            return Err(Error::Input("A sparse training table must be stored by columns".into()));
+            return Err(Error::input("A sparse training table must be stored by columns"));
         }
         [Some(self.rows), self.validation].iter().flatten().try_for_each(|r| r.check(&self.schema))
     }
@@ -92,16 +92,16 @@ pub(crate) struct Weights {
 impl Weights {
     pub fn new(weights: Option<&[f64]>, n_rows: usize) -> Result<Self> {
         let Some(weights) = weights else { return Ok(Self { values: Vec::new(), unit: 1.0 }) };
-        let refuse = |problem: String| Err(Error::Setting { name: "sample_weight", problem });
+        let refuse = |problem: SettingProblem| Err(Error::Setting { name: "weights", problem });
         if weights.len() != n_rows {
-            return refuse(format!("has {} values, but X has {n_rows} rows", weights.len()));
+            return refuse(SettingProblem::WeightCount { n_weights: weights.len(), n_rows });
         }
         if let Some(row) = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight))
         {
             let weight = weights[row];
-            return refuse(format!(
+            return refuse(SettingProblem::Other(format!(
                 "is {weight} at row {row}. Weights must be finite, not negative"
-            ));
+            )));
         }
         match weights.iter().sum::<f64>() {
             0.0 => {

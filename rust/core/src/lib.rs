@@ -10,7 +10,7 @@
 //! let features = vec![plan, Feature::new("age", Kind::Number)];
 //! let schema = Schema::new(features, Target::Classes(vec![Classes::new(["stays", "leaves"])]));
 //!
-//! // A cell is a number, the position of a level, or NaN for a gap.
+//! // A cell is a number, the position of a level, or NaN for a missing value.
 //! let cells = [0.0, 25.0, 0.0, f64::NAN, 1.0, 31.0, 1.0, 52.0];
 //! let table = Table::dense(Cells::F64(&cells), 2, Order::Rows)?;
 //! let data = Dataset::new(schema, table, &[1.0, 1.0, 0.0, 0.0]);
@@ -18,9 +18,20 @@
 //! let model = fit(&data, &TreeSettings::default(), &one_tree, &mut Runner::default())?.model;
 //!
 //! let record = [("plan", Value::Text("pro")), ("age", Value::Number(40.0))];
-//! assert_eq!(model.predict_record(&record)?, [1.0, 0.0]);
+//! assert_eq!(model.predict_label(&record)?.as_str(), Some("stays"));
+//! assert_eq!(model.predict_record(&record)?, [1.0, 0.0]); // each class's probability
 //! # Ok::<(), Error>(())
 //! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | predict from a saved model | [`Model::load`], [`Model::predict_label`], [`Model::predict`] |
+//! | describe columns, and encode raw values | [`Schema`], [`Table`] |
+//! | train | [`fit`], [`Dataset`], [`TreeSettings`], [`ForestSettings`] |
+//! | judge a forest on the rows that its trees left out | [`Sampler::bags`], [`Model::out_of_bag`] |
+//! | explain predictions | [`Explainer`], [`Model::feature_importances`] |
+//! | read a tree's nodes | [`Model::trees`], [`Tree`] |
+//! | limit threads, watch progress or cancel | [`Runner`] |
 
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
@@ -49,7 +60,7 @@ mod tree;
 
 pub use bootstrap::{Bags, Bootstrap, Sampler};
 pub use dataset::{Dataset, Labelled, MAX_ROWS};
-pub use error::{Error, Result};
+pub use error::{ColumnProblem, Error, InputProblem, Result, SettingProblem};
 pub use explain::{Attribution, Explainer, Proximity};
 pub use format::{BinaryNodes, FORMAT_VERSION};
 pub use model::{Model, Voting};

@@ -10,16 +10,16 @@ const N_TREES: usize = 9;
 #[derive(Clone, Copy)]
 struct Shape {
     levels: &'static [u32],
-    gap_percent: u32,
+    missing_percent: u32,
 }
 
 /// Each takes its own loop in the packed predictor. Up to 32 levels fit in a node.
 const SHAPES: [Shape; 5] = [
-    Shape { levels: &[], gap_percent: 0 },
-    Shape { levels: &[], gap_percent: 15 },
-    Shape { levels: &[2, 63], gap_percent: 0 },
-    Shape { levels: &[5, 32, 33, 63, 64, 65, 200], gap_percent: 15 },
-    Shape { levels: &[2, 31, 32], gap_percent: 15 },
+    Shape { levels: &[], missing_percent: 0 },
+    Shape { levels: &[], missing_percent: 15 },
+    Shape { levels: &[2, 63], missing_percent: 0 },
+    Shape { levels: &[5, 32, 33, 63, 64, 65, 200], missing_percent: 15 },
+    Shape { levels: &[2, 31, 32], missing_percent: 15 },
 ];
 
 impl Shape {
@@ -31,7 +31,7 @@ impl Shape {
     fn cells(self, n_rows: usize, steps: u32) -> Vec<f64> {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(steps.into());
         let mut cell = |column: usize| match column.checked_sub(3) {
-            _ if random.next_u32() % 100 < self.gap_percent => f64::NAN,
+            _ if random.next_u32() % 100 < self.missing_percent => f64::NAN,
             Some(at) => f64::from(random.next_u32() % self.levels[at]),
             None => f64::from(random.next_u32() % (8 * steps)) / f64::from(steps) - 4.0,
         };
@@ -56,12 +56,11 @@ impl Shape {
         let categorical = self.levels.iter().map(levels).map(Kind::Categorical);
         let kinds = std::iter::repeat_n(Kind::Number, 3).chain(categorical);
         let schema = Schema::unnamed(kinds, target.clone());
-        let settings = TreeSettings {
-            criterion: if target.classifies() { Criterion::Gini } else { Criterion::SquaredError },
-            max_features: Some(2),
-            min_samples_leaf,
-            ..TreeSettings::default()
-        };
+        let mut settings = TreeSettings::default();
+        (settings.max_features, settings.min_samples_leaf) = (Some(2), min_samples_leaf);
+        if !target.classifies() {
+            settings.criterion = Criterion::SquaredError;
+        }
         let data = Dataset::new(schema, self.table(&cells), &targets);
         let forest = ForestSettings::bagged(N_TREES, 0);
         fit(&data, &settings, &forest, &mut Runner::with_threads(1)).unwrap().model
@@ -149,6 +148,37 @@ fn the_forests_above_split_on_every_column() {
     let shape = SHAPES[3];
     let importances = shape.forest(&classes(1), 1).feature_importances(&mut Runner::default());
     assert!(importances.unwrap().iter().all(|&share| share > 0.0));
+}
+
+#[test]
+fn a_label_is_the_most_probable_class_alone_and_in_a_batch() {
+    let (shape, runner) = (SHAPES[1], &mut Runner::default());
+    let (model, cells) = (shape.forest(&classes(1), 6), shape.cells(300, 4));
+    let labels = model.predict_labels(shape.table(&cells), runner).unwrap();
+    assert_eq!(labels.len(), 300);
+    for (row, label) in cells.chunks(3).zip(labels) {
+        let record: Vec<_> =
+            ["x0", "x1", "x2"].into_iter().zip(row.iter().copied().map(Value::Number)).collect();
+        assert_eq!(model.predict_label(&record).unwrap(), label);
+        let probabilities = model.predict_record(&record).unwrap();
+        let chosen = ["a", "b", "c"].iter().position(|&text| label.as_str() == Some(text)).unwrap();
+        assert!(probabilities.iter().all(|&other| other <= probabilities[chosen] + TIE));
+    }
+    assert!(model.predict_labels(shape.table(&[]), runner).unwrap().is_empty());
+}
+
+#[test]
+fn a_tie_goes_to_the_class_that_was_declared_first() {
+    for (ranks, winner) in [([0, 1], "no"), ([1, 0], "yes")] {
+        let classes = Classes { ranks: ranks.into(), ..Classes::new(["no", "yes"]) };
+        let schema = Schema::unnamed([Kind::Number], Target::Classes(vec![classes]));
+        let table = Table::dense(Cells::F64(&[5.0, 5.0]), 1, Order::Rows).unwrap();
+        let (data, forest) =
+            (Dataset::new(schema, table, &[0.0, 1.0]), ForestSettings::single_tree(0));
+        let fitted = fit(&data, &TreeSettings::default(), &forest, &mut Runner::default()).unwrap();
+        let label = fitted.model.predict_label(&[("x0", Value::Missing)]).unwrap();
+        assert_eq!(label.to_string(), winner);
+    }
 }
 
 #[test]

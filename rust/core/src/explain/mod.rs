@@ -10,7 +10,7 @@ pub use proximity::Proximity;
 
 use serde::Deserialize;
 
-use crate::error::{Result, require};
+use crate::error::{Result, SettingProblem, require};
 use crate::model::{Model, Voting};
 use crate::parallel::{Job, Runner};
 use crate::predict::{Block, Pace};
@@ -20,6 +20,7 @@ use crate::tree::{Tree, Unknown, Visit};
 /// How a prediction is divided among the columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Attribution {
     /// Exact Shapley values, where an absent column's splits are averaged by training weight.
     Shap,
@@ -35,7 +36,8 @@ pub enum Attribution {
 /// let schema = Schema::unnamed([Kind::Number, Kind::Number], Target::Numbers(1));
 /// let table = Table::dense(Cells::F64(&[0.0, 7.0, 1.0, 7.0]), 2, Order::Rows)?;
 /// let (data, runner) = (Dataset::new(schema, table, &[10.0, 30.0]), &mut Runner::default());
-/// let tree = TreeSettings { criterion: Criterion::SquaredError, ..TreeSettings::default() };
+/// let mut tree = TreeSettings::default();
+/// tree.criterion = Criterion::SquaredError;
 /// let model = fit(&data, &tree, &ForestSettings::single_tree(0), runner)?.model;
 ///
 /// let explainer = Explainer::new(&model, Attribution::Shap, runner)?;
@@ -119,9 +121,7 @@ impl Explainer {
                 tree.walk(&|at| cells[at as usize], &self.model.helpers, |_| false, check);
             }
         }
-        let problem = "is 'hard', so a row that missing='fractional' (predict='combine') divides \
-                       among branches cannot be explained. Use voting='soft', or fill the gaps";
-        require(is_whole, "voting", problem)
+        require(is_whole, "voting", SettingProblem::HardVoteOnDividedRow)
     }
 }
 

@@ -27,7 +27,7 @@ impl Model {
         let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
         if let Ok(old) = path.metadata() {
             if !old.is_file() {
-                return Err(Error::Input(format!("{} is not a regular file", path.display())));
+                return Err(Error::input(format!("{} is not a regular file", path.display())));
             }
             // The owner goes first, since changing it clears some permissions.
             keep_owner(file.as_file(), &old);

@@ -26,18 +26,16 @@ impl Model {
         if parts.iter().flat_map(|part| &part.helpers.0).all(is_kept) {
             return Ok(merged);
         }
-        Err(Error::Input(
+        Err(Error::input(
             "Trees that infer gaps can share a forest only if they grew on the same rows, since a \
-             forest has one helper tree for each column. Use another missing-value policy"
-                .into(),
+             forest has one helper tree for each column. Use another missing-value policy",
         ))
     }
 
     /// Like [`Model::merge`], for batches of one fit. They share the first helper of each column.
     pub fn merge_batches<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
         let parts: Vec<&Self> = parts.into_iter().collect();
-        let first =
-            parts.first().ok_or_else(|| Error::Input("There are no trees to merge".into()))?;
+        let first = parts.first().ok_or_else(|| Error::input("There are no trees to merge"))?;
         let schema = parts
             .iter()
             .try_fold(Arc::clone(&first.schema), |all, part| join(all, &part.schema))?;
@@ -64,7 +62,7 @@ impl Model {
 }
 
 fn disagreement(about: &str) -> Error {
-    Error::Input(format!(
+    Error::input(format!(
         "Trees can share a forest only if their columns, levels and classes agree, and {about}"
     ))
 }

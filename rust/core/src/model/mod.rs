@@ -23,6 +23,7 @@ use crate::tree::{Helpers, Slots, Tree};
 /// How a forest combines its trees' classes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Voting {
     /// The mean of their probabilities.
     #[default]
@@ -141,7 +142,7 @@ impl Model {
     fn relative(&self, weights: &[f64]) -> Result<Vec<f64>> {
         let (n_weights, n_trees) = (weights.len(), self.trees.len());
         let problem = format!("has {n_weights} values, but the forest has {n_trees} trees");
-        require(n_weights == n_trees, "tree_weights", &problem)?;
+        require(n_weights == n_trees, "tree_weights", problem.as_str())?;
         let largest = weights.iter().copied().fold(0.0, f64::max);
         let usable = largest > 0.0 && weights.iter().all(|w| (0.0..f64::INFINITY).contains(w));
         require(usable, "tree_weights", "must be finite, not negative, and not all zero")?;

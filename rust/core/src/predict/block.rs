@@ -106,9 +106,7 @@ impl Block {
     /// Takes time in proportion to the stored cells, by clearing only those of the last block.
     fn load_sparse(&mut self, table: Table<'_>, rows: Range<usize>) -> Result<Oddities> {
         if table.order() == Order::Columns {
-            return Err(Error::Input(
-                "A sparse table must be stored by rows to be predicted".into(),
-            ));
+            return Err(Error::input("A sparse table must be stored by rows to be predicted"));
         }
         let pitch = table.n_columns() + 1;
         let mut stored = self.stored.take().filter(|_| pitch == self.pitch).unwrap_or_else(|| {

@@ -2,6 +2,7 @@
 //! so it gets the same bits alone, in any batch and on any thread.
 
 mod block;
+mod label;
 mod oob;
 mod quantiles;
 mod traverse;

@@ -10,6 +10,7 @@ use crate::parallel::{Job, Runner};
 
 /// What the out-of-bag rows say about a forest. Errors are error rates or mean squared errors.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct OutOfBag {
     /// Row by row, the prediction's slots. NaN for a row that every tree drew.
     pub predictions: Vec<f64>,

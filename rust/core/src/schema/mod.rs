@@ -12,7 +12,7 @@ pub use value::{Label, Value};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::{ColumnProblem, Error, InputProblem, Result};
 use value::Sort;
 
 /// The most columns, outputs or classes that a model may have.
@@ -20,6 +20,7 @@ pub const MAX_COLUMNS: usize = 1 << 30;
 
 /// What a column holds. Times are stored as microseconds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Kind {
     /// Real numbers.
     Number,
@@ -39,6 +40,7 @@ pub enum Kind {
 
 /// One input column.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Feature {
     /// What records call it.
     pub name: String,
@@ -92,14 +94,15 @@ impl Feature {
 
     #[cold]
     fn mismatch(&self, given: Sort, expected: Sort) -> Error {
-        if matches!(&self.kind, Kind::Categorical(levels) if levels.are_intervals()) {
-            return self.error(format!(
+        let problem = match &self.kind {
+            Kind::Categorical(levels) if levels.are_intervals() => format!(
                 "held intervals in training, but now holds {given}. Cut it into the same intervals"
-            ));
-        }
-        self.error(format!(
-            "held {expected} in training, but now holds {given}. Convert it to {expected}"
-        ))
+            ),
+            _ => format!(
+                "held {expected} in training, but now holds {given}. Convert it to {expected}"
+            ),
+        };
+        self.error(ColumnProblem::Other(problem))
     }
 
     /// `None` for a categorical column without levels, which accepts anything.
@@ -123,25 +126,25 @@ impl Feature {
             if gaps_allowed || self.is_left_out() {
                 return Ok(());
             }
-            "a missing value (NaN) or unseen level, but missing='error'. \
-             Fill it, or pass missing='learn'"
+            ColumnProblem::Missing { row }
         } else if cell.is_infinite() {
-            "an infinite value (inf). Replace it with a finite number, or with NaN if it is unknown"
+            ColumnProblem::Infinite { row }
         } else if self.levels().is_none_or(is_level) {
             return Ok(());
         } else {
-            "a cell that is not the position of one of its levels"
+            ColumnProblem::NotALevel { row }
         };
-        Err(self.error(format!("has, at row {row}, {problem}")))
+        Err(self.error(problem))
     }
 
-    pub(crate) fn error(&self, problem: String) -> Error {
+    pub(super) fn error(&self, problem: ColumnProblem) -> Error {
         Error::Column { name: self.name.clone(), problem }
     }
 }
 
 /// The columns and the target of a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Schema {
     /// The input columns, in table order.
     pub features: Vec<Feature>,
@@ -174,7 +177,7 @@ impl Schema {
             match entries.find(|(name, _)| *name == feature.name) {
                 Some(&(_, value)) => feature.encode(value),
                 None if feature.is_left_out() => Ok(f64::NAN),
-                None => Err(feature.error("is lacking. Give it, as missing if need be".into())),
+                None => Err(feature.error(ColumnProblem::Lacking)),
             }
         };
         self.features.iter().enumerate().map(cell).collect()
@@ -184,9 +187,7 @@ impl Schema {
     pub fn check_columns(&self, n_columns: usize) -> Result<()> {
         match self.features.len() {
             expected if expected == n_columns => Ok(()),
-            expected => Err(Error::Input(format!(
-                "X has {n_columns} features, but forestrs is expecting {expected} features as input"
-            ))),
+            expected => Err(Error::Input(InputProblem::ColumnCount { found: n_columns, expected })),
         }
     }
 
@@ -194,24 +195,26 @@ impl Schema {
         let sizes = [self.features.len(), self.target.n_outputs(), self.target.width()];
         if !sizes.iter().all(|size| (1..=MAX_COLUMNS).contains(size)) {
             let problem = format!("A model needs 1 to {MAX_COLUMNS} columns, outputs and classes");
-            return Err(Error::Input(problem));
+            return Err(Error::input(problem));
         }
         let consistent = |(_, classes): (usize, &Classes)| {
             !classes.labels.is_empty() && classes.labels.len() == classes.ranks.len()
         };
         if !self.target.classes().all(consistent) {
-            return Err(Error::Input("Each output needs classes, and a rank for each".into()));
+            return Err(Error::input("Each output needs classes, and a rank for each"));
         }
         for feature in &self.features {
             if let Kind::Categorical(levels) = &feature.kind
                 && levels.novelty.is_some_and(|share| !(0.0..=1.0).contains(&share))
             {
-                return Err(feature.error("expects a share of unseen levels beyond 0 to 1".into()));
+                let problem = "expects a share of unseen levels beyond 0 to 1".into();
+                return Err(feature.error(ColumnProblem::Other(problem)));
             }
             let mut sorts = feature.levels().unwrap_or_default().iter().map(|l| l.value().sort());
             if let Some(other) = sorts.find(|&sort| sort != feature.sort()) {
                 let [first, other] = [feature.sort(), other].map(|s| s.unwrap_or(Sort::Numbers));
-                return Err(feature.error(format!("mixes {first} and {other}. Convert it to one")));
+                let problem = format!("mixes {first} and {other}. Convert it to one");
+                return Err(feature.error(ColumnProblem::Other(problem)));
             }
         }
         Ok(())

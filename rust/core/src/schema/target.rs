@@ -45,6 +45,7 @@ impl Classes {
 /// A prediction is a vector of *slots*: one per output for numbers, and for classes one
 /// probability per class, output after output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Target {
     /// This many numeric outputs.
     Numbers(usize),

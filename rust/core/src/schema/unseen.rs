@@ -39,7 +39,8 @@ impl Unseen {
     pub fn warning(&self, feature: &Feature, count_seen: impl FnOnce() -> usize) -> Option<String> {
         let (Kind::Categorical(levels), name) = (&feature.kind, &feature.name) else { return None };
         let (example, level) = self.example.as_ref()?;
-        if let Some(level) = level {
+        let example = in_words(example);
+        if let Some(level) = level.as_ref().map(in_words) {
             return Some(format!(
                 "Column '{name}' holds {example}, which training spelt {level}, so it counts as \
                  missing. Spell it as training did."
@@ -58,6 +59,16 @@ impl Unseen {
                 100.0 * expected
             )
         })
+    }
+}
+
+/// A label as a warning shows it. Quotes make the spaces at the ends of text visible.
+fn in_words(label: &Label) -> String {
+    match label {
+        Label::Text(text) => format!("'{}'", text.escape_debug()),
+        Label::Datetime(_) | Label::ZonedDatetime(_) => "a new date".into(),
+        Label::Duration(_) => "a new duration".into(),
+        Label::Number(_) | Label::Integer(_) | Label::Boolean(_) => label.to_string(),
     }
 }
 

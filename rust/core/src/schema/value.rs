@@ -125,7 +125,12 @@ impl Label {
         }
     }
 
-    /// `None` for a missing value.
+    /// The text, if the label is text.
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// The label that owns a copy of `value`, or `None` if the value is missing.
     pub fn new(value: Value<'_>) -> Option<Self> {
         value.sort()?;
         Some(match value {
@@ -147,15 +152,23 @@ impl From<&str> for Label {
     }
 }
 
+impl From<String> for Label {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+/// Writes the bare value: text has no quotes, and a time is its microseconds.
 impl fmt::Display for Label {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Number(number) => write!(formatter, "{number}"),
-            Self::Integer(integer) => write!(formatter, "{integer}"),
-            Self::Boolean(flag) => write!(formatter, "{flag}"),
-            Self::Text(text) => write!(formatter, "'{}'", text.escape_debug()),
-            Self::Datetime(_) | Self::ZonedDatetime(_) => formatter.write_str("a new date"),
-            Self::Duration(_) => formatter.write_str("a new duration"),
+            Self::Number(number) => number.fmt(formatter),
+            Self::Integer(integer) => integer.fmt(formatter),
+            Self::Boolean(flag) => flag.fmt(formatter),
+            Self::Text(text) => text.fmt(formatter),
+            Self::Datetime(time) | Self::ZonedDatetime(time) | Self::Duration(time) => {
+                time.fmt(formatter)
+            }
         }
     }
 }

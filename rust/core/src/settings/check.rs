@@ -3,8 +3,10 @@
 use super::{
     Binning, Branching, Criterion, Folds, Missing, Partition, Predict, Pruning, TreeSettings,
 };
-use crate::error::{Result, require};
+use crate::error::{Result, SettingProblem, require};
 use crate::schema::{Schema, Target};
+
+const MAX_BINS: usize = 1 << 16;
 
 impl TreeSettings {
     pub(crate) fn check(&self, schema: &Schema) -> Result<()> {
@@ -15,23 +17,24 @@ impl TreeSettings {
         require(
             !(multiway && matches!(self.missing, Missing::Surrogate(_))),
             "missing",
-            "cannot be 'surrogate' with branching='multiway': a surrogate mimics a two-way split",
+            SettingProblem::SurrogatesWithMultiway,
         )?;
         require(
             !multiway || self.criterion.is_additive(),
             "branching",
-            "must be 'binary' with criterion='absolute_error'",
+            SettingProblem::AbsoluteErrorWithMultiway,
         )?;
         require(
             !matches!(self.missing, Missing::Staged(_, partition, Predict::Branch) if partition != Partition::Branch),
             "missing",
-            "has predict='branch', but only partition='branch' makes that branch",
+            SettingProblem::NoBranchForMissing,
         )
     }
 
     fn check_ranges(&self) -> Result<()> {
         let at_least = |value: Option<usize>, least: usize, name| {
-            require(value.is_none_or(|n| n >= least), name, &format!("must be at least {least}"))
+            let problem = SettingProblem::Other(format!("must be at least {least}"));
+            require(value.is_none_or(|n| n >= least), name, problem)
         };
         at_least(self.max_features, 1, "max_features")?;
         at_least(self.max_depth, 1, "max_depth")?;
@@ -42,8 +45,8 @@ impl TreeSettings {
             Binning::Quantile(bins) | Binning::Uniform(bins) => Some(bins),
             Binning::Mdl(bins) => bins,
         });
-        let bins_in_range = max_bins.is_none_or(|bins| (2..=1 << 16).contains(&bins));
-        require(bins_in_range, "max_bins", "must be between 2 and 65536")?;
+        let bins_in_range = max_bins.is_none_or(|bins| (2..=MAX_BINS).contains(&bins));
+        require(bins_in_range, "binning", SettingProblem::BinCount { most: MAX_BINS })?;
         require(self.min_impurity >= 0.0, "min_impurity", "must be at least 0")?;
         require(self.min_impurity_decrease >= 0.0, "min_impurity_decrease", "must be at least 0")?;
         require(self.ccp_alpha >= 0.0, "ccp_alpha", "must be at least 0")?;
@@ -58,7 +61,7 @@ impl TreeSettings {
             }
             Some(Pruning::CostComplexity { cp, ref folds, .. }) => {
                 require(cp.is_finite(), "cp", "must be a finite number")?;
-                require(!matches!(folds, Some(Folds::Count(0 | 1))), "cv", "must be at least 2")
+                require(!matches!(folds, Some(Folds::Count(0 | 1))), "folds", "must be at least 2")
             }
             None => Ok(()),
         }
@@ -74,50 +77,48 @@ impl TreeSettings {
         require(
             single || self.criterion != Criterion::Misclassification,
             "criterion",
-            "cannot be 'misclassification' with several outputs; use 'gini' or 'entropy'",
+            SettingProblem::MisclassificationWithSeveralOutputs,
         )?;
         require(
             (single && classifies) || !matches!(self.binning, Some(Binning::Mdl(_))),
             "binning",
-            "can be 'mdl' only with one column of classes; use 'quantile' or 'uniform'",
+            SettingProblem::MdlWithoutClasses,
         )?;
         require(
             (single && classifies) || !matches!(self.pruning, Some(Pruning::ErrorBased { .. })),
             "pruning",
-            "can be 'error_based' only with one column of classes; use 'cost_complexity'",
+            SettingProblem::ErrorBasedWithoutClasses,
         )
     }
 
     fn check_monotonic(&self, schema: &Schema) -> Result<()> {
         let (directions, n_features) = (&self.monotonic_cst, schema.features.len());
-        let check = |valid, problem: &str| require(valid, "monotonic_cst", problem);
+        let check = |valid, problem: SettingProblem| require(valid, "monotonic_cst", problem);
         check(
             directions.is_empty() || directions.len() == n_features,
-            &format!("has {} entries, but the table has {n_features} columns", directions.len()),
+            SettingProblem::Other(format!(
+                "has {} entries, but the table has {n_features} columns",
+                directions.len()
+            )),
         )?;
-        check(directions.iter().all(|d| (-1..=1).contains(d)), "must hold only -1, 0 or 1")?;
+        check(directions.iter().all(|d| (-1..=1).contains(d)), "must hold only -1, 0 or 1".into())?;
         if !self.is_monotonic() {
             return Ok(());
         }
         let target = &schema.target;
-        check(target.n_outputs() == 1, "is not supported with several outputs")?;
-        check(target.width() <= 2, "is not supported with more than two classes")?;
+        check(target.n_outputs() == 1, "is not supported with several outputs".into())?;
+        check(target.width() <= 2, "is not supported with more than two classes".into())?;
         for (feature, &direction) in schema.features.iter().zip(directions) {
             if direction != 0 && feature.unordered_levels().is_some_and(|own| !own.is_empty()) {
-                let problem = format!(
-                    "must be 0 for the categorical column '{}', whose levels have no order. If \
-                     they have one, make it an ordered pandas Categorical, or pass its codes as \
-                     numbers",
-                    feature.name
-                );
-                return check(false, &problem);
+                let column = feature.name.clone();
+                return check(false, SettingProblem::MonotonicWithoutOrder { column });
             }
         }
-        check(self.missing.evaluate().is_none(), "needs missing='learn' or 'error'")?;
-        check(self.branching == Branching::Binary, "needs branching='binary'")?;
+        check(self.missing.evaluate().is_none(), SettingProblem::MonotonicWithMissing)?;
+        check(self.branching == Branching::Binary, SettingProblem::MonotonicWithMultiway)?;
         check(
             !matches!(self.pruning, Some(Pruning::ErrorBased { .. })),
-            "cannot hold under pruning='error_based', which recomputes the leaves",
+            SettingProblem::MonotonicWithErrorBased,
         )
     }
 }

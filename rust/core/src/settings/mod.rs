@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 /// Whose rules settle ties, place thresholds and decide that a gain is too small.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Algorithm {
     /// scikit-learn's: columns in random order, and a split may gain nothing.
     #[default]
@@ -25,6 +26,7 @@ pub enum Algorithm {
 /// The impurity that splits reduce.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Criterion {
     /// `1 - Σ p²`.
     #[default]
@@ -53,6 +55,7 @@ impl Criterion {
 /// Which cuts of a column are tried.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Splitter {
     /// All of them.
     #[default]
@@ -64,6 +67,7 @@ pub enum Splitter {
 /// How a categorical or binned column divides a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Branching {
     /// Into two groups of levels.
     #[default]
@@ -75,6 +79,7 @@ pub enum Branching {
 /// How numbers are discretised, into at most the given number of bins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Binning {
     /// Bins of equal weight.
     Quantile(usize),
@@ -87,6 +92,7 @@ pub enum Binning {
 /// How rows that lack a column count while its splits are scored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Evaluate {
     /// The known rows are scored as though they were the whole node.
     Ignore,
@@ -101,6 +107,7 @@ pub enum Evaluate {
 /// Where a training row goes when it lacks the tested column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Partition {
     /// Nowhere.
     Ignore,
@@ -121,6 +128,7 @@ pub enum Partition {
 /// What is predicted for a row that lacks the tested column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Predict {
     /// It takes the branch made by [`Partition::Branch`].
     Branch,
@@ -137,6 +145,7 @@ pub enum Predict {
 /// The missing-value policy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Missing {
     /// Each split sends them to the branch that gains most.
     #[default]
@@ -196,6 +205,7 @@ pub struct Fold {
 /// How cross-validation divides the rows.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Folds {
     /// Row `i` is held out in fold `i mod count`.
     Count(usize),
@@ -206,6 +216,7 @@ pub enum Folds {
 /// How a grown tree is cut back.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Pruning {
     /// C4.5's: by a pessimistic estimate of each leaf's errors.
     ErrorBased {
@@ -231,8 +242,20 @@ pub enum Pruning {
 }
 
 /// Everything that shapes one tree. The default is scikit-learn's classification tree.
+///
+/// Later releases may add fields, so start from the default and assign those that differ:
+///
+/// ```
+/// use forestrs_core::{Criterion, Missing, TreeSettings};
+///
+/// let mut regression = TreeSettings::default();
+/// regression.criterion = Criterion::SquaredError;
+/// regression.max_depth = Some(8);
+/// regression.missing = Missing::Surrogate(5);
+/// ```
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
 pub struct TreeSettings {
     /// Whose tie and threshold rules apply.
     pub algorithm: Algorithm,

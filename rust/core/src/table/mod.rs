@@ -69,7 +69,7 @@ impl<'a> Table<'a> {
     pub fn dense(cells: Cells<'a>, n_columns: usize, order: Order) -> Result<Self> {
         if n_columns == 0 || !cells.len().is_multiple_of(n_columns) {
             let n_cells = cells.len();
-            return Err(Error::Input(format!("{n_cells} cells do not make {n_columns} columns")));
+            return Err(Error::input(format!("{n_cells} cells do not make {n_columns} columns")));
         }
         Ok(Self { cells, n_rows: cells.len() / n_columns, n_columns, order, sparse: None })
     }
@@ -98,9 +98,7 @@ impl<'a> Table<'a> {
             || cells.len() != indices.len()
             || !(0..n_lines).all(well_formed)
         {
-            return Err(Error::Input(
-                "The sparse table's indices are out of order or range".into(),
-            ));
+            return Err(Error::input("The sparse table's indices are out of order or range"));
         }
         Ok(Self { cells, n_rows, n_columns, order, sparse: Some(sparse) })
     }

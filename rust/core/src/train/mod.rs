@@ -20,7 +20,7 @@ use serde::Deserialize;
 
 use crate::bootstrap::Bootstrap;
 use crate::dataset::Dataset;
-use crate::error::{Result, require};
+use crate::error::{Result, SettingProblem, require};
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
 use crate::random::tree_seeds;
@@ -39,6 +39,7 @@ use sampling::{RootSampler, drop_blank_rows};
 
 /// Which trees to grow, and on which rows.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[non_exhaustive]
 pub struct ForestSettings {
     /// One tree grows from each seed, and depends on no other. See [`tree_seeds`].
     pub seeds: Vec<u32>,
@@ -60,6 +61,7 @@ impl ForestSettings {
 
 /// The result of [`fit`].
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Fitted {
     /// The trees, with equal weights and soft voting.
     pub model: Model,
@@ -76,9 +78,10 @@ pub fn fit(
 ) -> Result<Fitted> {
     data.check()?;
     settings.check(&data.schema)?;
-    require(!forest.seeds.is_empty(), "n_estimators", "must be at least 1")?;
+    require(!forest.seeds.is_empty(), "seeds", SettingProblem::NoTrees)?;
     let reduces_error = matches!(settings.pruning, Some(Pruning::ReducedError { .. }));
-    require(data.validation.is_none() || reduces_error, "X_val", "needs pruning='reduced_error'")?;
+    let is_validation_used = data.validation.is_none() || reduces_error;
+    require(is_validation_used, "validation", SettingProblem::UnusedValidation)?;
     let cells = data.rows.table.n_rows() as f64 * data.rows.table.n_columns() as f64;
     // A policy that multiplies rows can take long on any table, so it must be watched.
     let per_cell = if settings.missing.learns() { 50.0 } else { 1e4 };

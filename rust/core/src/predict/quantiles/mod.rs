@@ -11,7 +11,7 @@ use neighbours::Neighbours;
 
 use super::Pace;
 use crate::dataset::{Labelled, Weights};
-use crate::error::{Error, Result, require};
+use crate::error::{Error, InputProblem, Result, require};
 use crate::memory::{collect, ensure_len};
 use crate::model::Model;
 use crate::model::leaf_targets::{LARGE_LEAF, LeafTargets, Leaves, TargetSet};
@@ -27,7 +27,7 @@ impl Model {
         weights: Option<&[f64]>,
         runner: &mut Runner<'_>,
     ) -> Result<Self> {
-        require(!self.schema.target.classifies(), "quantiles", "needs a numeric target")?;
+        require(!self.schema.target.classifies(), "with_quantiles", "needs a numeric target")?;
         rows.check(&self.schema)?;
         let (n_outputs, n_trees) = (self.schema.target.n_outputs(), self.trees.len());
         let weights = Weights::new(weights, rows.table.n_rows())?;
@@ -69,9 +69,8 @@ impl Model {
         levels: &[f64],
         runner: &mut Runner<'_>,
     ) -> Result<Vec<f64>> {
-        let leaf_targets = self.leaf_targets.as_ref().ok_or_else(|| {
-            Error::Input("Quantiles need a regression forest fitted with quantiles=True".into())
-        })?;
+        let leaf_targets =
+            self.leaf_targets.as_ref().ok_or(Error::Input(InputProblem::NoQuantiles))?;
         let are_levels = !levels.is_empty() && levels.iter().all(|q| (0.0..=1.0).contains(q));
         require(are_levels, "q", "must be one or more numbers from 0 to 1")?;
         let (n_trees, shares) = (self.trees.len(), self.tree_shares());

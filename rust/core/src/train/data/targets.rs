@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::sample::Sample;
 use crate::dataset::safe_scale;
-use crate::error::{Error, Result};
+use crate::error::{Error, InputProblem, Result};
 use crate::memory::{collect, gather};
 use crate::schema::Target;
 use crate::settings::Criterion;
@@ -26,12 +26,10 @@ impl Targets {
     pub fn new(target: Target, values: &[f64], criterion: Criterion) -> Result<Self> {
         if criterion.loss() == Loss::Poisson {
             if values.iter().any(|&y| y < 0.0) {
-                let problem = "Some value(s) of y are negative, which criterion='poisson' forbids";
-                return Err(Error::Input(problem.into()));
+                return Err(Error::Input(InputProblem::NegativePoissonTarget));
             }
             if values.iter().all(|&y| y == 0.0) {
-                let problem = "Sum of y is not positive, which criterion='poisson' needs";
-                return Err(Error::Input(problem.into()));
+                return Err(Error::Input(InputProblem::ZeroPoissonTargets));
             }
         }
         let target_scale = safe_scale(values);

@@ -2,7 +2,7 @@
 
 use super::node::{Open, constrained_value, unscale};
 use super::partition::Partitioner;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, SettingProblem};
 use crate::kernels::Simd;
 use crate::memory::Headroom;
 use crate::random::{Purpose, Random};
@@ -130,14 +130,17 @@ impl Draft {
 /// A binary tree has under two nodes per row. Copied rows and empty branches can make far more.
 #[inline(always)]
 fn check_size(training: &Training<'_>, n_nodes: usize) -> Result<()> {
-    let (limit, name, remedy) = match training.settings.missing.copies_rows() {
-        true => ((1 << 17) + 4 * training.root.n_rows, "missing", "partition='fractional'"),
-        false => ((1 << 22) + 16 * training.root.n_rows, "branching", "branching='binary'"),
+    let copies_rows = training.settings.missing.copies_rows();
+    let limit = match copies_rows {
+        true => (1 << 17) + 4 * training.root.n_rows,
+        false => (1 << 22) + 16 * training.root.n_rows,
     };
     if n_nodes <= limit.min(u32::MAX as usize) {
         return Ok(());
     }
-    let problem =
-        format!("makes a tree of more than {limit} nodes. Use {remedy}, or set max_depth");
+    let (name, problem) = match copies_rows {
+        true => ("missing", SettingProblem::TooManyCopiedNodes { limit }),
+        false => ("branching", SettingProblem::TooManyMultiwayNodes { limit }),
+    };
     Err(Error::Setting { name, problem })
 }

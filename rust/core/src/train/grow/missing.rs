@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, SettingProblem};
 use crate::memory::{collect, filled};
 use crate::random::{Purpose, Random};
 use crate::settings::{Missing, Partition, Predict};
@@ -161,8 +161,8 @@ impl Routing<'_> {
             Partition::Random => f64::INFINITY,
             Partition::Fractional if n_fractions > per_row * rows => n_parts / per_row,
             Partition::All if n_fractions > per_row * self.training.root.n_rows as f64 => {
-                let problem = "copies too many rows into all branches. Use partition='fractional'";
-                return Err(Error::Setting { name: "missing", problem: problem.into() });
+                let problem = SettingProblem::TooManyCopiedRows;
+                return Err(Error::Setting { name: "missing", problem });
             }
             _ => 0.0,
         };

@@ -18,6 +18,7 @@ const TOLERANCE: f64 = 1e-9;
 
 /// One subtree of the pruning sequence. Risks are shares of the root's.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct CpRow {
     /// The least `cp` that prunes the tree this far.
     pub cp: f64,
@@ -137,7 +138,7 @@ impl CpPruner<'_> {
         if tested == 0.0 && matches!(folds, Folds::Count(_)) {
             return Ok(());
         }
-        require(tested > 0.0, "cv", "leaves no fold with both training and test rows")?;
+        require(tested > 0.0, "folds", "leaves no fold with both training and test rows")?;
         // Folds that do not test each row once are scaled as if they did.
         let (scale, mut sums) = (weight / tested / root_risk, [0.0; 2]);
         for (at, row) in table.iter_mut().enumerate() {
@@ -173,7 +174,7 @@ fn select_fold(
             {
                 require(
                     rows.iter().all(|&row| (row as usize) < n_rows),
-                    "cv",
+                    "folds",
                     "names a row past the table's end",
                 )?;
                 rows.iter().for_each(|&row| flags[row as usize] = true);
