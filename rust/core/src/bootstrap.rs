@@ -15,7 +15,7 @@ const USUAL_ABSENCE: f64 = 1.0 / std::f64::consts::E;
 /// others more. A fixed number would leave it short of its share.
 const DOMINANT_SHARE: f64 = 0.05;
 
-/// How each tree's rows are drawn, with replacement.
+/// How each tree's rows are drawn, with replacement. The default is the ordinary bootstrap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct Bootstrap {
@@ -48,7 +48,11 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    /// A sampler of a table with these weights.
+    /// A sampler of a table with these weights. With the settings and weights of a fit, it draws
+    /// the same rows as the fit did.
+    ///
+    /// # Errors
+    /// [`Error::Setting`] if it would draw no row, or the weights are unusable.
     pub fn new(bootstrap: Bootstrap, n_rows: usize, weights: Option<&[f64]>) -> Result<Self> {
         require(
             bootstrap.n_draws != Some(0) && n_rows > 0,
@@ -64,7 +68,7 @@ impl Sampler {
         Ok(Self { bootstrap, n_rows, weights, total, has_dominant_row })
     }
 
-    /// The rows that a tree draws, in order, with repeats.
+    /// The rows that the tree of this seed draws, in order, with repeats.
     pub fn draws(&self, seed: u32) -> Result<impl ExactSizeIterator<Item = usize>> {
         let n_rows = self.n_rows;
         let mut n_draws = self.bootstrap.n_draws.map_or(n_rows, |n_draws| n_draws as usize);
@@ -124,7 +128,8 @@ impl Sampler {
         Ok(n_draws)
     }
 
-    /// Which rows the trees of these seeds drew.
+    /// Which rows the trees of these seeds drew. The seeds are
+    /// [`ForestSettings::seeds`](crate::ForestSettings::seeds).
     pub fn bags(&self, seeds: &[u32], runner: &mut Runner<'_>) -> Result<Bags> {
         let drawn = runner.run(3.0 * self.n_rows as f64 * seeds.len() as f64, |job| {
             job.map(seeds, |(): &mut (), &seed| {

@@ -64,7 +64,10 @@ pub struct Dataset<'a> {
 }
 
 impl<'a> Dataset<'a> {
-    /// Unweighted rows.
+    /// Unweighted rows, with no validation set. Assign those fields to add them.
+    ///
+    /// `targets` holds, row by row, each output's number or class position. [`fit`](crate::fit)
+    /// checks that all the parts agree.
     pub fn new(schema: impl Into<Arc<Schema>>, table: Table<'a>, targets: &'a [f64]) -> Self {
         Self {
             schema: schema.into(),

@@ -4,6 +4,9 @@
 //! a variant to itself, so that an interface with other names, such as Python's, can reword it.
 
 /// Why a call was refused or did not finish.
+///
+/// Any call whose memory grows with its input may give [`Error::OutOfMemory`], and any that takes a
+/// watched [`Runner`](crate::Runner) may give [`Error::Cancelled`]. Each call documents the others.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

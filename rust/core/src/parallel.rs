@@ -16,7 +16,8 @@ const WAKE_COST: f64 = 2e5;
 /// The most threads that a call starts, whatever it is asked for.
 const MAX_THREADS: usize = 1024;
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
-/// A job that watches itself skips this many checks between looks at the clock, while they are quick.
+/// A job that watches itself skips this many checks between looks at the clock, while they are
+/// quick.
 const QUICK_CHECKS: u32 = 16;
 /// The countdown of a job that need never look at the clock.
 const NEVER: u32 = u32::MAX;

@@ -11,8 +11,8 @@ use crate::parallel::Runner;
 use crate::tree::{Summary, Tree};
 
 impl Model {
-    /// Each column's share of the decrease in impurity, averaged over the trees. All 0 if no split
-    /// gains anything.
+    /// Each column's share of the decrease in impurity, averaged over the trees. They sum to 1, or
+    /// are all 0 if no split gains anything.
     pub fn feature_importances(&self, runner: &mut Runner<'_>) -> Result<Vec<f64>> {
         let decreases = runner.run(self.n_nodes() as f64 * 50.0, |job| {
             job.map(&self.trees, |(): &mut (), tree| impurity_decreases(tree))
@@ -42,7 +42,8 @@ fn impurity_decreases(tree: &Tree) -> Result<Vec<(u32, f64)>> {
         let parent =
             tree.summary(node).map_or_else(|| tree.measure.merge(children), Cow::into_owned);
         if let Some(split) = tree.split(node) {
-            // Some policies drop or copy rows, so the children need not weigh what their parent does.
+            // Some policies drop or copy rows, so the children need not weigh what their parent
+            // does.
             let weight: f64 = children.iter().map(|child| child.weight).sum();
             let after: f64 =
                 children.iter().map(|child| child.weight / weight * child.impurity).sum();

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use crate::error::{Result, SettingProblem, require};
 use crate::model::{Model, Voting};
 use crate::parallel::{Job, Runner};
-use crate::predict::{Block, Pace};
+use crate::predict::{Pace, RowBlock};
 use crate::table::Table;
 use crate::tree::{Tree, Unknown, Visit};
 
@@ -49,7 +49,7 @@ pub struct Explainer {
     model: Model,
     prepared: Prepared,
     base_values: Vec<f64>,
-    /// The trees that vote for one class even when a gap has divided the row among their leaves.
+    /// The trees that cast a hard vote, but in which a missing value can divide a row among leaves.
     nonlinear_trees: Vec<usize>,
 }
 
@@ -59,7 +59,7 @@ enum Prepared {
 }
 
 impl Explainer {
-    /// Does the work that all rows share.
+    /// Does the work that all rows share, in time and memory that grow with the model's nodes.
     pub fn new(model: &Model, attribution: Attribution, runner: &mut Runner<'_>) -> Result<Self> {
         let prepared = runner.run(50.0 * model.n_nodes() as f64, |job| match attribution {
             Attribution::Shap => shap::Plans::new(model, job).map(Prepared::Shap),
@@ -86,7 +86,11 @@ impl Explainer {
         &self.base_values
     }
 
-    /// Row by row and column by column, what the column adds to each slot of the base values.
+    /// Row by row and column by column, what the column adds to each slot of the prediction. A
+    /// row's credits and the [base values](Explainer::base_values) sum to its prediction.
+    ///
+    /// # Errors
+    /// [`SettingProblem::HardVoteOnDividedRow`], and those of [`Model::predict`].
     pub fn explain(&self, table: Table<'_>, runner: &mut Runner<'_>) -> Result<Vec<f64>> {
         let model = &self.model;
         let width = model.schema.features.len().saturating_mul(model.schema.target.width());
@@ -95,7 +99,7 @@ impl Explainer {
                 let pace = Pace { row_cost: 3.0 * model.n_nodes() as f64, block_rows: shap::ROWS };
                 model.map_rows(table, width, pace, runner, |scratch, block, out, job| {
                     self.check_votes(block, job)?;
-                    plans.explain(model, scratch, block, out, job)
+                    shap::explain(model, plans, scratch, block, out, job)
                 })
             }
             Prepared::Path(trees) => {
@@ -111,8 +115,9 @@ impl Explainer {
         }
     }
 
-    /// The winner of a blend of leaves is no sum over those leaves, so no credits add up to it.
-    fn check_votes(&self, block: &Block, job: &Job) -> Result<()> {
+    /// Refuses a row that is divided in a tree with a hard vote. That vote is the winner of a blend
+    /// of leaves, and not a sum over them, so no credits add up to it.
+    fn check_votes(&self, block: &RowBlock, job: &Job) -> Result<()> {
         let mut is_whole = true;
         for tree in self.nonlinear_trees.iter().map(|&tree| &self.model.trees[tree]) {
             for cells in (0..block.n_rows()).map(|row| block.row(row)) {

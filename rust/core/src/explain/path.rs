@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::memory::collect;
 use crate::model::Model;
 use crate::parallel::Job;
-use crate::predict::Block;
+use crate::predict::RowBlock;
 use crate::tree::{Slots, Tree, Visit};
 
 /// One tree, with a value at every node.
@@ -25,11 +25,12 @@ struct Step {
 
 impl Steps {
     pub fn new(model: &Model, tree: &Arc<Tree>) -> Result<Self> {
-        let values =
-            tree.summaries()?.into_iter().map(|summary| match model.vote(&summary.value) {
+        let values = tree.summaries()?.into_iter().map(|summary| {
+            match model.voting.vote(&model.schema.target, &summary.value) {
                 Cow::Owned(vote) => vote,
                 Cow::Borrowed(_) => summary.value,
-            });
+            }
+        });
         let mut nodes = collect(values.map(|value| Step { value, parent: 0, feature: 0 }))?;
         for parent in 0..tree.n_nodes() as u32 {
             let Some(split) = tree.split(parent) else { continue };
@@ -50,7 +51,7 @@ impl Steps {
         &self,
         model: &Model,
         weight: f64,
-        block: &Block,
+        block: &RowBlock,
         out: &mut [f64],
         job: &Job,
     ) -> Result<()> {

@@ -3,7 +3,8 @@
 use crate::bootstrap::Bags;
 use crate::error::Result;
 use crate::memory::{Headroom, collect, ensure_len, reserved};
-use crate::model::{Members, Model};
+use crate::model::Model;
+use crate::model::leaf_rows::LeafRows;
 use crate::parallel::Runner;
 use crate::table::Table;
 
@@ -21,7 +22,11 @@ pub struct Proximity {
 }
 
 impl Model {
-    /// The proximity of each of `rows` to each of `others`.
+    /// For each of `rows` and each of `others`, the share of the trees in which the two end at the
+    /// same node.
+    ///
+    /// # Errors
+    /// Those of [`Model::predict`], for either table.
     pub fn proximity(
         &self,
         rows: Table<'_>,
@@ -32,7 +37,12 @@ impl Model {
         self.count_meetings(nodes, |_, _| true, |_, _| self.trees.len() as u32, runner)
     }
 
-    /// The proximity of the training rows. Each pair is judged by the trees that drew neither.
+    /// The proximity of the training rows to each other. Each pair is judged by the trees that drew
+    /// neither.
+    ///
+    /// # Errors
+    /// [`Error::Input`](crate::Error::Input) if the bags belong to another forest or table, and
+    /// those of [`Model::predict`].
     pub fn out_of_bag_proximity(
         &self,
         rows: Table<'_>,
@@ -55,8 +65,9 @@ impl Model {
         self.count_meetings([&nodes; 2], |tree, row| bags.is_out(tree, row), n_judges, runner)
     }
 
-    /// `judges(tree, row)` says whether a tree counts for a row, and `n_judges` how many trees count
-    /// for both of two rows.
+    /// Counts the trees in which two rows meet, given both tables' results of [`Model::apply`].
+    /// `judges(tree, row)` says whether a tree counts for a row, and `n_judges` how many trees
+    /// count for both of two rows.
     fn count_meetings(
         &self,
         [nodes, other_nodes]: [&[u32]; 2],
@@ -68,9 +79,9 @@ impl Model {
         let (n_rows, n_others) = (nodes.len() / n_trees, other_nodes.len() / n_trees);
         let cost = nodes.len() as f64 * n_others as f64 + 10.0 * self.n_nodes() as f64;
         let blocks = runner.run(cost, |job| {
-            let members = job.map(self.trees.iter().enumerate(), |(): &mut (), (at, tree)| {
+            let leaf_rows = job.map(self.trees.iter().enumerate(), |(): &mut (), (at, tree)| {
                 let judged = (0..n_others).filter(|&row| judges(at, row));
-                Members::new(tree, judged.map(|row| (row as u32, other_nodes[row * n_trees + at])))
+                LeafRows::new(tree, judged.map(|row| (row as u32, other_nodes[row * n_trees + at])))
             })?;
             job.map((0..n_rows).step_by(BLOCK_ROWS), |scratch, first| {
                 let (counts, met, headroom): &mut (Vec<u32>, Vec<u32>, Headroom) = scratch;
@@ -81,7 +92,7 @@ impl Model {
                 for row in (first..n_rows).take(BLOCK_ROWS) {
                     job.check()?;
                     for tree in (0..n_trees).filter(|&tree| judges(tree, row)) {
-                        for &other in members[tree].at(nodes[row * n_trees + tree]) {
+                        for &other in leaf_rows[tree].at(nodes[row * n_trees + tree]) {
                             met.extend((counts[other as usize] == 0).then_some(other));
                             counts[other as usize] += 1;
                         }

@@ -1,6 +1,6 @@
 //! The rules that a model from outside must meet before anything walks it.
 
-use super::damaged;
+use super::codec::{damaged, ensure};
 use crate::error::Result;
 use crate::schema::{Feature, Schema};
 use crate::tree::{Node, Split, Summary, Test, Tree, Unknown};
@@ -18,10 +18,6 @@ pub(crate) fn check_tree(schema: &Schema, tree: &Tree, helped: Option<u32>) -> R
         }
     };
     Rules { features, classifies, n_outputs, width }.check_tree(tree)
-}
-
-pub(super) fn ensure(holds: bool, problem: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(damaged(problem)) }
 }
 
 #[inline]
@@ -110,7 +106,7 @@ impl Rules<'_> {
         let (n_branches, n_children) = (split.test.n_branches() as usize, split.children.len());
         let is_child = |branch: u32| (branch as usize) < n_children;
         let can_halt = split.summary.is_some();
-        let routes_gaps = match &split.unknown {
+        let routes_missing = match &split.unknown {
             Unknown::Branch(branch) | Unknown::Infer(branch) => is_child(*branch),
             Unknown::Halt => can_halt,
             Unknown::Combine(shares) => {
@@ -126,6 +122,6 @@ impl Rules<'_> {
         self.is_test(split.feature, &split.test)
             && n_children >= 2
             && (n_branches..=n_branches + 1).contains(&n_children)
-            && routes_gaps
+            && routes_missing
     }
 }

@@ -12,14 +12,22 @@ use crate::parallel::Runner;
 const MAX_LINKS: usize = 40;
 
 impl Model {
-    /// Writes the model file, once its trees are known to load. A failed save leaves an older file
-    /// of that name whole. A successful one keeps its permissions, its symbolic links, and its
-    /// owner and group as far as the process may.
+    /// Writes the model file, once its trees are known to load.
+    ///
+    /// A failed save leaves an older file of that name whole. A successful one keeps its
+    /// permissions, its symbolic links, and its owner and group as far as the process may.
+    ///
+    /// # Errors
+    /// [`Error::Io`] if the file cannot be written, and [`Error::Input`] if the path names
+    /// something other than a regular file.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.save_with(path.as_ref(), &mut Runner::default())
     }
 
     /// [`Model::save`], on the threads of `runner`.
+    ///
+    /// # Errors
+    /// Those of [`Model::save`].
     pub fn save_with(&self, path: &Path, runner: &mut Runner<'_>) -> Result<()> {
         let bytes = self.encode(true, runner)?;
         let path = behind_links(path)?;
@@ -39,7 +47,10 @@ impl Model {
         Ok(())
     }
 
-    /// Reads a model file.
+    /// Reads a model file, saved from Rust or from Python.
+    ///
+    /// # Errors
+    /// [`Error::Io`] if it cannot be read, and those of [`Model::from_bytes`].
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_bytes(&std::fs::read(path)?, &mut Runner::default())
     }

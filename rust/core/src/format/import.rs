@@ -24,7 +24,7 @@ pub struct BinaryNodes<'a> {
     pub feature: &'a [i64],
     /// Values up to this go left.
     pub threshold: &'a [f64],
-    /// Whether gaps go left.
+    /// Whether missing values go left.
     pub unknown_left: &'a [bool],
     /// The training weight.
     pub weight: &'a [f64],
@@ -39,6 +39,10 @@ pub struct BinaryNodes<'a> {
 impl Model {
     /// A model of the given trees, whose nodes keep their numbers in [`Model::apply`]. Set
     /// `stores_summaries` if an inner node's value is not the weighted mean of its children's.
+    ///
+    /// # Errors
+    /// [`Error::Format`] if there are no trees, or the arrays do not form trees that fit the
+    /// schema.
     pub fn from_binary_trees(
         schema: Arc<Schema>,
         trees: &[BinaryNodes<'_>],

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::check::ensure;
-use super::{append, damaged};
+use super::codec::{append, damaged, ensure};
 use crate::dataset::MAX_ROWS;
 use crate::error::Result;
 use crate::memory::probe;
@@ -11,13 +10,13 @@ use crate::model::Model;
 use crate::model::leaf_targets::{LeafTargets, Leaves, TargetSet};
 
 /// A tree's set of targets, and the node of each of the set's rows.
-type StoredMembers = (usize, Vec<u32>);
+type StoredHomes = (usize, Vec<u32>);
 
 pub(super) fn write(leaf_targets: &LeafTargets, bytes: &mut Vec<u8>) -> Result<()> {
     let sets: Vec<&TargetSet> = leaf_targets.sets.iter().map(Arc::as_ref).collect();
     append(bytes, &sets)?;
     for (set, leaves) in &leaf_targets.trees {
-        append::<StoredMembers>(bytes, &(*set, leaves.members.homes()?))?;
+        append::<StoredHomes>(bytes, &(*set, leaves.rows.homes()?))?;
     }
     Ok(())
 }
@@ -33,7 +32,7 @@ pub(super) fn read(model: &Model, bytes: &[u8]) -> Result<LeafTargets> {
     let longest = sets.iter().map(|set| set.values.len()).max().unwrap_or(0);
     for tree in &model.trees {
         probe(3 * size_of::<u32>() * longest)?;
-        let ((at, homes), after): (StoredMembers, _) = postcard::take_from_bytes(rest)?;
+        let ((at, homes), after): (StoredHomes, _) = postcard::take_from_bytes(rest)?;
         let set = sets.get(at).ok_or_else(|| damaged("a tree has no targets for quantiles"))?;
         let fits = (1..=MAX_ROWS).contains(&homes.len())
             && set.values.len() == homes.len() * target.n_outputs()

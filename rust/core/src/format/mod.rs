@@ -1,6 +1,7 @@
 //! The model file. `docs/model-file.md` describes the bytes.
 
 mod check;
+mod codec;
 mod file;
 mod import;
 mod leaf_targets;
@@ -12,6 +13,7 @@ pub use import::BinaryNodes;
 use std::sync::Arc;
 
 use check::check_tree;
+use codec::{append, damaged};
 use schema::{Extra, StoredSchema};
 use serde::{Deserialize, Serialize};
 
@@ -42,43 +44,8 @@ struct Contents<'a> {
     tree_lengths: Vec<u64>,
 }
 
-fn damaged(problem: impl std::fmt::Display) -> Error {
-    Error::Format(format!("it is corrupt ({problem})"))
-}
-
-impl From<postcard::Error> for Error {
-    fn from(error: postcard::Error) -> Self {
-        damaged(error)
-    }
-}
-
-/// Adds the encoding of `value` to `bytes`. Unlike postcard's own, this survives a lack of memory.
-fn append<T: Serialize>(bytes: &mut Vec<u8>, value: &T) -> Result<()> {
-    struct Sink<'a>(&'a mut Vec<u8>);
-    impl postcard::ser_flavors::Flavor for Sink<'_> {
-        type Output = ();
-
-        #[inline]
-        fn try_extend(&mut self, more: &[u8]) -> postcard::Result<()> {
-            self.0.try_reserve(more.len()).map_err(|_| postcard::Error::SerializeBufferFull)?;
-            self.0.extend_from_slice(more);
-            Ok(())
-        }
-
-        #[inline]
-        fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-            self.try_extend(&[byte])
-        }
-
-        fn finalize(self) -> postcard::Result<()> {
-            Ok(())
-        }
-    }
-    postcard::serialize_with_flavor(value, Sink(bytes)).map_err(|_| Error::OutOfMemory)
-}
-
 impl Model {
-    /// The bytes of the model file.
+    /// The bytes of the model file, as [`Model::save`] writes them.
     pub fn to_bytes(&self, runner: &mut Runner<'_>) -> Result<Vec<u8>> {
         self.encode(false, runner)
     }
@@ -98,7 +65,7 @@ impl Model {
         })?;
         let contents = Contents {
             schema: StoredSchema::new(&self.schema),
-            gaps_allowed: self.gaps_allowed,
+            gaps_allowed: self.allows_missing,
             voting: self.voting,
             tree_weights: self.tree_weights.clone(),
             helper_features: self.helpers.0.keys().copied().collect(),
@@ -124,6 +91,9 @@ impl Model {
     }
 
     /// Reads the bytes of a model file. They are checked throughout, and need not be trusted.
+    ///
+    /// # Errors
+    /// [`Error::Format`] if they are no model file, are damaged, or come from a newer format.
     pub fn from_bytes(bytes: &[u8], runner: &mut Runner<'_>) -> Result<Self> {
         probe(bytes.len().saturating_mul(SCHEMA_GROWTH).min(SCHEMA_BYTES))?;
         let (version, body) = open(bytes)?;

@@ -8,13 +8,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-use super::{append, damaged};
+use super::codec::{append, damaged};
 use crate::error::Result;
 use crate::memory::{Headroom, collect};
 use crate::settings::Criterion;
 use crate::tree::{Measure, Node, Slots, Split, Summary, Test, Tree, Unknown};
 
-/// These two forms take one more where gaps go right.
+// The forms of a node. The first two are one higher where missing values go right.
 const NEW_THRESHOLD: u64 = 0;
 const SUBSET: u64 = 2;
 const SEEN_THRESHOLD: u64 = 4;
@@ -39,7 +39,7 @@ pub(super) fn write(tree: &Tree) -> Result<Vec<u8>> {
     let Measure { criterion, n_outputs, target_scale } = tree.measure;
     let (n_outputs, n_nodes, foreign_ids) =
         (n_outputs as u32, tree.n_nodes() as u32, tree.foreign_ids.clone());
-    let mut writer = Writer { bytes: Vec::new(), measure: tree.measure, seen: HashMap::new() };
+    let mut writer = NodeWriter { bytes: Vec::new(), measure: tree.measure, seen: HashMap::new() };
     writer.bytes.try_reserve(10 * tree.n_nodes())?;
     writer.put(&Preface { criterion, n_outputs, target_scale, n_nodes, foreign_ids })?;
     for node in tree.preorder() {
@@ -52,14 +52,14 @@ pub(super) fn write(tree: &Tree) -> Result<Vec<u8>> {
     Ok(writer.bytes)
 }
 
-struct Writer {
+struct NodeWriter {
     bytes: Vec<u8>,
     measure: Measure,
     /// The number of each column and threshold written so far.
     seen: HashMap<(u32, u64), u64>,
 }
 
-impl Writer {
+impl NodeWriter {
     fn put(&mut self, value: &impl Serialize) -> Result<()> {
         append(&mut self.bytes, value)
     }
@@ -156,7 +156,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Tree> {
         return Err(damaged("a tree has an impossible number of nodes"));
     }
     let measure = Measure { criterion, n_outputs: n_outputs as usize, target_scale };
-    let mut reader = Reader { bytes, measure, seen: Vec::new() };
+    let mut reader = NodeReader { bytes, measure, seen: Vec::new() };
     let mut nodes = collect((0..n_nodes).map(|_| Node::default()))?;
     let (mut pending, mut n_used, mut headroom) = (vec![0], 1, Headroom::default());
     while let Some(at) = pending.pop() {
@@ -177,13 +177,13 @@ pub(super) fn read(bytes: &[u8]) -> Result<Tree> {
     Ok(Tree { nodes: nodes.into(), measure, foreign_ids })
 }
 
-struct Reader<'a> {
+struct NodeReader<'a> {
     bytes: &'a [u8],
     measure: Measure,
     seen: Vec<(u32, f64)>,
 }
 
-impl Reader<'_> {
+impl NodeReader<'_> {
     #[inline(always)]
     fn take<T: DeserializeOwned>(&mut self) -> Result<T> {
         let value;
@@ -196,11 +196,11 @@ impl Reader<'_> {
         let head: u64 = self.take()?;
         let (form, side) = (head & 7, head & 1 == 1);
         let first = u32::try_from(head >> 3).map_err(damaged)?;
-        let threshold = |(feature, threshold), unknown_right| Node::Threshold {
+        let threshold = |(feature, threshold), missing_right| Node::Threshold {
             threshold,
             feature,
             first_child: 0,
-            unknown_right,
+            missing_right,
         };
         let number = |rows: u32, weight: u32, value: f64, impurity| {
             Summary {

@@ -4,8 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::check::ensure;
-use super::{append, damaged};
+use super::codec::{append, damaged, ensure};
 use crate::error::Result;
 use crate::schema::{Feature, Kind, Levels, Schema, Target};
 
@@ -91,6 +90,9 @@ impl Schema {
     }
 
     /// The reverse of [`Schema::to_bytes`].
+    ///
+    /// # Errors
+    /// [`Error::Format`](crate::Error::Format) if the bytes are no valid schema.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (stored, extras): (StoredSchema<'_>, Vec<Extra>) = postcard::from_bytes(bytes)?;
         stored.into_schema(&extras)

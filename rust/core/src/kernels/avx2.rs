@@ -104,8 +104,8 @@ impl Simd for Avx2 {
         bits
     }
 
-    /// Ranks eight rows at a time, two in each register. A rank starts at `len - 1`, and each higher
-    /// code adds its comparison's mask, which is -1.
+    /// Ranks eight rows at a time, two in each register. A rank starts at `len - 1`, and each
+    /// higher code adds its comparison's mask, which is -1.
     #[inline(always)]
     fn rank<const N: usize>(
         self,

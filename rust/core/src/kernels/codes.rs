@@ -64,7 +64,8 @@ impl Codes {
         };
         if offsets().all(is_in_place) {
             // The source has this layout already, so rows are copied whole, in pieces of a fixed
-            // size. The last piece spills into the next row, which is written later, or the padding.
+            // size. The last piece spills into the next row, which is written later, or the
+            // padding.
             for (&row, to) in rows.iter().zip((0..).step_by(stride)) {
                 let from = &columns[0].bytes[row as usize * stride..];
                 for at in (0..stride).step_by(SHORT_ROW) {
@@ -162,7 +163,8 @@ impl Codes {
         out: &mut [[u32; LANES]],
     ) {
         if first.stride <= SHORT_ROW && columns[1..].iter().all(|other| first.shares_rows(other)) {
-            // As `Simd::pick` wants: a byte for each of `offset..offset + 4`, or 0x80 past the width.
+            // As `Simd::pick` wants: a byte for each of `offset..offset + 4`, or 0x80 past the
+            // width.
             let picks = |lane: usize| {
                 let Self { offset, mask, .. } = *columns[lane];
                 ((offset as u32 * 0x0101_0101 + 0x0302_0100) & mask) | (!mask & 0x8080_8080)

@@ -34,6 +34,7 @@ pub(crate) fn partition<T: Copy>(
         to_left = to_left.wrapping_add(1).wrapping_byte_sub(step);
         to_right = to_right.wrapping_byte_add(step);
     }
-    // SAFETY: `to_right` has moved from `first_right` by whole items, at most to the end of `right`.
+    // SAFETY: `to_right` has moved from `first_right` by whole items, at most to the end of
+    // `right`.
     unsafe { to_right.offset_from_unsigned(first_right) }
 }

@@ -1,5 +1,5 @@
-//! Advice to Linux about large buffers. Faulting small pages one by one costs a fit about a tenth of
-//! its time.
+//! Advice to Linux about large buffers. Faulting small pages one by one costs a fit about a tenth
+//! of its time.
 
 #[cfg(target_os = "linux")]
 const HUGE_PAGE: usize = 2 << 20;

@@ -1,37 +1,46 @@
-//! 32-bit keys that order as numbers do, so that a node fits in 8 bytes and compares as an integer.
+//! 32-bit keys that order as numbers do, so that a packed node can test a cell with one integer
+//! comparison: a row goes right if its cell's key exceeds the node's *limit*.
 //!
-//! A key counts the float32 values from the lowest up. A cell's is rounded up and a threshold's
-//! down, so `cell > threshold` agrees with the keys, unless the cell is no float32 and its key is the
-//! next after the threshold's. Only then must the true values be compared.
+//! **Numbers.** A key is a float32's position among all float32 values. A cell is rounded up to
+//! one, and a threshold down. The keys then agree with `cell > threshold`, except when the cell is
+//! no float32 and its key is the next after the threshold's. Only then must the walker compare the
+//! true values.
 //!
-//! In a column of numbers or of a few levels, a gap or a level has a bit in the node that is set if
-//! it goes left. Such a cell's key is [`ZERO`], and its *shift* brings that bit to the top, so that
-//! the same comparison serves it.
+//! **Missing values, and columns of few levels.** The node has a bit for each such value, which is
+//! set if it goes left. The cell's key is [`ZERO`], which is the top bit alone, and the cell also
+//! has a *shift* that brings its bit of the node to the top of the limit. A set bit makes the limit
+//! at least `ZERO`, so the row goes left. A clear bit makes it less, so the row goes right.
+//!
+//! **Columns of many levels.** The key names the level, and the walker looks it up in a set.
 
-/// The key of the cell that leaves test. It is above no threshold.
+/// The key of the spare cell that leaves test. It exceeds no limit, so it never goes right.
 pub(crate) const LOWEST: u32 = 0;
+/// The key of 0, and of every cell that is decided by a bit of the node.
 pub(crate) const ZERO: u32 = 1 << 31;
 /// The most levels that have a bit each in a node.
 pub(crate) const FEW_LEVELS: usize = 32;
 
+/// [`ZERO`] plus or minus the bits of the magnitude, by the sign. Both zeros get the same key.
 #[inline(always)]
 fn of_single(single: f32) -> u32 {
     let (magnitude, sign) = (single.to_bits() & !ZERO, (single.to_bits() as i32 >> 31) as u32);
     ZERO.wrapping_add((magnitude ^ sign).wrapping_sub(sign))
 }
 
+/// The key of the least float32 that is not below `cell`, or [`ZERO`] if it is missing.
 #[inline(always)]
 pub(crate) fn of_number(cell: f64) -> u32 {
     let key = of_single(cell as f32).wrapping_add(u32::from(f64::from(cell as f32) < cell));
     if cell.is_nan() { ZERO } else { key }
 }
 
-/// The key of one of many levels, which a set is asked for.
+/// The key of one of many levels: its position plus 1, or 0 if it is missing.
 #[inline(always)]
 pub(crate) fn of_level(cell: f64) -> u32 {
     if cell.is_nan() { 0 } else { (cell as u32).wrapping_add(1) }
 }
 
+/// The key of the greatest float32 that is not above `threshold`.
 #[inline]
 pub(crate) fn of_threshold(threshold: f64) -> u32 {
     of_single(threshold as f32) - u32::from(f64::from(threshold as f32) > threshold)

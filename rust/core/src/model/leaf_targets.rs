@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Members;
+use super::leaf_rows::LeafRows;
 use crate::error::Result;
 use crate::memory::collect;
 use crate::tree::Tree;
@@ -25,7 +25,7 @@ pub(crate) struct LeafTargets {
 /// Where a set's rows are in one tree.
 #[derive(Debug)]
 pub(crate) struct Leaves {
-    pub members: Members,
+    pub rows: LeafRows,
     /// Each large leaf's rows, in the order of each output.
     pub large: BTreeMap<u32, Vec<Sorted>>,
 }
@@ -33,16 +33,16 @@ pub(crate) struct Leaves {
 impl Leaves {
     /// `homes` has the node of each of the set's rows.
     pub fn new(tree: &Tree, set: &TargetSet, homes: &[u32]) -> Result<Self> {
-        let members = Members::new(tree, (0..).zip(homes.iter().copied()))?;
+        let rows = LeafRows::new(tree, (0..).zip(homes.iter().copied()))?;
         let n_outputs = set.values.len() / homes.len();
         let is_large =
-            |&node: &u32| members.at(node).len() > LARGE_LEAF && tree.children(node).is_empty();
+            |&node: &u32| rows.at(node).len() > LARGE_LEAF && tree.children(node).is_empty();
         let sort = |node: u32| {
-            let by = |output| Sorted::new(set.output(output, n_outputs), members.at(node));
+            let by = |output| Sorted::new(set.output(output, n_outputs), rows.at(node));
             Ok((node, (0..n_outputs).map(by).collect::<Result<_>>()?))
         };
         let large = (0..tree.n_nodes() as u32).filter(is_large).map(sort).collect::<Result<_>>()?;
-        Ok(Self { members, large })
+        Ok(Self { rows, large })
     }
 }
 
@@ -80,9 +80,10 @@ impl Output<'_> {
 }
 
 impl LeafTargets {
+    /// The part that one tree needs.
     pub fn of_tree(&self, tree: usize) -> Self {
-        let (set, members) = &self.trees[tree];
-        Self { sets: vec![Arc::clone(&self.sets[*set])], trees: vec![(0, Arc::clone(members))] }
+        let (set, leaves) = &self.trees[tree];
+        Self { sets: vec![Arc::clone(&self.sets[*set])], trees: vec![(0, Arc::clone(leaves))] }
     }
 
     /// Adds the trees of another forest. Equal sets are kept once.
@@ -93,7 +94,7 @@ impl LeafTargets {
             places.push(known.unwrap_or(self.sets.len()));
             self.sets.extend(known.is_none().then(|| Arc::clone(set)));
         }
-        let trees = other.trees.iter().map(|(set, members)| (places[*set], Arc::clone(members)));
+        let trees = other.trees.iter().map(|(set, leaves)| (places[*set], Arc::clone(leaves)));
         self.trees.extend(trees);
     }
 }

@@ -14,8 +14,14 @@ use crate::tree::{Helpers, Node, Test, Tree, Unknown};
 type Moves = Vec<Vec<u32>>;
 
 impl Model {
-    /// One forest of all the trees of `parts`, in order, with equal weights and soft voting. Each
-    /// tree predicts as it did. The forest has all their levels, and predicts quantiles if they all do.
+    /// One forest of all the trees of `parts`, in order, with equal weights and soft voting.
+    ///
+    /// Each tree predicts as it did. The forest has all their levels, and predicts quantiles if
+    /// they all do.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if there are no parts, if their columns or classes differ, or if they
+    /// impute missing values with different helper trees.
     pub fn merge<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
         let parts: Vec<&Self> = parts.into_iter().collect();
         let merged = Self::merge_batches(parts.iter().copied())?;
@@ -32,7 +38,11 @@ impl Model {
         ))
     }
 
-    /// Like [`Model::merge`], for batches of one fit. They share the first helper of each column.
+    /// Like [`Model::merge`], for batches of trees from one fit. Where they have different helper
+    /// trees for a column, the first serves them all.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if there are no parts, or their columns or classes differ.
     pub fn merge_batches<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
         let parts: Vec<&Self> = parts.into_iter().collect();
         let first = parts.first().ok_or_else(|| Error::input("There are no trees to merge"))?;
@@ -51,7 +61,7 @@ impl Model {
                     entry.insert(renumbered(helper, &moves, Some(feature))?);
                 }
             }
-            merged.gaps_allowed &= part.gaps_allowed;
+            merged.allows_missing &= part.allows_missing;
             match (&mut merged.leaf_targets, &part.leaf_targets) {
                 (Some(all), Some(own)) => all.append(own),
                 (all, _) => *all = None,

@@ -1,38 +1,28 @@
 //! The fitted model: a schema, trees, and the way that they vote.
 
 pub(crate) mod keys;
+pub(crate) mod leaf_rows;
 pub(crate) mod leaf_targets;
-mod members;
 mod merge;
 pub(crate) mod packed;
+mod voting;
 
-pub(crate) use members::Members;
+pub use voting::Voting;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use leaf_targets::LeafTargets;
 use once_cell::race::OnceBox;
 use packed::Packed;
-use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, require};
 use crate::schema::Schema;
-use crate::tree::{Helpers, Slots, Tree};
+use crate::tree::{Helpers, Tree};
 
-/// How a forest combines its trees' classes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Voting {
-    /// The mean of their probabilities.
-    #[default]
-    Soft,
-    /// One vote each. Probabilities are shares of the vote.
-    Hard,
-}
-
-/// A fitted tree or forest. It is immutable, and threads may share it.
+/// A fitted tree or forest.
+///
+/// It comes from [`fit`](crate::fit), [`Model::load`] or [`Model::from_binary_trees`]. It is
+/// immutable, so threads may share it, and a clone shares the trees.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) schema: Arc<Schema>,
@@ -40,10 +30,12 @@ pub struct Model {
     pub(crate) categorical: Vec<usize>,
     pub(crate) trees: Vec<Arc<Tree>>,
     pub(crate) helpers: Helpers,
-    pub(crate) gaps_allowed: bool,
+    /// False if the policy is to refuse missing values.
+    pub(crate) allows_missing: bool,
     pub(crate) voting: Voting,
+    /// Each tree's weight as a share of the largest. `None` if they are equal.
     pub(crate) tree_weights: Option<Vec<f64>>,
-    /// Only for quantiles.
+    /// The training targets, kept only for quantiles.
     pub(crate) leaf_targets: Option<LeafTargets>,
     /// Built by the first prediction. `None` inside if some tree needs the general walker.
     pub(crate) packed: OnceBox<Option<Arc<Packed>>>,
@@ -54,7 +46,7 @@ impl Model {
         schema: Arc<Schema>,
         trees: Vec<Arc<Tree>>,
         helpers: Helpers,
-        gaps_allowed: bool,
+        allows_missing: bool,
     ) -> Self {
         let (voting, packed) = (Voting::Soft, OnceBox::new());
         let categorical = (0..schema.features.len())
@@ -65,7 +57,7 @@ impl Model {
             categorical,
             trees,
             helpers,
-            gaps_allowed,
+            allows_missing,
             voting,
             tree_weights: None,
             leaf_targets: None,
@@ -83,14 +75,14 @@ impl Model {
         &self.trees
     }
 
-    /// What [`Tree::walk`] needs to infer gaps.
+    /// The trees that impute missing values, which [`Tree::walk`] needs. Most models have none.
     pub fn helpers(&self) -> &Helpers {
         &self.helpers
     }
 
-    /// Whether rows may have gaps.
+    /// Whether rows may have missing values. They may not under [`Missing::Error`](crate::Missing).
     pub fn allows_gaps(&self) -> bool {
-        self.gaps_allowed
+        self.allows_missing
     }
 
     /// How the trees' classes are combined.
@@ -98,25 +90,16 @@ impl Model {
         self.voting
     }
 
-    /// Each tree's share of a prediction.
+    /// Each tree's share of a prediction. They sum to 1.
     pub fn tree_shares(&self) -> Vec<f64> {
         let total = self.total_weight();
         (0..self.trees.len()).map(|tree| self.tree_weight(tree) / total).collect()
     }
 
-    /// What a tree contributes to the forest when it predicts `value`.
-    #[inline]
-    pub(crate) fn vote<'a>(&self, value: &'a Slots) -> Cow<'a, Slots> {
-        if self.voting == Voting::Soft {
-            return Cow::Borrowed(value);
-        }
-        let mut dense = vec![0.0; self.schema.target.width()];
-        value.iter().for_each(|&(slot, share)| dense[slot as usize] = share);
-        self.schema.target.harden(&mut dense);
-        Cow::Owned((0..).zip(dense).filter(|&(_, vote)| vote > 0.0).collect())
-    }
-
     /// A tree's weight beside the heaviest, exactly as predictions use it.
+    ///
+    /// # Panics
+    /// If the trees are weighted, and there is none of that number.
     #[inline]
     pub fn tree_weight(&self, tree: usize) -> f64 {
         self.tree_weights.as_ref().map_or(1.0, |weights| weights[tree])
@@ -126,7 +109,12 @@ impl Model {
         self.tree_weights.as_ref().map_or(self.trees.len() as f64, |weights| weights.iter().sum())
     }
 
-    /// The same trees, voting in another way. Only the ratios of `tree_weights` matter.
+    /// The same trees, voting in another way. Only the ratios of `tree_weights` matter, and `None`
+    /// makes them equal.
+    ///
+    /// # Errors
+    /// [`Error::Setting`](crate::Error::Setting) for hard voting on numbers, or unless there is one
+    /// finite weight for each tree, with none negative and some positive.
     pub fn with_voting(&self, voting: Voting, tree_weights: Option<&[f64]>) -> Result<Self> {
         require(
             voting == Voting::Soft || self.schema.target.classifies(),
@@ -149,11 +137,11 @@ impl Model {
         Ok(weights.iter().map(|weight| weight / largest).collect())
     }
 
-    /// One tree as a model of its own.
+    /// One tree as a model of its own, or `None` if there is no tree of that number.
     pub fn tree(&self, index: usize) -> Option<Self> {
         let trees = vec![Arc::clone(self.trees.get(index)?)];
         let model =
-            Self::new(Arc::clone(&self.schema), trees, self.helpers.clone(), self.gaps_allowed);
+            Self::new(Arc::clone(&self.schema), trees, self.helpers.clone(), self.allows_missing);
         Some(Self {
             leaf_targets: self.leaf_targets.as_ref().map(|all| all.of_tree(index)),
             ..model

@@ -1,8 +1,11 @@
-//! A few rows, copied out of a table and checked, on their way through the trees.
+//! A block of rows on its way through the trees.
+//!
+//! KeyedRows are copied out of the table once, whatever its order and precision, and are checked
+//! and given their [`keys`]. Every tree then reads the copy, which stays in the cache.
 
 use std::ops::Range;
 
-use super::traverse::{Rows, Walks};
+use super::traverse::{KeyedRows, Walks};
 use crate::error::{Error, Result};
 use crate::kernels::with_simd;
 use crate::memory::ensure_len;
@@ -11,29 +14,35 @@ use crate::model::{Model, Voting, keys};
 use crate::parallel::Job;
 use crate::table::{Order, Table};
 
-/// Short blocks walk several trees at once, to keep about this many walks in flight.
+/// A short block goes through several trees at once, to keep about this many walks in flight.
 const WALKS: usize = 256;
 
+/// The rows, and the buffers that predicting them needs. A thread reuses one for block after block.
 #[derive(Default)]
-pub(crate) struct Block {
-    /// Row by row, the cells, and a spare one.
+pub(crate) struct RowBlock {
+    /// Row by row, the cells, and a spare one for packed leaves to test.
     cells: Vec<f64>,
-    /// Their keys and shifts. Packed leaves test the spare one.
+    /// Each cell's key. Loading treats every cell as a number, and `finish_keys` mends the others.
     keys: Vec<u32>,
+    /// Each cell's shift, if `is_shifted`.
     shifts: Vec<u8>,
-    /// Whether the shifts are set. `None` until the first walk has finished the keys.
+    /// Whether walks need `shifts`. `None` until the first walk has finished the keys.
     is_shifted: Option<bool>,
+    /// How far apart rows lie: the number of columns, plus 1.
     pitch: usize,
     n_rows: usize,
-    oddities: Oddities,
-    /// The cells that a sparse table set. All the others are 0. `None` after a dense table.
+    flags: CellFlags,
+    /// Where a sparse table's cells were written. All other cells are 0, so the next block need
+    /// clear only these. `None` if it must clear everything.
     stored: Option<Vec<usize>>,
+    /// 0, 1, 2 and so on, to choose all the rows.
     every_row: Vec<u32>,
     walks: Walks,
+    /// One tree's prediction for one row, on the general walker.
     own: Vec<f64>,
 }
 
-impl Block {
+impl RowBlock {
     pub fn n_rows(&self) -> usize {
         self.n_rows
     }
@@ -44,34 +53,38 @@ impl Block {
         &self.cells[row * self.pitch..][..self.pitch - 1]
     }
 
+    /// Replaces the block with these rows of the table, and refuses cells that the model cannot
+    /// take.
     pub fn load(&mut self, model: &Model, table: Table<'_>, rows: Range<usize>) -> Result<()> {
-        self.oddities = match table.is_sparse() {
+        self.flags = match table.is_sparse() {
             true => self.load_sparse(table, rows.clone())?,
             false => self.load_dense(table, rows.clone())?,
         };
         (self.n_rows, self.is_shifted) = (rows.len(), None);
         let (features, pitch) = (&model.schema.features, self.pitch);
+        // Levels are always checked, but numbers only if the flags show that one may be bad.
         let is_suspect =
-            self.oddities.has_infinities || (self.oddities.has_gaps && !model.gaps_allowed);
+            self.flags.has_infinities || (self.flags.has_missing && !model.allows_missing);
         let every_feature = if is_suspect { 0..features.len() } else { 0..0 };
         for feature in every_feature.chain(model.categorical.iter().copied()) {
             for (cell, row) in self.cells[feature..].iter().step_by(pitch).zip(rows.clone()) {
-                features[feature].check_cell(row, *cell, model.gaps_allowed)?;
+                features[feature].check_cell(row, *cell, model.allows_missing)?;
             }
         }
         Ok(())
     }
 
-    /// Sets the keys and shifts of all but the numbers, and returns whether walks need the shifts.
-    fn key_the_rest(&mut self, model: &Model, packed: &Packed) -> Result<bool> {
+    /// Sets the keys and shifts of spare, missing and categorical cells. Returns whether walks need
+    /// the shifts.
+    fn finish_keys(&mut self, model: &Model, packed: &Packed) -> Result<bool> {
         let (pitch, len) = (self.pitch, self.n_rows * self.pitch);
         let (cells, keys) = (&self.cells[..len], &mut self.keys[..len]);
         (1..=self.n_rows).for_each(|row| keys[row * pitch - 1] = keys::LOWEST);
-        if !self.oddities.has_gaps && model.categorical.is_empty() && !packed.is_general {
+        if !self.flags.has_missing && model.categorical.is_empty() && !packed.is_general {
             return Ok(false);
         }
-        let (shifts, gap_shift) = (ensure_len(&mut self.shifts, len)?, packed.gap_shift());
-        let shift_of = |cell: f64| u8::from(cell.is_nan()) * gap_shift;
+        let (shifts, missing_shift) = (ensure_len(&mut self.shifts, len)?, packed.missing_shift());
+        let shift_of = |cell: f64| u8::from(cell.is_nan()) * missing_shift;
         match &self.stored {
             Some(stored) => stored.iter().for_each(|&at| shifts[at] = shift_of(cells[at])),
             None => shifts.iter_mut().zip(cells).for_each(|(shift, &cell)| *shift = shift_of(cell)),
@@ -91,7 +104,7 @@ impl Block {
         Ok(true)
     }
 
-    fn load_dense(&mut self, table: Table<'_>, rows: Range<usize>) -> Result<Oddities> {
+    fn load_dense(&mut self, table: Table<'_>, rows: Range<usize>) -> Result<CellFlags> {
         (self.pitch, self.stored) = (table.n_columns() + 1, None);
         let (pitch, cells) = (self.pitch, ensure_len(&mut self.cells, rows.len() * self.pitch)?);
         let keys = ensure_len(&mut self.keys, cells.len())?;
@@ -99,12 +112,12 @@ impl Block {
             table.copy_block(rows.clone(), 0..pitch - 1, Order::Rows, pitch, cells);
             cells.chunks_exact_mut(pitch).for_each(|row| row[pitch - 1] = 0.0);
             keys.iter_mut().zip(&*cells).for_each(|(key, &cell)| *key = keys::of_number(cell));
-            Ok(Oddities::of(cells.iter().copied()))
+            Ok(CellFlags::of(cells.iter().copied()))
         })
     }
 
     /// Takes time in proportion to the stored cells, by clearing only those of the last block.
-    fn load_sparse(&mut self, table: Table<'_>, rows: Range<usize>) -> Result<Oddities> {
+    fn load_sparse(&mut self, table: Table<'_>, rows: Range<usize>) -> Result<CellFlags> {
         if table.order() == Order::Columns {
             return Err(Error::input("A sparse table must be stored by rows to be predicted"));
         }
@@ -131,7 +144,7 @@ impl Block {
                 (cells[place], self.keys[place]) = (cell, keys::of_number(cell));
             }
         }
-        Ok(Oddities::of(self.stored.insert(stored).iter().map(|&at| cells[at])))
+        Ok(CellFlags::of(self.stored.insert(stored).iter().map(|&at| cells[at])))
     }
 
     /// Fills `out` with the model's prediction of each row.
@@ -165,6 +178,7 @@ impl Block {
         })
     }
 
+    /// Calls `work` with each group of trees that are walked together, and the numbers of all rows.
     fn for_each_group(
         &mut self,
         model: &Model,
@@ -206,7 +220,7 @@ impl Block {
         let own = ensure_len(&mut self.own, width)?;
         for (index, tree) in trees.clone().zip(&model.trees[trees]) {
             for (&row, out) in rows.iter().zip(out.chunks_exact_mut(width)) {
-                // A row that gaps divide may visit the whole tree.
+                // A row that missing values divide may visit the whole tree.
                 job.check()?;
                 let cells = &self.cells[row as usize * self.pitch..];
                 own.fill(0.0);
@@ -220,6 +234,7 @@ impl Block {
         Ok(())
     }
 
+    /// Takes the `chosen` rows through packed trees. The result is in `self.walks.leaves`.
     fn walk(
         &mut self,
         model: &Model,
@@ -227,11 +242,11 @@ impl Block {
         trees: Range<usize>,
         chosen: &[u32],
     ) -> Result<()> {
-        let is_shifted = self.is_shifted.map_or_else(|| self.key_the_rest(model, packed), Ok)?;
+        let is_shifted = self.is_shifted.map_or_else(|| self.finish_keys(model, packed), Ok)?;
         self.is_shifted = Some(is_shifted);
-        let (len, has_doubles) = (self.n_rows * self.pitch, self.oddities.has_doubles);
+        let (len, has_doubles) = (self.n_rows * self.pitch, self.flags.has_doubles);
         let (keys, shifts) = (&self.keys[..len], is_shifted.then_some(&self.shifts[..]));
-        let rows = Rows { cells: &self.cells, keys, shifts, pitch: self.pitch, has_doubles };
+        let rows = KeyedRows { cells: &self.cells, keys, shifts, pitch: self.pitch, has_doubles };
         self.walks.run(model, packed, trees, rows, chosen)
     }
 }
@@ -240,22 +255,29 @@ fn packed(model: &Model) -> Option<&Packed> {
     model.packed.get()?.as_deref()
 }
 
+/// Which kinds of cell a block holds. Each kind that it lacks saves a check or a slower loop.
 #[derive(Clone, Copy, Default)]
-struct Oddities {
-    has_gaps: bool,
+struct CellFlags {
+    has_missing: bool,
     has_infinities: bool,
+    /// Whether some number is no float32.
     has_doubles: bool,
 }
 
-impl Oddities {
+impl CellFlags {
+    /// It counts, and does not search, so that the loop is vectorised. NaN counts as inexact too.
     #[inline(always)]
     fn of(cells: impl Iterator<Item = f64>) -> Self {
-        let (mut gaps, mut infinities, mut inexact) = (0u64, 0u64, 0u64);
+        let (mut missing, mut infinities, mut inexact) = (0u64, 0u64, 0u64);
         for cell in cells {
-            gaps += u64::from(cell.is_nan());
+            missing += u64::from(cell.is_nan());
             infinities += u64::from(cell.abs() == f64::INFINITY);
             inexact += u64::from(f64::from(cell as f32) != cell);
         }
-        Self { has_gaps: gaps > 0, has_infinities: infinities > 0, has_doubles: inexact > gaps }
+        Self {
+            has_missing: missing > 0,
+            has_infinities: infinities > 0,
+            has_doubles: inexact > missing,
+        }
     }
 }

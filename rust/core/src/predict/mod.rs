@@ -7,7 +7,7 @@ mod oob;
 mod quantiles;
 mod traverse;
 
-pub(crate) use block::Block;
+pub(crate) use block::RowBlock;
 pub use oob::OutOfBag;
 
 use std::cell::Cell;
@@ -24,16 +24,16 @@ use crate::tree::Visit;
 
 /// A block holds about this many cells, so that it stays in the cache beside one tree.
 const BLOCK_CELLS: usize = 1 << 16;
-/// Rows this short are cheaper to stream than trees are. Where the forest outgrows the cache, far
-/// more of them pass through each tree while it is there.
-const SHORT_ROW: usize = 64;
+/// If the forest outgrows the cache and a row has at most this many cells, blocks are made far
+/// longer. Reading such rows from memory costs less than fetching each tree again for every block.
+const FEW_CELLS: usize = 64;
 
 thread_local! {
-    /// Spares single rows the allocations, which would cost as much as the trees.
-    static ROW_BLOCK: Cell<Option<Box<Block>>> = Cell::default();
+    /// Reused by predictions of one row, for which allocating would cost as much as the trees do.
+    static ROW_BLOCK: Cell<Option<Box<RowBlock>>> = Cell::default();
 }
 
-/// How to share out work that costs much more than a prediction.
+/// How [`Model::map_rows`] shares out work that costs much more than a prediction.
 #[derive(Clone, Copy)]
 pub(crate) struct Pace {
     /// About how many nanoseconds a row takes.
@@ -43,6 +43,7 @@ pub(crate) struct Pace {
 }
 
 impl Pace {
+    /// For work that takes each row through each tree, at about `tree_cost` nanoseconds a time.
     pub fn of_walks(model: &Model, table: Table<'_>, tree_cost: f64) -> Self {
         let row_cost = tree_cost * model.trees.len() as f64;
         Self { row_cost, block_rows: model.block_rows(table.n_rows(), 1) }
@@ -50,15 +51,30 @@ impl Pace {
 }
 
 impl Model {
-    /// Row by row, the prediction's slots: class probabilities, or one number per output. A sparse
-    /// table must be stored by rows.
+    /// Predicts each row of a table of encoded cells.
+    ///
+    /// The result has [`Target::width`](crate::Target::width) numbers for each row, one row after
+    /// another. They are class probabilities, or one number per output. A row gets the same bits
+    /// alone and in any batch.
+    ///
+    /// # Errors
+    /// - [`Error::Input`] if the table has another number of columns than the schema, or is sparse
+    ///   and stored by columns.
+    /// - [`Error::Column`] for a cell that is infinite, is no level's position, or is missing where
+    ///   the model refuses that.
+    ///
+    /// [`Error::Input`]: crate::Error::Input
+    /// [`Error::Column`]: crate::Error::Column
     pub fn predict(&self, table: Table<'_>, runner: &mut Runner<'_>) -> Result<Vec<f64>> {
         self.map_blocks(table, self.schema.target.width(), runner, |block, out, job| {
             block.predict(self, out, job)
         })
     }
 
-    /// The prediction's slots for one row of encoded cells.
+    /// Predicts one row of encoded cells, on the calling thread.
+    ///
+    /// # Errors
+    /// Those of [`Model::predict`].
     pub fn predict_row(&self, cells: &[f64]) -> Result<Vec<f64>> {
         self.schema.check_columns(cells.len())?;
         self.predict(
@@ -67,21 +83,36 @@ impl Model {
         )
     }
 
-    /// The prediction's slots for one record of raw values. Extra names are ignored.
+    /// Predicts one record of raw values, on the calling thread: each class's probability, or one
+    /// number per output. The names may come in any order, and extra ones are ignored.
+    ///
+    /// # Errors
+    /// Those of [`Schema::encode`](crate::Schema::encode) and [`Model::predict`].
     pub fn predict_record(&self, record: &[(&str, Value<'_>)]) -> Result<Vec<f64>> {
         self.predict_row(&self.schema.encode(record)?)
     }
 
-    /// Row by row, the node that [`crate::Tree::apply`] gives in each tree. The numbers are the
-    /// trees' own; [`crate::Tree::public_ids`] turns them into the ones that Python shows.
+    /// Row by row, the node at which the row ends in each tree, as [`Tree::apply`] gives it.
+    ///
+    /// The numbers are the trees' own. [`Tree::public_ids`] turns them into scikit-learn's.
+    ///
+    /// # Errors
+    /// Those of [`Model::predict`].
+    ///
+    /// [`Tree::apply`]: crate::Tree::apply
+    /// [`Tree::public_ids`]: crate::Tree::public_ids
     pub fn apply(&self, table: Table<'_>, runner: &mut Runner<'_>) -> Result<Vec<u32>> {
         self.map_blocks(table, self.trees.len(), runner, |block, out, job| {
             block.apply(self, out, job)
         })
     }
 
-    /// Every node that each row visits, as the starts and indices of a sparse matrix. Its columns are
-    /// the public node numbers of one tree after another.
+    /// Every node that each row visits, as the `(starts, indices)` of a sparse matrix stored by
+    /// rows. Its columns are the [public numbers](crate::Tree::public_ids) of one tree after
+    /// another.
+    ///
+    /// # Errors
+    /// Those of [`Model::predict`].
     pub fn decision_path(
         &self,
         table: Table<'_>,
@@ -115,19 +146,20 @@ impl Model {
         Ok((starts, nodes))
     }
 
-    /// Calls `work` on each block of the table, to fill `width` results per row.
+    /// Packs the trees, and calls `work` on each block of the table to fill `width` results per
+    /// row.
     pub(crate) fn map_blocks<T: Clone + Default + Send>(
         &self,
         table: Table<'_>,
         width: usize,
         runner: &mut Runner<'_>,
-        work: impl Fn(&mut Block, &mut [T], &Job) -> Result<()> + Sync,
+        work: impl Fn(&mut RowBlock, &mut [T], &Job) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
         self.schema.check_columns(table.n_columns())?;
         let mut out = filled(T::default(), table.n_rows().saturating_mul(width))?;
         runner.run(self.packing_cost() + self.cost(table), |job| {
             self.pack(job)?;
-            let run = |block: &mut Block, (out, first): (&mut [T], usize)| {
+            let run = |block: &mut RowBlock, (out, first): (&mut [T], usize)| {
                 block.load(self, table, first..first + out.len() / width)?;
                 work(block, out, job)
             };
@@ -145,14 +177,15 @@ impl Model {
         Ok(out)
     }
 
-    /// Like [`Model::map_blocks`], but at the caller's pace, and with scratch space for each thread.
+    /// Like [`Model::map_blocks`], but at the caller's pace, and with scratch space for each
+    /// thread. It does not pack the trees.
     pub(crate) fn map_rows<Scratch: Default + Send>(
         &self,
         table: Table<'_>,
         width: usize,
         pace: Pace,
         runner: &mut Runner<'_>,
-        work: impl Fn(&mut Scratch, &mut Block, &mut [f64], &Job) -> Result<()> + Sync,
+        work: impl Fn(&mut Scratch, &mut RowBlock, &mut [f64], &Job) -> Result<()> + Sync,
     ) -> Result<Vec<f64>> {
         self.schema.check_columns(table.n_columns())?;
         let mut out = filled(0.0, table.n_rows().saturating_mul(width))?;
@@ -160,7 +193,7 @@ impl Model {
             let block_rows = table.n_rows().div_ceil(job.threads).clamp(1, pace.block_rows);
             let blocks = out.chunks_mut(block_rows.saturating_mul(width));
             let blocks = blocks.zip((0..).step_by(block_rows));
-            job.map(blocks, |(scratch, block): &mut (Scratch, Block), (out, first)| {
+            job.map(blocks, |(scratch, block): &mut (Scratch, RowBlock), (out, first)| {
                 block.load(self, table, first..first + out.len() / width)?;
                 work(scratch, block, out, job)
             })
@@ -186,7 +219,7 @@ impl Model {
         let is_cached =
             self.packed.get().and_then(Option::as_deref).is_none_or(Packed::fits_in_cache);
         let cells =
-            if row_cells <= SHORT_ROW && !is_cached { 16 * BLOCK_CELLS } else { BLOCK_CELLS };
+            if row_cells <= FEW_CELLS && !is_cached { 16 * BLOCK_CELLS } else { BLOCK_CELLS };
         let longest = (cells / row_cells).clamp(1, 1 << 16);
         n_rows.div_ceil(n_rows.div_ceil(longest).max(1).next_multiple_of(parts)).max(1)
     }
@@ -195,7 +228,7 @@ impl Model {
     /// another, which a forked child could not survive.
     pub(crate) fn pack(&self, job: &Job) -> Result<()> {
         if self.packed.get().is_none() {
-            let packed = Packed::new(self, job)?.map(Arc::new);
+            let packed = Packed::new(&self.schema, &self.trees, self.voting, job)?.map(Arc::new);
             self.packed.get_or_init(|| Box::new(packed));
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Predicts each training row from the trees that did not draw it.
 
-use super::Block;
+use super::block::RowBlock;
 use crate::bootstrap::Bags;
 use crate::dataset::Labelled;
 use crate::error::Result;
@@ -21,8 +21,15 @@ pub struct OutOfBag {
 }
 
 impl Model {
-    /// Scores the training rows. With `weighs_trees`, trees are weighted by their errors, and the
-    /// weights that score a row are found without that row.
+    /// Predicts and scores each training row with the trees that did not draw it.
+    ///
+    /// `bags` come from [`Sampler::bags`](crate::Sampler::bags), with the forest's seeds. With
+    /// `weighs_trees`, trees are weighted by their errors, and the weights that score a row are
+    /// found without that row.
+    ///
+    /// # Errors
+    /// [`Error::Input`](crate::Error::Input) if the targets or the bags do not fit the table and
+    /// the model, and those of [`Model::predict`].
     pub fn out_of_bag(
         &self,
         rows: Labelled<'_>,
@@ -32,7 +39,8 @@ impl Model {
     ) -> Result<OutOfBag> {
         rows.check(&self.schema)?;
         bags.check(self.trees.len(), rows.table.n_rows())?;
-        let scorer = Scorer { model: self, rows, bags, scale: self.trees[0].measure.target_scale };
+        let scorer =
+            OobScorer { model: self, rows, bags, scale: self.trees[0].measure.target_scale };
         runner.run(self.cost(rows.table), |job| scorer.run(weighs_trees, job))
     }
 }
@@ -40,7 +48,8 @@ impl Model {
 /// A sum of losses, and the number of rows in it.
 type Losses = [f64; 2];
 
-struct Scorer<'a> {
+/// What stays fixed during one [`Model::out_of_bag`].
+struct OobScorer<'a> {
     model: &'a Model,
     rows: Labelled<'a>,
     bags: &'a Bags,
@@ -49,13 +58,15 @@ struct Scorer<'a> {
 }
 
 #[derive(Default)]
-struct Scratch {
-    block: Block,
+struct OobScratch {
+    block: RowBlock,
+    /// The block's rows that the current tree did not draw.
     left_out: Vec<u32>,
+    /// That tree's predictions for them.
     own: Vec<f64>,
 }
 
-impl Scorer<'_> {
+impl OobScorer<'_> {
     fn run(&self, weighs_trees: bool, job: &Job) -> Result<OutOfBag> {
         let (model, n_rows) = (self.model, self.rows.table.n_rows());
         let (width, n_trees) = (model.schema.target.width(), model.trees.len());
@@ -65,7 +76,7 @@ impl Scorer<'_> {
         let mut errors = None;
         if weighs_trees {
             let blocks =
-                job.map((0..n_rows).step_by(block_rows), |scratch: &mut Scratch, first| {
+                job.map((0..n_rows).step_by(block_rows), |scratch: &mut OobScratch, first| {
                     let mut losses = vec![[0.0; 2]; n_trees];
                     scratch.block.load(
                         model,
@@ -81,7 +92,7 @@ impl Scorer<'_> {
         }
         let mut predictions = filled(0.0, n_rows * width)?;
         let blocks = predictions.chunks_mut(block_rows * width).zip((0..).step_by(block_rows));
-        let changes = job.map(blocks, |scratch: &mut Scratch, (out, first)| {
+        let changes = job.map(blocks, |scratch: &mut OobScratch, (out, first)| {
             scratch.block.load(model, self.rows.table, first..first + out.len() / width)?;
             self.score_block(scratch, first, out, errors.as_deref(), job)
         })?;
@@ -99,10 +110,12 @@ impl Scorer<'_> {
         })
     }
 
-    /// Fills `out`, and returns how each tree changes the block's losses.
+    /// Fills `out` with the predictions of the block that starts at row `first`. Returns how adding
+    /// each tree changes the block's losses, which the error curve sums. `errors` has each tree's
+    /// losses over all rows, if trees are to be weighted by them.
     fn score_block(
         &self,
-        scratch: &mut Scratch,
+        scratch: &mut OobScratch,
         first: usize,
         out: &mut [f64],
         errors: Option<&[Losses]>,
@@ -110,6 +123,7 @@ impl Scorer<'_> {
     ) -> Result<Vec<Losses>> {
         let width = self.model.schema.target.width();
         let n_rows = out.len() / width;
+        // A tree's losses without one row's, so that the row has no say in its own weights.
         let without = |tree: usize, row: usize, own: &[f64]| {
             errors.map(|errors| {
                 [errors[tree][0] - self.loss(first + row, own, 1.0), errors[tree][1] - 1.0]
@@ -149,7 +163,7 @@ impl Scorer<'_> {
     /// Visits, tree by tree, each of the block's rows that the tree left out, with its prediction.
     fn for_each(
         &self,
-        Scratch { block, left_out, own }: &mut Scratch,
+        OobScratch { block, left_out, own }: &mut OobScratch,
         first: usize,
         job: &Job,
         mut visit: impl FnMut(usize, usize, &[f64]),

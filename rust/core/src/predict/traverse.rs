@@ -1,7 +1,8 @@
 //! Walks packed trees.
 //!
-//! One walk is a chain of dependent loads and unpredictable branches. So many walks advance
-//! together, without branches, and those that have finished are dropped every few steps.
+//! A *walk* takes one row from one root to a leaf. Alone, it is a chain of dependent loads and
+//! unpredictable branches. So many walks advance together, a step at a time and without branches,
+//! which lets their cache misses overlap. Every few steps, new walks replace the finished ones.
 
 use std::ops::Range;
 
@@ -9,17 +10,17 @@ use crate::error::Result;
 use crate::kernels::{prefetch, with_simd};
 use crate::memory::ensure_len;
 use crate::model::Model;
-use crate::model::packed::{BY_SET, FLAG_BITS, Node, Packed};
+use crate::model::packed::{BY_SET, FLAG_BITS, Packed, PackedNode};
 use crate::tree::Route;
 
-/// Walks whose nodes are loaded together.
-const LANES: usize = 4;
+/// How many walks load their nodes before any of them takes its step.
+const GROUP: usize = 4;
 /// Walks in flight. Their rows should stay in the first-level cache.
 const ACTIVE: usize = 256;
 
-/// A block's rows.
+/// A block's cells, with their [keys and shifts](crate::model::keys). Rows are `pitch` apart.
 #[derive(Clone, Copy)]
-pub(super) struct Rows<'a> {
+pub(super) struct KeyedRows<'a> {
     pub cells: &'a [f64],
     pub keys: &'a [u32],
     /// `None` if all are 0.
@@ -29,15 +30,17 @@ pub(super) struct Rows<'a> {
     pub has_doubles: bool,
 }
 
+/// One row on its way through one tree.
 #[derive(Clone, Copy, Default)]
 struct Walk {
     node: u32,
     /// Where its row starts among the keys.
     row: u32,
-    /// Its place among the leaves.
+    /// Where its result goes in [`Walks::leaves`].
     index: u32,
 }
 
+/// The buffers of the walks, and their results.
 #[derive(Default)]
 pub(super) struct Walks {
     active: Vec<Walk>,
@@ -46,24 +49,25 @@ pub(super) struct Walks {
 }
 
 impl Walks {
-    /// Takes each of `chosen` through each of `trees`.
+    /// Takes each of the `chosen` rows through each of `trees`, and fills [`Walks::leaves`].
     pub fn run(
         &mut self,
         model: &Model,
         packed: &Packed,
         trees: Range<usize>,
-        rows: Rows<'_>,
+        rows: KeyedRows<'_>,
         chosen: &[u32],
     ) -> Result<()> {
         let active = ensure_len(&mut self.active, ACTIVE)?;
         let leaves = ensure_len(&mut self.leaves, trees.len() * chosen.len())?;
         let nodes = &packed.nodes[packed.roots[trees.start] as usize..];
         let n_nodes = model.trees[trees.start].n_nodes();
-        // With many rows, reading a tree in order is far quicker than missing its lines one by one.
+        // Many rows will touch most of the tree. Fetching it in order is then far quicker than
+        // taking its cache misses one by one.
         if chosen.len() > n_nodes / 32 {
             (0..n_nodes).step_by(8).for_each(|node| prefetch(nodes, node));
         }
-        // About half the depth of a typical tree. A walk must move even among lone leaves.
+        // Finished walks are dropped after about half the depth of a typical tree.
         let end = packed.roots.get(trees.end).map_or(packed.nodes.len(), |&root| root as usize);
         let mean_nodes = (end - packed.roots[trees.start] as usize) / trees.len();
         let steps = (mean_nodes.ilog2() as usize).div_ceil(2).max(1);
@@ -79,10 +83,11 @@ impl Walks {
     }
 }
 
+/// What stays fixed during one [`Walks::run`].
 struct Walker<'a> {
     model: &'a Model,
     packed: &'a Packed,
-    rows: Rows<'a>,
+    rows: KeyedRows<'a>,
     trees: Range<usize>,
     chosen: &'a [u32],
     /// The steps that walks take before the finished ones are dropped.
@@ -90,7 +95,11 @@ struct Walker<'a> {
 }
 
 impl Walker<'_> {
-    /// Each constant adds a case to every step. `GENERAL` adds sets, and columns kept apart.
+    /// Runs every walk to its leaf. Each constant compiles one more case into the step:
+    ///
+    /// - `GENERAL`: sets of levels, and columns that are stored outside the nodes.
+    /// - `SHIFTS`: missing values, and columns of few levels.
+    /// - `DOUBLES`: tests that the keys leave in doubt.
     #[inline(always)]
     fn run<const GENERAL: bool, const SHIFTS: bool, const DOUBLES: bool>(
         &self,
@@ -103,7 +112,7 @@ impl Walker<'_> {
         let (mask, distance_bits) = ((1 << bits) - 1, bits + FLAG_BITS);
         let next = {
             #[inline(always)]
-            |walk: &Walk, node: Node| {
+            |walk: &Walk, node: PackedNode| {
                 let feature = match GENERAL && bits == 0 {
                     true => self.packed.features[walk.node as usize],
                     false => node.word() & mask,
@@ -118,7 +127,7 @@ impl Walker<'_> {
                         key,
                     ))
                 } else if DOUBLES && key == limit.wrapping_add(1) {
-                    left + u32::from(self.settle(walk))
+                    left + u32::from(self.goes_right_exactly(walk))
                 } else {
                     left + u32::from(key > limit)
                 }
@@ -130,21 +139,22 @@ impl Walker<'_> {
             self.start(&mut active[n_active..][..n_new], n_started);
             let active = &mut active[..n_active + n_new];
             for _ in 0..self.steps {
-                let (groups, rest) = active.as_chunks_mut::<LANES>();
+                let (groups, rest) = active.as_chunks_mut::<GROUP>();
                 for walks in groups {
-                    let mut loaded = [Node::default(); LANES];
-                    for lane in 0..LANES {
-                        loaded[lane] = nodes[walks[lane].node as usize];
+                    let mut loaded = [PackedNode::default(); GROUP];
+                    for at in 0..GROUP {
+                        loaded[at] = nodes[walks[at].node as usize];
                     }
-                    for lane in 0..LANES {
-                        walks[lane].node = next(&walks[lane], loaded[lane]);
-                        prefetch(nodes, walks[lane].node as usize);
+                    for at in 0..GROUP {
+                        walks[at].node = next(&walks[at], loaded[at]);
+                        prefetch(nodes, walks[at].node as usize);
                     }
                 }
                 for walk in rest {
                     walk.node = next(walk, nodes[walk.node as usize]);
                 }
             }
+            // Every walk records its node, and those not yet at a leaf move to the front.
             (n_started, n_active) = (n_started + n_new, 0);
             for at in 0..active.len() {
                 let walk = active[at];
@@ -154,7 +164,7 @@ impl Walker<'_> {
         }
     }
 
-    /// Puts walks at their roots, from the one numbered `first` on.
+    /// Fills `walks` with new ones at their roots, from the one whose index is `first` on.
     #[inline(always)]
     fn start(&self, mut walks: &mut [Walk], first: usize) {
         let (mut index, mut rows) = (first as u32, &self.chosen[first % self.chosen.len()..]);
@@ -176,9 +186,9 @@ impl Walker<'_> {
         self.trees.start + (walk.index / self.chosen.len() as u32) as usize
     }
 
-    /// Whether a walk goes right, by the true values.
+    /// Decides a test that the keys leave in doubt, by the true cell and threshold.
     #[cold]
-    fn settle(&self, walk: &Walk) -> bool {
+    fn goes_right_exactly(&self, walk: &Walk) -> bool {
         let tree = self.tree_of(walk);
         let cell = |feature: u32| self.rows.cells[(walk.row + feature) as usize];
         let split = self.model.trees[tree].split(self.packed.node_of(tree, walk.node));

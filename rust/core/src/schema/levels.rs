@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use once_cell::race::OnceBox;
 use serde::{Deserialize, Serialize};
 
-use super::{Label, Value};
+use super::value::{Label, Value};
 use crate::error::Result;
 use crate::memory::probe;
 
@@ -37,22 +37,22 @@ struct Index {
 
 #[derive(Clone, Debug, Default)]
 struct Likenesses {
-    /// By [`Form`].
-    forms: HashMap<Form, usize>,
+    /// By [`Likeness`].
+    by_value: HashMap<Likeness, usize>,
     /// By [`folded`] text. Empty if that does not tell the levels apart.
     spellings: HashMap<String, usize>,
 }
 
 /// What stays the same when one value is written in another way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Form {
+enum Likeness {
     /// A fraction, rounded to float32.
     Single(u32),
     /// An interval such as `(0, 20]`: its brackets, and its edges as numbers.
     Interval([u8; 2], [u64; 2]),
 }
 
-impl Form {
+impl Likeness {
     fn of(value: Value<'_>) -> Option<Self> {
         match value {
             Value::Number(number) if number.fract() != 0.0 => {
@@ -88,7 +88,8 @@ impl Levels {
         Self { is_ordered, ..self }
     }
 
-    /// Says what share of new rows should have a level that training never saw. See [`super::Unseen`].
+    /// Says what share of new rows should have a level that training never saw.
+    /// [`Unseen`](super::Unseen) warns of a table that has far more.
     pub fn with_novelty(self, novelty: Option<f64>) -> Self {
         Self { novelty, ..self }
     }
@@ -116,7 +117,9 @@ impl Levels {
 
     /// Whether each is the text of an interval, such as `(0, 20]`.
     pub(super) fn are_intervals(&self) -> bool {
-        self.labels.iter().all(|label| matches!(Form::of(label.value()), Some(Form::Interval(..))))
+        self.labels
+            .iter()
+            .all(|label| matches!(Likeness::of(label.value()), Some(Likeness::Interval(..))))
     }
 
     /// The position of the level that equals `value`.
@@ -127,16 +130,16 @@ impl Levels {
             Value::Text(text) => index.texts.get(text),
             other => index.others.get(&other.key()),
         };
-        found.map_or_else(|| self.position_by_form(value), |&at| Ok(Some(at)))
+        found.map_or_else(|| self.position_by_likeness(value), |&at| Ok(Some(at)))
     }
 
     #[cold]
-    fn position_by_form(&self, value: Value<'_>) -> Result<Option<usize>> {
-        let Some(form) = Form::of(value) else { return Ok(None) };
+    fn position_by_likeness(&self, value: Value<'_>) -> Result<Option<usize>> {
+        let Some(likeness) = Likeness::of(value) else { return Ok(None) };
         // Two fractions are one only if either has been through float32.
         let is_short =
             |value: Value<'_>| !matches!(value, Value::Number(x) if f64::from(x as f32) != x);
-        let found = self.likenesses()?.forms.get(&form).copied();
+        let found = self.likenesses()?.by_value.get(&likeness).copied();
         Ok(found.filter(|&at| is_short(value) || is_short(self.labels[at].value())))
     }
 
@@ -150,7 +153,9 @@ impl Levels {
             self.make_room()?;
             let (mut likenesses, mut are_distinct) = (Box::<Likenesses>::default(), true);
             for (at, label) in self.labels.iter().enumerate() {
-                likenesses.forms.extend(Form::of(label.value()).map(|form| (form, at)));
+                likenesses
+                    .by_value
+                    .extend(Likeness::of(label.value()).map(|likeness| (likeness, at)));
                 if let Label::Text(text) = label {
                     are_distinct &= likenesses.spellings.insert(folded(text), at).is_none();
                 }
@@ -176,6 +181,9 @@ impl Levels {
     }
 
     /// Checks that a copy of all the levels would fit in memory.
+    ///
+    /// # Errors
+    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory) if it would not.
     pub fn make_room(&self) -> Result<()> {
         let length = |label: &Label| if let Label::Text(text) = label { text.len() } else { 0 };
         probe(self.labels.iter().map(|label| ENTRY_BYTES + length(label)).sum())

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Label;
+use super::value::Label;
 use crate::ties::exceeds;
 
 /// The classes of one output.
@@ -26,7 +26,11 @@ impl Classes {
         Self { labels, ranks: (0..n_declared).collect(), n_declared, dtype: String::new() }
     }
 
-    /// The position of the most probable class.
+    /// The position in `labels` of the most probable class. Among classes that are
+    /// [tied](crate::TIE), the one of lowest rank wins.
+    ///
+    /// # Panics
+    /// If there are fewer probabilities than classes.
     pub fn winner(&self, probabilities: &[f64]) -> usize {
         let beats = |class: usize, best: usize| {
             let (mine, theirs) = (probabilities[class], probabilities[best]);

@@ -1,6 +1,7 @@
 //! Tells the odd new level from a column that is now written in another way.
 
-use super::{Feature, Kind, Label, Value};
+use super::feature::{Feature, Kind};
+use super::value::{Label, Value};
 use crate::error::Result;
 
 /// Fewer unseen rows than this say nothing of a column.
@@ -17,7 +18,8 @@ pub struct Unseen {
 }
 
 impl Unseen {
-    /// Counts `n_rows` rows of a value that [`Feature::encode`] gave NaN for. Gaps do not count.
+    /// Counts `n_rows` rows of a value that [`Feature::encode`] gave NaN for. A value that is
+    /// simply missing does not count.
     pub fn note(&mut self, feature: &Feature, value: Value<'_>, n_rows: usize) -> Result<()> {
         let Kind::Categorical(levels) = &feature.kind else { return Ok(()) };
         if value.sort().is_none() || feature.is_left_out() || n_rows == 0 {

@@ -165,7 +165,7 @@ impl Missing {
     /// The node's mean or mode, at every stage.
     pub const FILL: Self = Self::Staged(Evaluate::Fill, Partition::Fill, Predict::Fill);
 
-    /// How gaps are scored; `None` if they learn a side.
+    /// How missing values are scored; `None` if they learn a side.
     pub(crate) fn evaluate(self) -> Option<Evaluate> {
         match self {
             Self::Learn | Self::Error => None,
@@ -287,7 +287,8 @@ pub struct TreeSettings {
     pub min_impurity: f64,
     /// The least gain of a split, times the node's share of the total weight.
     pub min_impurity_decrease: f64,
-    /// Per column: 1 if the prediction may only rise with it, -1 if only fall, else 0. May be empty.
+    /// Per column: 1 if the prediction may only rise with it, -1 if only fall, else 0. May be
+    /// empty.
     pub monotonic_cst: Vec<i8>,
     /// How the grown tree is cut back.
     pub pruning: Option<Pruning>,

@@ -1,11 +1,11 @@
-//! A borrowed table of encoded cells: numbers, level positions, and NaN for gaps.
+//! A borrowed table of encoded cells: numbers, level positions, and NaN for missing values.
 
 mod fingerprint;
 
 use std::ops::Range;
 
 use crate::error::{Error, Result};
-use crate::kernels::{Quad, prefetch};
+use crate::kernels::{LANES, Quad, prefetch};
 
 /// The cells of a table, in either precision.
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +42,10 @@ pub enum Order {
     Columns,
 }
 
-/// A dense or sparse table. It borrows its cells.
+/// A dense or sparse table, which borrows its cells.
+///
+/// A cell is a number, the position of a level, or NaN for a missing value.
+/// [`Schema::encode`](crate::Schema::encode) makes a row of them from raw values.
 #[derive(Clone, Copy, Debug)]
 pub struct Table<'a> {
     cells: Cells<'a>,
@@ -66,6 +69,9 @@ impl Compressed<'_> {
 
 impl<'a> Table<'a> {
     /// A dense table of `n_columns` columns.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if there are no columns, or the cells do not fill whole rows.
     pub fn dense(cells: Cells<'a>, n_columns: usize, order: Order) -> Result<Self> {
         if n_columns == 0 || !cells.len().is_multiple_of(n_columns) {
             let n_cells = cells.len();
@@ -74,8 +80,13 @@ impl<'a> Table<'a> {
         Ok(Self { cells, n_rows: cells.len() / n_columns, n_columns, order, sparse: None })
     }
 
-    /// A compressed sparse table, whose other cells are 0. Row or column `i` has the `cells` and
-    /// ascending `indices` at `starts[i]..starts[i + 1]`. Training needs [`Order::Columns`].
+    /// A compressed sparse table, whose other cells are 0.
+    ///
+    /// Row or column `i` has the `cells` and ascending `indices` at `starts[i]..starts[i + 1]`.
+    /// Training needs [`Order::Columns`], and prediction [`Order::Rows`].
+    ///
+    /// # Errors
+    /// [`Error::Input`] if the arrays do not fit the shape, or indices are out of order.
     pub fn sparse(
         cells: Cells<'a>,
         indices: &'a [u32],
@@ -118,7 +129,7 @@ impl<'a> Table<'a> {
         self.sparse.is_some()
     }
 
-    /// One cell.
+    /// One cell. The row and the column must be in the table.
     #[inline]
     pub fn get(&self, row: usize, column: usize) -> f64 {
         let (line, index, length) = match self.order {
@@ -133,16 +144,16 @@ impl<'a> Table<'a> {
         found.map_or(0.0, |offset| self.cells.get(stored.start + offset))
     }
 
-    /// Reads four columns of a dense table at each of `rows`.
+    /// Reads a dense table at each of `rows`, with one of `columns` in each lane.
     #[inline(always)]
     pub(crate) fn gather(
         &self,
-        columns: [usize; 4],
+        columns: [usize; LANES],
         rows: impl Iterator<Item = usize>,
         out: &mut [Quad],
     ) {
         #[inline(always)]
-        fn read<T: Copy + Into<f64>>(cells: &[T], [a, b, c, d]: [usize; 4], at: usize) -> Quad {
+        fn read<T: Copy + Into<f64>>(cells: &[T], [a, b, c, d]: [usize; LANES], at: usize) -> Quad {
             Quad([
                 cells[at + a].into(),
                 cells[at + b].into(),
@@ -217,24 +228,25 @@ impl<'a> Table<'a> {
         pitch: usize,
         out: &mut [f64],
     ) {
-        let block = match self.order {
-            Order::Rows => Block { lines: rows, within: columns, length: self.n_columns },
-            Order::Columns => Block { lines: columns, within: rows, length: self.n_rows },
+        let tile = match self.order {
+            Order::Rows => Tile { lines: rows, within: columns, length: self.n_columns },
+            Order::Columns => Tile { lines: columns, within: rows, length: self.n_rows },
         };
         match self.cells {
-            Cells::F32(cells) => block.copy(cells, order != self.order, pitch, out),
-            Cells::F64(cells) => block.copy(cells, order != self.order, pitch, out),
+            Cells::F32(cells) => tile.copy(cells, order != self.order, pitch, out),
+            Cells::F64(cells) => tile.copy(cells, order != self.order, pitch, out),
         }
     }
 }
 
-struct Block {
+/// A rectangle of a dense table. A *line* is a row or a column, whichever lies together in memory.
+struct Tile {
     lines: Range<usize>,
     within: Range<usize>,
     length: usize,
 }
 
-impl Block {
+impl Tile {
     #[inline(always)]
     fn copy<T: Copy + Into<f64>>(
         self,

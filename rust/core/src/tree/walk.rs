@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Split, Tree, Unknown};
+use super::Tree;
+use super::node::{Split, Unknown};
 use crate::ties::heaviest;
 
-/// Trees that predict a column from the others, for the policies that infer gaps.
+/// Trees that predict a column from the others, for the policies that impute missing values.
 #[derive(Clone, Debug, Default)]
 pub struct Helpers(pub(crate) BTreeMap<u32, Arc<Tree>>);
 
 impl Helpers {
-    /// A column's predicted cell; NaN if it has no helper. Helpers fill their own gaps.
+    /// A column's predicted cell; NaN if it has no helper. A helper needs no helpers.
     pub(crate) fn infer(&self, feature: u32, cell: &dyn Fn(u32) -> f64) -> f64 {
         let Some(helper) = self.0.get(&feature) else { return f64::NAN };
         let leaf = helper.apply(&cell, &Self::default());
@@ -35,7 +36,7 @@ pub enum Route<'a> {
 }
 
 impl Split {
-    /// Routes the row whose cells `cell` gives.
+    /// Where a row goes from this split. `cell` gives the row's cell in a column.
     #[inline]
     pub fn route(&self, cell: &impl Fn(u32) -> f64, helpers: &Helpers) -> Route<'_> {
         if let Some(branch) = self.test.branch(cell(self.feature)) {
@@ -68,8 +69,10 @@ pub struct Visit {
 }
 
 impl Tree {
-    /// Reports every node that a row reaches, parents first. Nodes for which `is_cut` holds count as
-    /// leaves.
+    /// Calls `visit` at every node that a row reaches, parents first.
+    ///
+    /// `cell` gives the row's cell in a column, and `helpers` are the model's. Nodes for which
+    /// `is_cut` holds count as leaves.
     #[inline]
     pub fn walk(
         &self,

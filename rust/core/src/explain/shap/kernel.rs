@@ -1,18 +1,18 @@
 //! Takes a few rows through the plans, one row in each SIMD lane.
 //!
-//! Every row visits every fork, so nothing branches on a row, and no lane affects another.
+//! Every row visits every fork, so nothing branches on a row, and no lane affects another. The
+//! letters are those of the formulas in the [module above](super).
 
 use std::cell::Cell;
 
-use super::Plans;
-use super::plan::{Blend, Expected, Fork, Plan, Routing};
+use super::plan::{Blend, Expected, Fork, ForkTest, Plan, Plans};
 use super::quadrature::Point;
 use crate::error::Result;
 use crate::kernels::{LANES, Lanes, Quad, Simd, with_simd};
 use crate::memory::ensure_len;
 use crate::model::Model;
 use crate::parallel::Job;
-use crate::predict::Block;
+use crate::predict::RowBlock;
 use crate::tree::{Route, Tree};
 
 /// Cancellation is checked after this many forks.
@@ -20,15 +20,15 @@ const FORKS_PER_CHECK: usize = 1024;
 
 /// One number for each row, in `N` registers.
 #[derive(Clone, Copy)]
-struct Rows<const N: usize>([Quad; N]);
+struct PerRow<const N: usize>([Quad; N]);
 
-impl<const N: usize> Default for Rows<N> {
+impl<const N: usize> Default for PerRow<N> {
     fn default() -> Self {
         Self::ZEROS
     }
 }
 
-impl<const N: usize> Rows<N> {
+impl<const N: usize> PerRow<N> {
     const ZEROS: Self = Self::all(0.0);
     const ONES: Self = Self::all(1.0);
 
@@ -47,25 +47,25 @@ impl<const N: usize> Rows<N> {
     }
 }
 
-/// An open fork. The letters are those of the [module above](super).
+/// A fork on the current path: one that has been entered and not yet left.
 #[derive(Clone, Default)]
-struct Level<const N: usize> {
+struct OpenFork<const N: usize> {
     feature: usize,
     /// `o` beyond its left and right edges.
-    passing: [Rows<N>; 2],
-    /// `a - r`.
-    surprise: Rows<N>,
+    passing: [PerRow<N>; 2],
+    /// `a - r`: how much more of the row goes left than of the weight.
+    excess: PerRow<N>,
 }
 
 /// An open fork at one quadrature point.
 #[derive(Clone, Default)]
 struct Chances<const N: usize> {
-    /// It includes the weights of the point and of the tree.
-    reach: Rows<N>,
-    /// `m`.
-    left: Rows<N>,
-    /// `reach o z / f²`.
-    influence: Rows<N>,
+    /// The chance of getting here, times the weights of the point and of the tree.
+    reach: PerRow<N>,
+    /// `m`: the chance of going left from here.
+    left: PerRow<N>,
+    /// `reach o z / f²`: the factor of the credit that is known on the way down.
+    influence: PerRow<N>,
 }
 
 impl<const N: usize> Chances<N> {
@@ -77,13 +77,17 @@ impl<const N: usize> Chances<N> {
     }
 }
 
+/// The state of `N` registers of rows as they go through the plans.
 #[derive(Default)]
 pub(super) struct Pass<const N: usize> {
-    columns: Vec<Rows<N>>,
+    /// The rows' cells, column by column.
+    columns: Vec<PerRow<N>>,
     /// Column by column, each slot's credit.
-    credits: Vec<Rows<N>>,
-    levels: Vec<Level<N>>,
-    /// Level by level, each point. Those of a parent for the root come first.
+    credits: Vec<PerRow<N>>,
+    /// By depth.
+    open_forks: Vec<OpenFork<N>>,
+    /// Depth by depth, each point. A made-up parent of the root comes first, so that the root is no
+    /// special case.
     chances: Vec<Chances<N>>,
     /// Buffer by buffer, the registers of `S` at each point.
     buffers: Vec<Quad>,
@@ -94,7 +98,7 @@ struct Context<'a> {
     model: &'a Model,
     tree: &'a Tree,
     points: &'a [Point],
-    block: &'a Block,
+    block: &'a RowBlock,
     /// The block's row that is in the first lane.
     first: usize,
     width: usize,
@@ -106,13 +110,13 @@ impl<const N: usize> Pass<N> {
         &mut self,
         model: &Model,
         plans: &Plans,
-        block: &Block,
+        block: &RowBlock,
         first: usize,
         out: &mut [f64],
         job: &Job,
     ) -> Result<()> {
         let (n_columns, width) = (model.schema.features.len(), model.schema.target.width());
-        ensure_len(&mut self.credits, n_columns * width)?.fill(Rows::ZEROS);
+        ensure_len(&mut self.credits, n_columns * width)?.fill(PerRow::ZEROS);
         let columns = ensure_len(&mut self.columns, n_columns)?;
         for (lane, row) in (first..block.n_rows()).take(N * LANES).enumerate() {
             columns.iter_mut().zip(block.row(row)).for_each(|(to, &cell)| *to.lane(lane) = cell);
@@ -127,13 +131,14 @@ impl<const N: usize> Pass<N> {
         Ok(())
     }
 
+    /// Adds `share` times one tree's credits to `self.credits`.
     fn add_tree(&mut self, context: &Context, plan: &Plan, share: f64, job: &Job) -> Result<()> {
-        ensure_len(&mut self.levels, plan.n_levels)?;
+        ensure_len(&mut self.open_forks, plan.depth)?;
         ensure_len(&mut self.buffers, plan.n_buffers * plan.n_points * N)?;
-        let chances = ensure_len(&mut self.chances, (plan.n_levels + 1) * plan.n_points)?;
+        let chances = ensure_len(&mut self.chances, (plan.depth + 1) * plan.n_points)?;
         for (above_root, point) in chances.iter_mut().zip(context.points) {
-            above_root.reach = Rows::all(share * point.weight);
-            above_root.left = Rows::ONES;
+            above_root.reach = PerRow::all(share * point.weight);
+            above_root.left = PerRow::ONES;
         }
         let mut blends = plan.blends.iter();
         for forks in plan.forks.chunks(FORKS_PER_CHECK) {
@@ -148,38 +153,40 @@ impl<const N: usize> Pass<N> {
         Ok(())
     }
 
+    /// The step down: opens a fork, and sets its [`Chances`] at each point from its parent's.
     #[inline(always)]
     fn enter<S: Simd>(&mut self, simd: S, context: &Context, fork: &Fork) {
         let (one, r) = (simd.splat(1.0), simd.splat(fork.left_share));
-        let (above, level) = self.levels.split_at_mut(fork.level as usize);
-        let level = &mut level[0];
+        let (above, open) = self.open_forks.split_at_mut(fork.depth as usize);
+        let open = &mut open[0];
         let o = match fork.earlier_edge {
             Some(edge) => &above[edge as usize / 2].passing[edge as usize % 2],
-            None => &Rows::ONES,
+            None => &PerRow::ONES,
         };
-        level.feature = fork.feature as usize;
-        let a = context.route(simd, fork, &self.columns[level.feature], o);
+        open.feature = fork.feature as usize;
+        let a = context.route(simd, fork, &self.columns[open.feature], o);
         for i in 0..N {
             let (o, a) = (o.get(simd, i), a.get(simd, i));
-            level.passing[0].0[i] = (o * a).quad();
-            level.passing[1].0[i] = (o * (one - a)).quad();
-            level.surprise.0[i] = (a - r).quad();
+            open.passing[0].0[i] = (o * a).quad();
+            open.passing[1].0[i] = (o * (one - a)).quad();
+            open.excess.0[i] = (a - r).quad();
         }
 
         let n_points = context.points.len();
-        let (parent, own) = self.chances[fork.level as usize * n_points..].split_at_mut(n_points);
-        // This makes the parent's `m` into `1 - m` on its right, with no branch in the loop.
+        let (parent, own) = self.chances[fork.depth as usize * n_points..].split_at_mut(n_points);
+        // `side + sign * m` is the parent's `m` on its left, and `1 - m` on its right.
         let side = simd.splat(fork.is_right.into());
         let (sign, z) = (one - side - side, simd.splat(fork.passed));
         for ((parent, own), point) in parent.iter().zip(own).zip(context.points) {
             let t = simd.splat(point.t);
             // A branch that neither the row nor any weight takes must not divide by zero.
             let uz = (simd.splat(point.u) * z).max(simd.splat(f64::MIN_POSITIVE));
+            // At a column's first fork, `o`, `z` and `f` are all 1, which saves the division.
             if fork.earlier_edge.is_none() {
                 for i in 0..N {
                     let reach =
                         parent.reach.get(simd, i) * (side + sign * parent.left.get(simd, i));
-                    own.set::<S>(i, reach, r + t * level.surprise.get(simd, i), reach);
+                    own.set::<S>(i, reach, r + t * open.excess.get(simd, i), reach);
                 }
                 continue;
             }
@@ -187,17 +194,18 @@ impl<const N: usize> Pass<N> {
                 let reach = parent.reach.get(simd, i) * (side + sign * parent.left.get(simd, i));
                 let inverse = one / (t * o.get(simd, i) + uz);
                 let known = o.get(simd, i) * inverse;
-                let left = r + t * known * level.surprise.get(simd, i);
+                let left = r + t * known * open.excess.get(simd, i);
                 own.set::<S>(i, reach, left, reach * known * (z * inverse));
             }
         }
     }
 
+    /// The step up: finds a fork's `S` in one slot, and credits its column.
     #[inline(always)]
     fn leave<S: Simd>(&mut self, simd: S, context: &Context, blend: &Blend) {
-        let (n_points, level) = (context.points.len(), &self.levels[blend.level as usize]);
-        let chances = &self.chances[(blend.level as usize + 1) * n_points..][..n_points];
-        // The result usually overwrites one of the sides.
+        let (n_points, open) = (context.points.len(), &self.open_forks[blend.depth as usize]);
+        let chances = &self.chances[(blend.depth as usize + 1) * n_points..][..n_points];
+        // These are cells because the result usually overwrites one of the sides.
         let buffers = Cell::from_mut(&mut self.buffers[..]).as_slice_of_cells().as_chunks::<N>().0;
         let buffer = |buffer: u32| &buffers[buffer as usize * n_points..][..n_points];
         let out = buffer(blend.buffer);
@@ -215,9 +223,9 @@ impl<const N: usize> Pass<N> {
                 join(simd, chances, buffer(left), buffer(right), out)
             }
         };
-        let credit = &mut self.credits[level.feature * context.width + blend.slot as usize];
+        let credit = &mut self.credits[open.feature * context.width + blend.slot as usize];
         for (i, &sum) in sums.iter().enumerate() {
-            credit.0[i] = (credit.get(simd, i) + level.surprise.get(simd, i) * sum).quad();
+            credit.0[i] = (credit.get(simd, i) + open.excess.get(simd, i) * sum).quad();
         }
     }
 }
@@ -269,20 +277,21 @@ impl Context<'_> {
         &self,
         simd: S,
         fork: &Fork,
-        cells: &Rows<N>,
-        passing: &Rows<N>,
-    ) -> Rows<N> {
-        let mut shares = Rows::ZEROS;
-        match fork.routing {
-            Routing::Threshold { at_most, unknown_right } => {
-                let (at_most, unknown) = (simd.splat(at_most), simd.splat((!unknown_right).into()));
+        cells: &PerRow<N>,
+        passing: &PerRow<N>,
+    ) -> PerRow<N> {
+        let mut shares = PerRow::ZEROS;
+        match fork.test {
+            ForkTest::Threshold { at_most, missing_right } => {
+                let (at_most, missing) = (simd.splat(at_most), simd.splat((!missing_right).into()));
                 for (share, cells) in shares.0.iter_mut().zip(&cells.0) {
                     let cells = simd.load(cells);
                     let known = cells.at_most(at_most).and(simd.splat(1.0));
-                    *share = cells.at_most(cells).select(known, unknown).quad();
+                    // Only NaN is not at most itself.
+                    *share = cells.at_most(cells).select(known, missing).quad();
                 }
             }
-            Routing::Branches { node, start, middle, end } => {
+            ForkTest::Branches { node, start, middle, end } => {
                 let passing = passing.0.iter().flat_map(|quad| quad.0);
                 let rows = passing.zip(self.first..self.block.n_rows()).enumerate();
                 for (lane, (_, row)) in rows.filter(|(_, (passing, _))| *passing > 0.0) {
@@ -293,6 +302,7 @@ impl Context<'_> {
         shares
     }
 
+    /// `a` for one row, at a fork of [`ForkTest::Branches`].
     fn left_share(&self, row: usize, node: u32, [start, middle, end]: [u32; 3]) -> f64 {
         let (cells, split) = (self.block.row(row), self.tree.split(node));
         let cell = |at: u32| cells[at as usize];

@@ -1,7 +1,7 @@
 //! Exact path-dependent SHAP values, by Gauss-Legendre quadrature.
 //!
 //! Let each column be known with probability `t`. A known column's splits follow the row, and an
-//! unknown one's divide it by training weight. A column's Shapley value is the integral over `t`
+//! absent one's divide it by training weight. A column's Shapley value is the integral over `t`
 //! of what knowing it adds to the expected prediction.
 //!
 //! Take a two-way *fork* that sends the share `a` of the row left, and `r` of the weight. Let `o`
@@ -17,79 +17,60 @@
 //! A column's credits sum to a polynomial of degree below `d`, the most distinct columns on a path,
 //! so `⌈d / 2⌉` points integrate it exactly. Every step takes a weighted mean or a product of
 //! chances, which is why depth costs no accuracy.
+//!
+//! [`plan`] lists each tree's forks once. [`kernel`] then takes rows through that list: `reach` and
+//! `m` on the way down, and `S` and the credits on the way up.
 
 mod kernel;
 mod plan;
 mod quadrature;
 
-use std::collections::{BTreeMap, BTreeSet};
+pub(super) use plan::Plans;
 
 use kernel::Pass;
-use plan::Plan;
-use quadrature::{Point, gauss_legendre};
 
 use crate::error::Result;
 use crate::kernels::LANES;
 use crate::model::Model;
 use crate::parallel::Job;
-use crate::predict::Block;
-use crate::tree::Slots;
+use crate::predict::RowBlock;
 
-/// The registers of rows that go through a tree together, unless there are only a few rows.
+/// How many registers of rows go through a tree together, unless there are only a few rows.
 const REGISTERS: usize = 4;
 /// The most rows in a block.
 pub(super) const ROWS: usize = REGISTERS * LANES;
 
-/// Every tree's plan.
-pub(super) struct Plans {
-    trees: Vec<Plan>,
-    /// The quadrature rules that they need, by number of points.
-    rules: BTreeMap<usize, Vec<Point>>,
-}
-
+/// What a thread reuses from block to block.
 #[derive(Default)]
-pub(super) struct Scratch {
+pub(super) struct ShapScratch {
     narrow: Pass<1>,
     wide: Pass<REGISTERS>,
 }
 
-impl Plans {
-    pub fn new(model: &Model, job: &Job) -> Result<Self> {
-        let trees = job.map(&model.trees, |scratch, tree| Plan::new(model, tree, scratch))?;
-        let sizes: BTreeSet<_> = trees.iter().map(|plan| plan.n_points).collect();
-        let rules = job.map(sizes, |(): &mut (), size| Ok((size, gauss_legendre(size))))?;
-        Ok(Self { trees, rules: rules.into_iter().collect() })
-    }
-
-    pub fn base_values(&self, tree: usize) -> &Slots {
-        &self.trees[tree].base_values
-    }
-
-    /// Fills `out`, which holds the block's rows by columns by slots.
-    pub fn explain(
-        &self,
-        model: &Model,
-        scratch: &mut Scratch,
-        block: &Block,
-        out: &mut [f64],
-        job: &Job,
-    ) -> Result<()> {
-        let (target, n_rows) = (&model.schema.target, block.n_rows());
-        if n_rows > 2 * LANES {
-            scratch.wide.run(model, self, block, 0, out, job)?;
-        } else {
-            let parts = out.chunks_mut(out.len() / n_rows * LANES).zip((0..).step_by(LANES));
-            for (out, first) in parts {
-                scratch.narrow.run(model, self, block, first, out, job)?;
-            }
+/// Fills `out`, which holds the block's rows by columns by slots.
+pub(super) fn explain(
+    model: &Model,
+    plans: &Plans,
+    scratch: &mut ShapScratch,
+    block: &RowBlock,
+    out: &mut [f64],
+    job: &Job,
+) -> Result<()> {
+    let (target, n_rows) = (&model.schema.target, block.n_rows());
+    if n_rows > 2 * LANES {
+        scratch.wide.run(model, plans, block, 0, out, job)?;
+    } else {
+        let parts = out.chunks_mut(out.len() / n_rows * LANES).zip((0..).step_by(LANES));
+        for (out, first) in parts {
+            scratch.narrow.run(model, plans, block, first, out, job)?;
         }
-        // Probabilities sum to 1, so the plans leave out each output's first class.
-        for (first, classes) in target.classes() {
-            for credits in out.chunks_exact_mut(target.width()) {
-                let others = &credits[first + 1..first + classes.labels.len()];
-                credits[first] = others.iter().fold(0.0, |rest, credit| rest - credit);
-            }
-        }
-        Ok(())
     }
+    // Probabilities sum to 1, so the plans leave out each output's first class.
+    for (first, classes) in target.classes() {
+        for credits in out.chunks_exact_mut(target.width()) {
+            let others = &credits[first + 1..first + classes.labels.len()];
+            credits[first] = others.iter().fold(0.0, |rest, credit| rest - credit);
+        }
+    }
+    Ok(())
 }

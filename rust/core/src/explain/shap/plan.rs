@@ -1,64 +1,91 @@
 //! Turns a tree into a list of steps that is the same for every row.
 //!
-//! A multiway split becomes a balanced nest of forks. A split at which rows can halt gets one more
+//! A [`Fork`] is a step down and a [`Blend`] a step up, in the order of a depth-first walk. A
+//! multiway split becomes a balanced nest of forks. A split at which rows can halt gets one more
 //! branch, of no weight, that ends in the split's own value.
+//!
+//! An *edge* is one side of a fork. Its number is twice the fork's depth, plus 1 on the right.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use super::quadrature::{Point, gauss_legendre};
 use crate::error::Result;
 use crate::memory::ensure_len;
 use crate::model::Model;
+use crate::parallel::Job;
 use crate::tree::{Slots, Split, Test, Tree, Unknown};
 
+/// Every tree's plan.
+pub(in crate::explain) struct Plans {
+    pub(super) trees: Vec<Plan>,
+    /// The quadrature rules that they need, by number of points.
+    pub(super) rules: BTreeMap<usize, Vec<Point>>,
+}
+
+impl Plans {
+    pub fn new(model: &Model, job: &Job) -> Result<Self> {
+        let trees = job.map(&model.trees, |scratch, tree| Plan::new(model, tree, scratch))?;
+        let sizes: BTreeSet<_> = trees.iter().map(|plan| plan.n_points).collect();
+        let rules = job.map(sizes, |(): &mut (), size| Ok((size, gauss_legendre(size))))?;
+        Ok(Self { trees, rules: rules.into_iter().collect() })
+    }
+
+    pub fn base_values(&self, tree: usize) -> &Slots {
+        &self.trees[tree].base_values
+    }
+}
+
+/// One tree's steps.
 #[derive(Default)]
 pub(super) struct Plan {
     /// In preorder.
     pub forks: Vec<Fork>,
     /// In the order in which their forks are finished.
     pub blends: Vec<Blend>,
-    pub n_levels: usize,
+    /// The most forks on any path.
+    pub depth: usize,
+    /// The most results of blends that are needed at one time.
     pub n_buffers: usize,
+    /// The quadrature points that make the tree's credits exact.
     pub n_points: usize,
+    /// The expected prediction when no column is known.
     pub base_values: Slots,
 }
 
 /// A step down, into a two-way choice.
 pub(super) struct Fork {
-    pub routing: Routing,
+    pub test: ForkTest,
     pub feature: u32,
     /// The number of forks above it.
-    pub level: u32,
+    pub depth: u32,
     /// Whether it is on its parent's right.
     pub is_right: bool,
-    /// The last edge above it that tests its column: twice that fork's level, plus 1 for the right.
+    /// The last edge above it that tests the same column.
     pub earlier_edge: Option<u32>,
-    /// The share of the weight that passes the earlier forks on its column.
+    /// `z`: the share of the weight that passes the earlier forks on its column.
     pub passed: f64,
-    /// The share of its own weight that goes left.
+    /// `r`: the share of its own weight that goes left.
     pub left_share: f64,
     /// How many blends follow it before the next fork.
     pub n_blends: u32,
 }
 
-pub(super) enum Routing {
-    Threshold {
-        at_most: f64,
-        unknown_right: bool,
-    },
-    /// A node's branches `start..middle` go left, and `middle..end` right.
-    Branches {
-        node: u32,
-        start: u32,
-        middle: u32,
-        end: u32,
-    },
+/// How a fork finds the share of a row that goes left.
+pub(super) enum ForkTest {
+    /// A split on a number with a side for missing values, which SIMD can test.
+    Threshold { at_most: f64, missing_right: bool },
+    /// Any other split. The node's branches `start..middle` go left, and `middle..end` right.
+    Branches { node: u32, start: u32, middle: u32, end: u32 },
 }
 
-/// A step up: joins the two sides of the fork at `level` for one slot, and credits its column.
-/// Most forks are near the leaves, where few classes are left, so each slot has its own blends.
+/// A step up: joins the two sides of the open fork at `depth` for one slot, and credits its column.
+///
+/// Most forks are near the leaves, where few classes are left. So each slot has its own blends, and
+/// a fork has none for a slot in which its sides agree.
 pub(super) struct Blend {
     pub sides: [Expected; 2],
-    pub level: u32,
+    pub depth: u32,
     pub slot: u32,
     /// The buffer that receives the result.
     pub buffer: u32,
@@ -67,10 +94,13 @@ pub(super) struct Blend {
 /// Where a subtree's expected value is found.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Expected {
+    /// It is this, for any row.
     Constant(f64),
+    /// An earlier blend left it in this buffer.
     Buffer(u32),
 }
 
+/// What the planner has yet to do. A stack of these stands in for recursion.
 enum Task {
     /// Plans some branches of a node, or all. `reach` is their share of the root's weight.
     Enter { node: u32, branches: Option<Range<u32>>, reach: f64, edge: Option<Edge> },
@@ -78,17 +108,18 @@ enum Task {
     Leave { feature: u32, earlier: Option<Edge> },
 }
 
+/// An edge on the current path.
 #[derive(Clone, Copy)]
 struct Edge {
     feature: u32,
-    /// As in [`Fork::earlier_edge`].
+    /// Its number.
     id: u32,
     /// The share of the weight that passes this edge and the earlier ones on its column.
     passed: f64,
 }
 
 #[derive(Default)]
-pub(super) struct Scratch {
+struct PlanScratch {
     weights: Vec<f64>,
     last_edges: Vec<Option<Edge>>,
 }
@@ -102,11 +133,12 @@ struct Planner<'a> {
     last_edges: &'a mut [Option<Edge>],
     /// The first class of each output, which follows from the others.
     skipped_slots: Vec<u32>,
+    /// How many different columns the current path tests.
     n_distinct: usize,
-    level: u32,
+    depth: u32,
     tasks: Vec<Task>,
-    /// One after another, the subtrees whose parents are still open. Each lists, in order, the slots
-    /// in which its expected value is not simply 0.
+    /// One after another, the subtrees whose parents are still open. Each lists, in order, the
+    /// slots in which its expected value is not simply 0.
     finished: Vec<(u32, Expected)>,
     /// Where each of those subtrees starts.
     starts: Vec<usize>,
@@ -116,7 +148,7 @@ struct Planner<'a> {
 }
 
 impl Plan {
-    pub fn new(model: &Model, tree: &Tree, scratch: &mut Scratch) -> Result<Self> {
+    fn new(model: &Model, tree: &Tree, scratch: &mut PlanScratch) -> Result<Self> {
         let weights = ensure_len(&mut scratch.weights, tree.n_nodes())?;
         for node in (0..tree.n_nodes() as u32).rev() {
             weights[node as usize] = match tree.summary(node) {
@@ -133,7 +165,7 @@ impl Plan {
             last_edges,
             skipped_slots: model.schema.target.classes().map(|(first, _)| first as u32).collect(),
             n_distinct: 0,
-            level: 0,
+            depth: 0,
             tasks: vec![Task::Enter { node: 0, branches: None, reach: 1.0, edge: None }],
             finished: Vec::new(),
             starts: Vec::new(),
@@ -158,6 +190,8 @@ impl Plan {
 }
 
 impl Planner<'_> {
+    /// Adds the fork that halves these branches, and queues both halves. A single branch stands for
+    /// its child, and a leaf ends the path.
     fn enter(
         &mut self,
         mut node: u32,
@@ -181,34 +215,34 @@ impl Planner<'_> {
             branches.unwrap_or(0..split.children.len() as u32 + u32::from(can_halt));
         let middle = start.midpoint(end);
         let shares = self.shares(&split, [start, middle, end]);
-        let routing = match (&split.test, &split.unknown, split.children.len()) {
+        let test = match (&split.test, &split.unknown, split.children.len()) {
             (&Test::AtMost(at_most), &Unknown::Branch(branch), 2) => {
-                Routing::Threshold { at_most, unknown_right: branch == 1 }
+                ForkTest::Threshold { at_most, missing_right: branch == 1 }
             }
-            _ => Routing::Branches { node, start, middle, end },
+            _ => ForkTest::Branches { node, start, middle, end },
         };
-        let (feature, level) = (split.feature, self.level);
+        let (feature, depth) = (split.feature, self.depth);
         let earlier = self.last_edges[feature as usize];
         let passed = earlier.map_or(1.0, |edge| edge.passed);
         self.plan.forks.try_reserve(1)?;
         self.plan.forks.push(Fork {
-            routing,
+            test,
             feature,
-            level,
+            depth,
             is_right: edge.is_some_and(|edge| edge.id % 2 == 1),
             earlier_edge: earlier.map(|edge| edge.id),
             passed,
             left_share: shares[0],
             n_blends: 0,
         });
-        self.level += 1;
+        self.depth += 1;
         self.n_distinct += usize::from(earlier.is_none());
-        self.plan.n_levels = self.plan.n_levels.max(self.level as usize);
+        self.plan.depth = self.plan.depth.max(self.depth as usize);
         self.plan.n_points = self.plan.n_points.max(self.n_distinct.div_ceil(2));
         self.tasks.push(Task::Leave { feature, earlier });
         for (side, branches) in [(1, middle..end), (0, start..middle)] {
             let share = shares[side as usize];
-            let edge = Some(Edge { feature, id: 2 * level + side, passed: passed * share });
+            let edge = Some(Edge { feature, id: 2 * depth + side, passed: passed * share });
             let (branches, reach) = (Some(branches), reach * share);
             self.tasks.push(Task::Enter { node, branches, reach, edge });
         }
@@ -225,11 +259,14 @@ impl Planner<'_> {
         if total > 0.0 { [left / total, right / total] } else { [1.0, 0.0] }
     }
 
+    /// Finishes a subtree that is only the value of `node`.
     fn end_at(&mut self, node: u32, reach: f64) -> Result<()> {
         self.starts.push(self.finished.len());
         let Some(summary) = self.tree.summary(node) else { return Ok(()) };
         self.finished.try_reserve(summary.value.len())?;
-        for &(slot, value) in self.model.vote(&summary.value).iter() {
+        for &(slot, value) in
+            self.model.voting.vote(&self.model.schema.target, &summary.value).iter()
+        {
             self.base_values[slot as usize] += reach * value;
             if self.skipped_slots.binary_search(&slot).is_err() {
                 self.finished.push((slot, Expected::Constant(value)));
@@ -238,9 +275,9 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Replaces the last two finished subtrees with their parent.
+    /// Replaces the last two finished subtrees with their parent, merging their lists of slots.
     fn leave(&mut self, feature: u32, earlier: Option<Edge>) -> Result<()> {
-        self.level -= 1;
+        self.depth -= 1;
         self.n_distinct -= usize::from(earlier.is_none());
         self.last_edges[feature as usize] = earlier;
         let (middle, end) = (self.starts.pop().unwrap_or(0), self.finished.len());
@@ -265,6 +302,7 @@ impl Planner<'_> {
         Ok(())
     }
 
+    /// Adds a blend. Its sides are not needed again, so its result may take one of their buffers.
     fn blend(&mut self, slot: u32, sides: [Expected; 2]) -> Expected {
         for side in sides {
             if let Expected::Buffer(buffer) = side {
@@ -273,7 +311,7 @@ impl Planner<'_> {
         }
         let buffer = self.free_buffers.pop().unwrap_or(self.plan.n_buffers as u32);
         self.plan.n_buffers = self.plan.n_buffers.max(buffer as usize + 1);
-        self.plan.blends.push(Blend { sides, level: self.level, slot, buffer });
+        self.plan.blends.push(Blend { sides, depth: self.depth, slot, buffer });
         if let Some(fork) = self.plan.forks.last_mut() {
             fork.n_blends += 1;
         }

@@ -3,11 +3,11 @@
 //! Every training row goes down every tree, whether the tree drew it or not. A new row then weighs
 //! the training rows by how often it shares their leaf, and how few others do.
 
-mod neighbours;
+mod leaf_weights;
 
 use std::sync::Arc;
 
-use neighbours::Neighbours;
+use leaf_weights::LeafWeights;
 
 use super::Pace;
 use crate::dataset::{Labelled, Weights};
@@ -20,7 +20,14 @@ use crate::table::Table;
 use crate::tree::Visit;
 
 impl Model {
-    /// The same regression model, able to [predict quantiles](Model::predict_quantiles) of `rows`.
+    /// The same regression model, able to [predict quantiles](Model::predict_quantiles).
+    ///
+    /// `rows` and `weights` are usually those that it was fitted on. The model keeps their targets,
+    /// and so does its file.
+    ///
+    /// # Errors
+    /// [`Error::Setting`] for a classifier or unusable weights, [`Error::Input`] if the targets do
+    /// not fit the table, and those of [`Model::predict`].
     pub fn with_quantiles(
         &self,
         rows: Labelled<'_>,
@@ -61,42 +68,47 @@ impl Model {
         self.leaf_targets.is_some()
     }
 
-    /// Row by row and output by output, the least training target at which the row's weights reach
-    /// each of `levels`.
+    /// Row by row and output by output, a quantile of the target for each of `q`.
+    ///
+    /// A quantile is the least training target at which the row's weights reach that share.
+    ///
+    /// # Errors
+    /// [`InputProblem::NoQuantiles`] unless the model came from [`Model::with_quantiles`],
+    /// [`Error::Setting`] if `q` is empty or outside 0 to 1, and those of [`Model::predict`].
     pub fn predict_quantiles(
         &self,
         table: Table<'_>,
-        levels: &[f64],
+        q: &[f64],
         runner: &mut Runner<'_>,
     ) -> Result<Vec<f64>> {
         let leaf_targets =
             self.leaf_targets.as_ref().ok_or(Error::Input(InputProblem::NoQuantiles))?;
-        let are_levels = !levels.is_empty() && levels.iter().all(|q| (0.0..=1.0).contains(q));
-        require(are_levels, "q", "must be one or more numbers from 0 to 1")?;
+        let is_in_range = !q.is_empty() && q.iter().all(|q| (0.0..=1.0).contains(q));
+        require(is_in_range, "q", "must be one or more numbers from 0 to 1")?;
         let (n_trees, shares) = (self.trees.len(), self.tree_shares());
-        let width = self.schema.target.n_outputs() * levels.len();
-        let n_members: usize =
-            leaf_targets.trees.iter().map(|tree| tree.1.members.around(0).len()).sum();
+        let width = self.schema.target.n_outputs() * q.len();
+        let n_kept: usize = leaf_targets.trees.iter().map(|tree| tree.1.rows.around(0).len()).sum();
         let pace = Pace::of_walks(
             self,
             table,
-            100.0 + 20.0 * (n_members / self.n_nodes()).min(LARGE_LEAF) as f64,
+            100.0 + 20.0 * (n_kept / self.n_nodes()).min(LARGE_LEAF) as f64,
         );
         runner.run(self.packing_cost(), |job| self.pack(job))?;
         self.map_rows(table, width, pace, runner, |scratch, block, out, job| {
-            let (nodes, neighbours): &mut (Vec<u32>, Neighbours) = scratch;
+            let (nodes, weights): &mut (Vec<u32>, LeafWeights) = scratch;
             let nodes = ensure_len(nodes, block.n_rows() * n_trees)?;
             block.apply(self, nodes, job)?;
-            neighbours.prepare(leaf_targets, self.schema.target.n_outputs())?;
+            weights.prepare(leaf_targets, self.schema.target.n_outputs())?;
             for (row, (out, nodes)) in out.chunks_mut(width).zip(nodes.chunks(n_trees)).enumerate()
             {
                 job.check()?;
                 for (at, tree) in self.trees.iter().enumerate() {
-                    let mut add = |node, share| neighbours.add(leaf_targets, at, node, share);
+                    let mut add = |node, share| weights.add(leaf_targets, at, node, share);
                     if tree.children(nodes[at]).is_empty() {
                         add(nodes[at], shares[at]);
                         continue;
                     }
+                    // A missing value stopped the row at a split, which may divide it among leaves.
                     let cell = |at: u32| block.row(row)[at as usize];
                     tree.walk(
                         &cell,
@@ -109,7 +121,7 @@ impl Model {
                         },
                     );
                 }
-                neighbours.take_quantiles(leaf_targets, levels, out)?;
+                weights.take_quantiles(leaf_targets, q, out)?;
             }
             Ok(())
         })

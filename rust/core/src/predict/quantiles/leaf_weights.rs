@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::memory::{ensure_len, untouched};
 use crate::model::leaf_targets::{LeafTargets, Output, Sorted};
 
-/// A sum of weights that falls short of a level by this share, or less, has only been rounded.
+/// A sum of weights that falls short of its goal by this share, or less, has only been rounded.
 const ROUNDING: f64 = 1e-12;
 
 /// Targets in ascending order, with their weights.
@@ -90,8 +90,9 @@ fn select(runs: &[Run<'_>], needed: f64) -> f64 {
     least
 }
 
+/// The weight that one row gives each training row, summed over the trees.
 #[derive(Default)]
-pub(super) struct Neighbours {
+pub(super) struct LeafWeights {
     /// Set by set, the weight that small leaves give each row.
     weights: Vec<Vec<f64>>,
     /// The set and row of each positive weight.
@@ -101,7 +102,7 @@ pub(super) struct Neighbours {
     gathered: Vec<(f64, f64)>,
 }
 
-impl Neighbours {
+impl LeafWeights {
     /// Makes room for all the training rows. Only the pages that are used take memory.
     pub fn prepare(&mut self, leaf_targets: &LeafTargets, n_outputs: usize) -> Result<()> {
         for set in &leaf_targets.sets[self.weights.len()..] {
@@ -117,7 +118,7 @@ impl Neighbours {
             self.large.extend((share > 0.0).then_some((tree, node, share)));
             return;
         }
-        let (targets, rows) = (&leaf_targets.sets[set], leaves.members.around(node));
+        let (targets, rows) = (&leaf_targets.sets[set], leaves.rows.around(node));
         let total: f64 = rows.iter().map(|&row| targets.weight(row)).sum();
         for &row in rows {
             let sum = &mut self.weights[set][row as usize];
@@ -129,16 +130,17 @@ impl Neighbours {
         }
     }
 
-    /// Fills `out`, which holds outputs by levels, and forgets the rows.
+    /// Fills `out` with each output's quantile at each of `q`, and clears the weights for the next
+    /// row.
     pub fn take_quantiles(
         &mut self,
         leaf_targets: &LeafTargets,
-        levels: &[f64],
+        q: &[f64],
         out: &mut [f64],
     ) -> Result<()> {
-        let n_outputs = out.len() / levels.len();
+        let n_outputs = out.len() / q.len();
         let gathered = ensure_len(&mut self.gathered, self.found.len())?;
-        for (output, out) in out.chunks_exact_mut(levels.len()).enumerate() {
+        for (output, out) in out.chunks_exact_mut(q.len()).enumerate() {
             let of_set = |set: usize| leaf_targets.sets[set].output(output, n_outputs);
             for (entry, &(set, row)) in gathered.iter_mut().zip(&self.found) {
                 *entry = (of_set(set).of(row), self.weights[set][row as usize]);
@@ -154,8 +156,8 @@ impl Neighbours {
             });
             let runs: Vec<Run<'_>> = large.chain([Run::Gathered(gathered)]).collect();
             let total: f64 = runs.iter().map(|run| run.weight_of(run.len())).sum();
-            for (quantile, &level) in out.iter_mut().zip(levels) {
-                *quantile = select(&runs, level * total * (1.0 - ROUNDING));
+            for (quantile, &share) in out.iter_mut().zip(q) {
+                *quantile = select(&runs, share * total * (1.0 - ROUNDING));
             }
         }
         self.found.drain(..).for_each(|(set, row)| self.weights[set][row as usize] = 0.0);
