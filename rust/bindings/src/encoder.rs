@@ -9,7 +9,7 @@ use forestrs_core::{Feature, Unseen};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
 
-use crate::run::to_exception;
+use crate::error::to_exception;
 use crate::values::{with_builtin, with_plain};
 
 pub struct Encoder<'a> {

@@ -8,9 +8,10 @@ use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pythonize::depythonize;
 
+use crate::error::to_exception;
 use crate::explain::PyProximity;
 use crate::model::Model;
-use crate::run::{run, run_with_progress, to_exception};
+use crate::run::{run, run_with_progress};
 use crate::schema::Schema;
 use crate::table::{PyLabelled, PyTable, matrix, optional_slice, vector};
 

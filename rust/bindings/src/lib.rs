@@ -9,6 +9,7 @@
 #![deny(unsafe_code)]
 
 mod encoder;
+mod error;
 mod explain;
 mod fit;
 mod model;

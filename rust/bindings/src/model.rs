@@ -13,8 +13,9 @@ use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 use pythonize::{depythonize, pythonize};
 
 use crate::encoder::Encoder;
+use crate::error::to_exception;
 use crate::explain::PyProximity;
-use crate::run::{run, to_exception};
+use crate::run::run;
 use crate::schema::Schema;
 use crate::table::{PyLabelled, PyTable, matrix, optional_slice};
 use crate::tree::{PyNodes, PyPruningPath, PyTreeSize};

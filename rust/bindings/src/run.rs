@@ -1,12 +1,9 @@
 //! Runs core work without the GIL, while Ctrl-C and the progress bar stay alive.
 
-mod error;
-
-pub use error::to_exception;
-
 use forestrs_core::{Result, Runner};
 use pyo3::prelude::*;
 
+use crate::error::to_exception;
 use crate::process::unless_exiting;
 
 /// Runs `work` while this thread listens for Ctrl-C.

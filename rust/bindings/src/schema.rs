@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 
 use crate::encoder::Encoder;
-use crate::run::to_exception;
+use crate::error::to_exception;
 use crate::table::matrix;
 use crate::values::{from_labels, to_labels};
 

@@ -9,7 +9,7 @@ use numpy::{
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::run::to_exception;
+use crate::error::to_exception;
 
 /// A contiguous float32 or float64 array.
 pub enum Floats<'py> {

@@ -11,8 +11,9 @@ use pyo3::types::PyDict;
 use pythonize::{depythonize, pythonize};
 use serde::Serialize;
 
+use crate::error::to_exception;
 use crate::model::Model;
-use crate::run::{run, to_exception};
+use crate::run::run;
 use crate::schema::Schema;
 use crate::table::{matrix, vector};
 

@@ -10,7 +10,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyString};
 
-use crate::run::to_exception;
+use crate::error::to_exception;
 
 /// Calls `use_value` with the raw value of `object`. `None` if it is of none of Python's own types.
 #[inline(always)]
