@@ -14,7 +14,8 @@ WATCHED := ['$(abspath $(BIN)/python)', '$(CURDIR)/.ci/with_timeout.py']
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo build test test-versions test-oldest test-newest lint pages stored bench dist check-install fuzz
+.PHONY: demo build test test-quick test-versions test-oldest test-newest lint docs pages stored \
+	bench dist check-install fuzz
 .NOTPARALLEL:
 
 demo: build $(VENV)/.group-demo
@@ -28,6 +29,9 @@ build: $(VENV)/.built
 test: build $(VENV)/.group-test
 	cargo test --locked -p forestrs-core --config "target.'cfg(unix)'.runner=$(WATCHED)"
 	$(BIN)/pytest
+
+test-quick: build $(VENV)/.group-test
+	$(BIN)/pytest -m 'not slow'
 
 # Each set of versions gets a new environment, with the wheel in it.
 test-versions: test-oldest test-newest
@@ -49,6 +53,11 @@ lint: $(VENV)/.group-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
+
+# A broken link or docstring fails the build. The front page is site/docs/index.html.
+docs: build $(VENV)/.group-docs
+	rm -rf docs/api site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site
 
 # Rewrites the parts of the manual that come from the code.
 pages: build $(VENV)/.group-test

@@ -5,9 +5,9 @@ predict  probabilities from the same, for 1, 10, 100 and all rows
 cli      `forestrs fit --cv 0` and `predict --proba` on CSV, each in a fresh process
 rust     the crate, on an array of codes. It needs cargo.
 
-Both tables have text and gaps, and nothing was tuned to them. Everything runs on 2 threads. A peer
-gets the same input as forestrs and codes it as `peer.py` does. "On codes" is the fastest peer when
-it is handed the finished array.
+Both tables have text and missing values, and nothing was tuned to them. Everything runs on 2
+threads. A peer gets the same input as forestrs and codes it as `peer.py` does. "On codes" is the
+fastest peer when it is handed the finished array.
 """
 
 import argparse

@@ -1,8 +1,8 @@
 """Compare the accuracy of the missing-value policies on real tables: python missing.py
 
 Prints the Markdown tables of docs/missing-values.md. Every policy meets the same stratified folds
-and the same gaps. Each table is scored as it comes, and with a share of all its cells blanked at
-random, either before the folds are made or in the test rows only.
+and the same missing values. Each table is scored as it comes, and with a share of all its cells
+blanked at random, either before the folds are made or in the test rows only.
 """
 
 import argparse
@@ -48,7 +48,7 @@ def load(package, item, target, dropped):
 
 
 def accuracies(estimator, X, y, repeats):
-    """The percentage right with the table's own gaps, with more, and with more in the test only."""
+    """The percentage right as the table is, with more missing, and with more in the test only."""
     blanked = X.mask(np.random.default_rng(0).random(X.shape) < BLANKED)
     folds, right = RepeatedStratifiedKFold(n_splits=5, n_repeats=repeats, random_state=0), []
     for train, test in folds.split(X, y):
@@ -82,7 +82,7 @@ def main():
     args = parser.parse_args()
     tables = {name: load(*source) for name, source in TABLES.items()}
     print_table(
-        ["Table", "Rows", "Columns", "Cells missing, %", "Rows with a gap, %", "Largest class, %"],
+        ["Table", "Rows", "Columns", "Cells missing, %", "Incomplete rows, %", "Largest class, %"],
         [describe(name, *table) for name, table in tables.items()],
     )
     rows = []

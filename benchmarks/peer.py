@@ -15,7 +15,7 @@ import numpy as np
 
 THREADS = 2
 MODULES = {"sklearn": "sklearn.ensemble", "onedal": "sklearnex.ensemble"}
-GAP = -1e9  # oneDAL takes no NaN
+MISSING = -1e9  # oneDAL takes no NaN
 # Up to here, a frame is coded sooner through Python's values than by its own library.
 FEW_ROWS = 500
 
@@ -50,7 +50,7 @@ def encode(table, levels):
     if isinstance(table, list | dict) or len(table) <= FEW_ROWS:
         table = columns_of(table)
     cells = np.array([_cells(table[name], codes) for name, codes in levels.items()], "float32")
-    cells[np.isnan(cells)] = GAP
+    cells[np.isnan(cells)] = MISSING
     return np.ascontiguousarray(cells.T)
 
 

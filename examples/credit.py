@@ -1,4 +1,4 @@
-"""Writes a real table of loans, with text columns and gaps, to the CSV file that you name.
+"""Writes a real table of loans, with text and missing values, to the CSV file that you name.
 
 The data comes from Lluís A. Belanche Muñoz, by way of Gaston Sanchez and R's modeldata package.
 """

@@ -25,6 +25,8 @@ from forestrs import RandomForestClassifier, RandomForestRegressor
 from forestrs.dask import fit, predict, predict_proba
 from forestrs.dask._sampling import Sample
 
+pytestmark = pytest.mark.slow
+
 PATIENCE = 120  # seconds, for a busy machine
 SAMPLED = {"max_rows_per_batch": 300, "trees_per_batch": 4}
 both_modes = pytest.mark.parametrize("options", [{}, SAMPLED], ids=["whole", "sampled"])
@@ -380,7 +382,7 @@ def test_a_table_that_changes_is_refused(client, tmp_path):
         (X, y, {"max_depth": 0}, "max_depth"),
         (X, y, {"voting": "loud"}, "voting"),
     ],
-    ids=["length", "no y", "name", "empty", "gap in y", "text", "integers", "depth", "voting"],
+    ids=["length", "no y", "name", "empty", "missing y", "text", "integers", "depth", "voting"],
 )
 def test_bad_input_leaves_the_estimator_as_it_was(
     client, table, targets, parameters, message, options

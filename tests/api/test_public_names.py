@@ -3,9 +3,10 @@
 import ast
 import io
 import pickle
+import re
 from pathlib import Path
 
-from public_api import CLASSES
+from public_api import CLASSES, PUBLIC
 from stored.pickles import things
 
 import forestrs
@@ -46,3 +47,9 @@ def test_pickles_name_few_private_things():
         "forestrs._model._from_bytes",
         "forestrs._nodes.Nodes",
     }
+
+
+def test_the_api_reference_lists_every_name():
+    page = (Path(__file__).parents[2] / "docs" / "api.rst").read_text(encoding="utf-8")
+    listed = re.findall(r"^   ([\w.]+)$", page, re.MULTILINE)
+    assert sorted(f"forestrs.{name}" for name in listed) == sorted(PUBLIC)

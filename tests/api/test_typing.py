@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = Path(__file__).with_name("user_program.py")
 LINES = PROGRAM.read_text(encoding="utf-8").splitlines()
 WRONG, UNKNOWN = (

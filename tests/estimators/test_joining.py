@@ -31,7 +31,7 @@ def test_joined_trees_predict_as_they_did(missing):
     assert_allclose(first.predict(X), expected)
 
 
-def test_trees_that_infer_gaps_from_other_rows_cannot_be_joined():
+def test_trees_that_infer_missing_values_from_other_rows_cannot_be_joined():
     X, first, second = halves(missing=MissingPolicy("infer", "infer", "infer"))
     before = first.predict(X)
     with pytest.raises(ValueError, match="helper tree"):

@@ -58,7 +58,7 @@ def test_error_curve_is_the_error_of_the_first_trees(classifies):
 @pytest.mark.parametrize("task", ["classes", "numbers", "two outputs"])
 def test_importance_is_the_rise_in_loss_when_rows_swap_a_cell(missing, task):
     # Rows of no weight are never drawn. Where they are a tree's only two, the shuffle is a swap.
-    X, y = mixed_table(40, 3, gaps=0.3)
+    X, y = mixed_table(40, 3, missing_share=0.3)
     y = {"classes": classes_of(y), "numbers": y, "two outputs": np.column_stack([y, y * y])}[task]
     if task == "classes":
         forest = forestrs.ForestClassifier(forestrs.DecisionTreeClassifier(missing=missing))

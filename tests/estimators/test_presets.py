@@ -111,7 +111,7 @@ def test_rounding_does_not_settle_a_tie_of_classes(order):
 
 @pytest.mark.parametrize("order", [["a", "b"], ["b", "a"]], ids="-".join)
 @pytest.mark.parametrize("preset", TEXTBOOK)
-def test_the_level_declared_first_fills_a_gap_on_a_tie(preset, order):
+def test_the_level_declared_first_fills_a_missing_value_on_a_tie(preset, order):
     values = ["a", "b"] * 20
     tree = preset(missing="fill").fit(pd.DataFrame({"x": pd.Categorical(values, order)}), values)
     assert tree.predict_one({"x": None}) == order[0]
@@ -272,7 +272,7 @@ def test_gains_of_the_loan_table(column, branches, gain, ratio):
     assert forestrs.gain_ratio(x, y) == pytest.approx(exact_ratio)
 
 
-def test_gaps_discount_the_gain_and_add_to_the_split_information():
+def test_missing_values_discount_the_gain_and_add_to_the_split_information():
     x, y = ["a", "a", "b", "b", None, None], [0, 0, 1, 1, 0, 0]
     assert forestrs.information_gain(x, y) == pytest.approx(4 / 6)
     assert forestrs.gain_ratio(x, y) == pytest.approx(4 / 6 / log2(3))

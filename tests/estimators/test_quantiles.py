@@ -64,10 +64,10 @@ def test_a_level_that_is_reached_exactly_takes_the_lower_target():
 
 
 @pytest.mark.parametrize(
-    ("missing", "median_for_gap"),
+    ("missing", "median_for_missing"),
     [("fractional", 20), (MissingPolicy("ignore", "ignore", "halt"), 10)],
 )
-def test_gaps_and_empty_leaves(missing, median_for_gap):
+def test_missing_values_and_empty_leaves(missing, median_for_missing):
     def table(kinds, sizes):
         return pd.DataFrame({"kind": pd.Categorical(kinds, ["a", "b", "unused"]), "size": sizes})
 
@@ -75,7 +75,7 @@ def test_gaps_and_empty_leaves(missing, median_for_gap):
     forest = forestrs.ForestRegressor(tree, 1, bootstrap=False, quantiles=True)
     forest.fit(table(list("aaabbb"), [0, 0, 1, 0, 0, 1]), [5, 10, 20, 7e3, 7e3, 8e3])
     rows = table(["b", "unused", None], [1, 1, 1])
-    assert_array_equal(forest.predict_quantiles(rows, 0.3), [8e3, 10, median_for_gap])
+    assert_array_equal(forest.predict_quantiles(rows, 0.3), [8e3, 10, median_for_missing])
 
 
 def test_an_interval_covers_what_it_promises():

@@ -60,7 +60,7 @@ def test_long_identifiers_stay_apart(column):
         memorised({"account": column}, 3)
 
 
-def test_nanosecond_times_with_gaps():
+def test_nanosecond_times_with_missing_values():
     times = np.array(["2020-01-01", "2021-01-01", "2022-01-01"], "M8[ns]")
     masked = np.ma.array(times, mask=[False, False, True])
     tree = memorised({"joined": masked}, 3)

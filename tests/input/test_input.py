@@ -55,12 +55,14 @@ def nodes(tree):
     return tree.tree_.threshold.tobytes(), tree.tree_.value.tobytes(), tree.model_.levels
 
 
-@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("has_missing", [False, True])
 @pytest.mark.parametrize("table", TABLES)
 @pytest.mark.parametrize("kind", VALUES)
-def test_every_library_and_kind_gives_the_same_tree(kind, table, gaps):
+def test_every_library_and_kind_gives_the_same_tree(kind, table, has_missing):
     columns = {
-        "x": [None if gaps and at % 9 == 0 else value for at, value in enumerate(VALUES[kind])]
+        "x": [
+            None if has_missing and at % 9 == 0 else value for at, value in enumerate(VALUES[kind])
+        ]
     }
     expected, X = fit(columns), TABLES[table](columns)
     assert expected.get_n_leaves() > 1
@@ -228,7 +230,7 @@ def test_listed_columns_of_codes_are_categories(listed):
 
 
 @pytest.mark.parametrize("others", [{}, {"x": 0.5}])
-def test_long_integer_levels_stay_apart_beside_gaps(others):
+def test_long_integer_levels_stay_apart_beside_missing_values(others):
     codes = pd.Categorical.from_codes(STEP % 3 - 1, [2**60, 2**60 + 1])
     X = pd.DataFrame({"code": codes} | others)
     assert_array_equal(fit(X, STEP % 3).predict(X), STEP % 3)
@@ -236,7 +238,7 @@ def test_long_integer_levels_stay_apart_beside_gaps(others):
 
 @pytest.mark.parametrize("first", [0, 2**53, 2**60])
 @pytest.mark.parametrize("table", ["dict", "records", "pandas objects", "polars", "arrow"])
-def test_integer_levels_beside_gaps_stay_exact_integers(table, first):
+def test_integer_levels_beside_missing_values_stay_exact_integers(table, first):
     codes = [None, first, first + 1] * 200
     X, y = TABLES[table]({"code": codes, "x": [0.5] * 600}), np.arange(600) % 3
     fitted = fit(X, y, categorical_features=["code"])
@@ -244,7 +246,7 @@ def test_integer_levels_beside_gaps_stay_exact_integers(table, first):
     assert_array_equal(fitted.predict(X), y)
 
 
-def test_nan_in_a_list_is_a_gap_among_integers_and_a_number_alone():
+def test_nan_in_a_list_is_a_missing_value_among_integers_and_a_number_alone():
     fitted = fit({"code": [1, 2, np.nan, 3] * 10, "x": [np.nan] * 40}, categorical_features=[0])
     assert list(map(repr, fitted.model_.levels["code"])) == ["1", "2", "3"]
     assert fitted.model_.feature_kinds["x"] == "number"

@@ -55,16 +55,16 @@ def test_cross_validation_says_so_once():
     assert len(caught) == 1
 
 
-def test_a_column_that_is_left_out_is_no_gap():
+def test_a_column_that_is_left_out_is_not_missing():
     X, y = customers()
     with pytest.warns(DataWarning, match="left out"):
         tree = DecisionTreeClassifier(missing="error").fit(X, y)
     assert tree.score(X, y) == 1
 
 
-@pytest.mark.parametrize("gap", [None, np.nan])
-def test_text_that_training_never_had_counts_as_missing(gap):
-    X = pd.DataFrame({"note": pd.Series([gap, gap], dtype=object), "age": [1, 2]})
+@pytest.mark.parametrize("missing", [None, np.nan])
+def test_text_that_training_never_had_counts_as_missing(missing):
+    X = pd.DataFrame({"note": pd.Series([missing, missing], dtype=object), "age": [1, 2]})
     assert DecisionTreeRegressor().fit(X, [0, 1]).predict(X.assign(note="late")).tolist() == [0, 1]
 
 
@@ -149,7 +149,7 @@ def test_classes_that_the_model_lacks_are_pointed_out(smokers):
             call(X, ["Yes", "no"] * 2)
 
 
-def test_a_level_named_missing_is_told_from_a_gap():
+def test_a_level_named_missing_is_told_from_a_missing_value():
     X = {"note": ["missing", "found", None] * 5}
     text = forestrs.export_text(DecisionTreeClassifier().fit(X, [0, 1, 1] * 5))
     assert "'missing'" in text or '"missing"' in text

@@ -26,14 +26,14 @@ ORIGINALS = [
 ]
 
 
-def table(gaps=0.1):
+def table(missing_share=0.1):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 4)) * [1, 1e-3, 1e6, 1]
     X[:, 3] = rng.integers(-2, 3, 300)
     y = np.exp((X[:, 0] + 1e3 * X[:, 1] + X[:, 3] + rng.normal(size=300)) / 3)
-    is_gap = rng.random((300, 2)) < gaps
-    X[:, :2][is_gap] = np.nan
-    return X, y + 3 * is_gap[:, 0]
+    is_missing = rng.random((300, 2)) < missing_share
+    X[:, :2][is_missing] = np.nan
+    return X, y + 3 * is_missing[:, 0]
 
 
 def fit(original, X, y):
@@ -85,7 +85,7 @@ def test_leaves_and_predictions_are_scikit_learns(original):
     ids=repr,
 )
 def test_inner_nodes_and_importances_survive(original):
-    X, y = table(gaps=0)
+    X, y = table(missing_share=0)
     theirs = fit(original, X, y)
     ours = from_sklearn(theirs)
     assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-9)
@@ -147,7 +147,7 @@ def test_a_tree_of_one_leaf():
 
 
 def test_what_cannot_be_imported_is_refused_by_name():
-    X, y = table(gaps=0)
+    X, y = table(missing_share=0)
     with pytest.raises(NotFittedError):
         from_sklearn(tree.DecisionTreeRegressor())
     with pytest.raises(TypeError, match="GradientBoostingRegressor"):

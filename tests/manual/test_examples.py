@@ -12,6 +12,8 @@ from model_zoo import fitted, new_rows, records, slots
 
 import forestrs
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

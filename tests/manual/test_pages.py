@@ -14,6 +14,8 @@ import pytest
 from matplotlib import pyplot
 from PIL import Image
 
+pytestmark = pytest.mark.slow
+
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = ["tutorial.md", "pictures.md", "evaluation.md"]
 

@@ -5,6 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
@@ -34,5 +38,5 @@ def test_the_python_example_prints_what_its_comments_say(tmp_path):
 
 
 def test_the_table_of_pages_is_complete():
-    listed = set(re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", README, re.MULTILINE))
+    listed = set(re.findall(r"\]\(docs/(.*?)\)", README.partition("## Documentation")[2]))
     assert {page.name for page in (ROOT / "docs").glob("*.md")} <= listed

@@ -21,7 +21,7 @@ GROWN_SETS = [name for name in NAMES if load(name).oracles["rpart"]["grown"]["ti
 def assert_matches(tree, data, run):
     assert (tree.get_n_nodes(), tree.get_n_leaves()) == (run["n_nodes"], run["n_leaves"])
     for X, key in [(data.probe, "predictions"), (data.unblanked, "predictions_unblanked")]:
-        # Id3 gives no answer for a row with a gap.
+        # Id3 gives no answer for a row with a missing value.
         answered = [row for row, answer in enumerate(run[key]) if answer is not None]
         if data.classes is None:
             predicted = tree.predict(X)

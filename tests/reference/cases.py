@@ -58,7 +58,7 @@ class Case:
     seed: int
     n_classes: int = 2
     n_outputs: int = 1
-    gaps: float = 0.0
+    missing_share: float = 0.0
     weights: str = "none"
     targets: str = "smooth"
     noise: float = 0.7
@@ -88,9 +88,9 @@ class Case:
                 rank = np.unique(cells[-1], return_inverse=True)[1]
                 effects.append(np.sin(rng.uniform(2, 8) * rank / (rank.max() + 1)))
         X = np.column_stack(cells).astype(float)
-        gaps = rng.random(X.shape) < self.gaps * rng.choice([0, 1, 1, 1], X.shape[1])
-        X[gaps] = np.nan
-        signal = np.column_stack(effects) + gaps * rng.normal(size=X.shape[1])
+        is_missing = rng.random(X.shape) < self.missing_share * rng.choice([0, 1, 1, 1], X.shape[1])
+        X[is_missing] = np.nan
+        signal = np.column_stack(effects) + is_missing * rng.normal(size=X.shape[1])
         Y = np.hstack([self.output(rng, signal) for _ in range(self.n_outputs)])
         return Rows.of(X, Y, WEIGHTS[self.weights](rng, n))
 
@@ -128,7 +128,7 @@ def cases(
     n_columns=(1, 4),
     n_classes=(2, 3, 5),
     n_outputs=(1,),
-    gaps=(0.0, 0.1, 0.35),
+    missing_share=(0.0, 0.1, 0.35),
     weights=("none", "whole", "random", "uneven"),
     exponents=(0, -450, 450),
 ):
@@ -146,7 +146,7 @@ def cases(
         seed=seed,
         n_classes=one_of(n_classes),
         n_outputs=one_of(n_outputs),
-        gaps=one_of(gaps),
+        missing_share=one_of(missing_share),
         weights=one_of(weights),
         targets=one_of(["smooth", "tied", "offset"]),
         target_exponent=0 if criterion in CLASS_CRITERIA else one_of(exponents),

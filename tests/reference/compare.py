@@ -11,9 +11,9 @@ import forestrs
 from forestrs._nodes import Nodes
 
 from .criteria import winners
-from .gaps import predict
 from .grow import grow, helper_task, infer, prepare
-from .model import FILL, FRACTIONAL, PRESETS, UNKNOWN, GapRule, Node, Question, Rules, Surrogate
+from .missing import predict
+from .model import FILL, FRACTIONAL, PRESETS, UNKNOWN, MissingRule, Node, Question, Rules, Surrogate
 
 ESTIMATORS = {
     ("standard", True): forestrs.DecisionTreeClassifier,
@@ -137,7 +137,7 @@ class Pair:
                 test = nodes.other_tests.get(at, {"AtMost": nodes.threshold[at]})
                 node.question = read_question(nodes.feature[at], test, codes)
                 unknown = nodes.other_unknowns.get(at, {"Branch": nodes.unknown_branch[at]})
-                node.gap_rule = read_gap_rule(unknown, codes)
+                node.missing_rule = read_missing_rule(unknown, codes)
                 node.children = [build(child) for child in nodes.children(at)]
             return node
 
@@ -183,16 +183,16 @@ def read_question(column, test, codes):
             return Question(column, (), {level: level for level in range(n_levels)}, n_levels)
 
 
-def read_gap_rule(unknown, codes):
+def read_missing_rule(unknown, codes):
     match unknown:
         case "Halt":
-            return GapRule()
+            return MissingRule()
         case {"Branch": branch}:
-            return GapRule(branch=branch)
+            return MissingRule(branch=branch)
         case {"Combine": shares}:
-            return GapRule(shares=tuple(shares))
+            return MissingRule(shares=tuple(shares))
         case {"Infer": branch}:
-            return GapRule(infers=True, branch=branch)
+            return MissingRule(infers=True, branch=branch)
         case {"Surrogates": (rules, branch)}:
             surrogates = tuple(
                 Surrogate(
@@ -200,7 +200,7 @@ def read_gap_rule(unknown, codes):
                 )
                 for r in rules
             )
-            return GapRule(surrogates=surrogates, branch=UNKNOWN if branch is None else branch)
+            return MissingRule(surrogates=surrogates, branch=UNKNOWN if branch is None else branch)
 
 
 def is_close(actual, expected, relative=1e-9, absolute=0.0):
@@ -223,7 +223,7 @@ def assert_same_nodes(actual, expected, root_impurity, spread, path):
         "impurity": (1e-7, 1e-9 * root_impurity),
         "value": (1e-13, 1e-9 * spread),
         "question": (1e-12, 0),
-        "gap_rule": (1e-9, 0),
+        "missing_rule": (1e-9, 0),
     }
     for name, tolerance in tolerances.items():
         ours, theirs = getattr(actual, name), getattr(expected, name)

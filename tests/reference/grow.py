@@ -1,4 +1,4 @@
-"""Grows a tree, and the helper trees that infer gaps."""
+"""Grows a tree, and the helper trees that infer missing values."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from .bins import with_bins
 from .criteria import add_children, discounted_risk, leaf, risk, winners
-from .gaps import divide, predict
+from .missing import divide, predict
 from .model import EPSILON, FILL, ROUNDING, Rows, Rules
 from .splits import best_split
 
@@ -53,11 +53,11 @@ def grow(rows, rules, hint=None):
     consider(root, 0, hint)
     while waiting and n_leaves < rules.max_leaf_nodes:
         _, node, split, depth, hint = waiting.pop(np.argmax([entry[0] for entry in waiting]))
-        gap_rule, factors = divide(node.rows, split, rules, hint)
+        missing_rule, factors = divide(node.rows, split, rules, hint)
         if n_leaves + len(factors.T) - 1 > rules.max_leaf_nodes:
             continue
         n_leaves += len(factors.T) - 1
-        node.question, node.gap_rule = split.question, gap_rule
+        node.question, node.missing_rule = split.question, missing_rule
         add_children(node, factors, rules)
         hints = iter(hint.children if hint else [])
         for child in node.children:

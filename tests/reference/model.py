@@ -12,7 +12,7 @@ UNKNOWN = -1
 
 @dataclass(frozen=True)
 class Rows:
-    X: np.ndarray  # numbers or level codes; NaN is a gap
+    X: np.ndarray  # numbers or level codes; NaN is a missing value
     Y: np.ndarray  # numbers, or for each output one 0/1 column per declared class
     weight: np.ndarray
     count: np.ndarray  # 1, or the fraction of the row that is here
@@ -132,8 +132,8 @@ class Surrogate:
 
 
 @dataclass(frozen=True)
-class GapRule:
-    """What prediction does with a gap. The first field that applies decides; else it halts."""
+class MissingRule:
+    """Where a missing value is predicted. The first field that applies decides; else it halts."""
 
     shares: tuple = ()
     infers: bool = False
@@ -149,12 +149,12 @@ class Node:
     value: np.ndarray
     rows: Rows | None = None
     question: Question | None = None
-    gap_rule: GapRule | None = None
+    missing_rule: MissingRule | None = None
     children: list = field(default_factory=list)
     discount: float = 1.0  # below 1 where splits above have copied rows into all their branches
 
     def make_leaf(self):
-        self.question, self.gap_rule, self.children = None, None, []
+        self.question, self.missing_rule, self.children = None, None, []
 
     def nodes(self):
         return [self, *(node for child in self.children for node in child.nodes())]

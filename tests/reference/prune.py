@@ -7,8 +7,8 @@ from statistics import NormalDist
 import numpy as np
 
 from .criteria import add_children, discounted_risk, losses, risk
-from .gaps import divide_again, predict, route
 from .grow import grow
+from .missing import divide_again, predict, route
 from .model import EPSILON, ROUNDING, first_largest
 
 
@@ -29,9 +29,9 @@ def extra_errors(weight, errors, confidence):
 
 def resent(subtree, onto, rules):
     """A tree with the subtree's questions, whose statistics and shares come from `onto`'s rows."""
-    node = replace(onto, question=subtree.question, gap_rule=None, children=[])
+    node = replace(onto, question=subtree.question, missing_rule=None, children=[])
     if subtree.children:
-        node.gap_rule, factors = divide_again(node.rows, subtree, rules)
+        node.missing_rule, factors = divide_again(node.rows, subtree, rules)
         add_children(node, factors, rules)
         pairs = zip(subtree.children, node.children, strict=True)
         node.children = [resent(old, new, rules) for old, new in pairs]

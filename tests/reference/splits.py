@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .criteria import cost, entropy, mean, prefix_costs
-from .gaps import fill_value, threshold
+from .missing import fill_value, threshold
 from .model import EPSILON, ROUNDING, UNKNOWN, Question, first_best, first_largest
 
 SUBSET_LEVELS, CART_SUBSET_LEVELS, POWER_ITERATIONS = 7, 12, 16
@@ -16,7 +16,7 @@ TIE_BREAKERS = {"misclassification": "gini", "absolute_error": "squared_error"}
 @dataclass(frozen=True)
 class Split:
     question: Question
-    gap_branch: int
+    missing_branch: int
     gain: float
     merit: float  # the gain, less the level penalty
     information: float
@@ -71,14 +71,14 @@ class Search:
 
     def __init__(self, node_rows, column, rules, floor, tolerance):
         values = node_rows.X[:, column]
-        gaps = np.isnan(values)
-        if rules.evaluate in ("fill", "infer") and gaps.any() and not gaps.all():
-            values = np.where(gaps, substitutes(node_rows, column, rules), values)
+        is_missing = np.isnan(values)
+        if rules.evaluate in ("fill", "infer") and is_missing.any() and not is_missing.all():
+            values = np.where(is_missing, substitutes(node_rows, column, rules), values)
         scored = ~np.isnan(values) | (rules.evaluate == "learn")
         self.node_rows, self.rows, self.values = node_rows, node_rows[scored], values[scored]
         self.column, self.rules, self.floor, self.tolerance = column, rules, floor, tolerance
-        self.keys, self.gaps = rules.keys(column, self.values), np.isnan(self.values)
-        self.present = np.unique(self.keys[~self.gaps]).tolist()
+        self.keys, self.is_missing = rules.keys(column, self.values), np.isnan(self.values)
+        self.present = np.unique(self.keys[~self.is_missing]).tolist()
         self.discounted = node_rows[~scored].total if rules.evaluate == "discount" else 0.0
         is_discrete = rules.n_levels[column] or column in rules.bins
         self.is_multiway = rules.branching == "multiway" and is_discrete
@@ -90,7 +90,7 @@ class Search:
         )
 
     def best(self, hint):
-        if len(self.present) + self.gaps.any() < 2:
+        if len(self.present) + self.is_missing.any() < 2:
             return None
         self.scale = 1.0
         if self.rules.evaluate == "ignore":
@@ -105,22 +105,22 @@ class Search:
 
     def follow(self, hint):
         """The split that divides the rows as the hint does, if that is allowed."""
-        question, gap_branch = hint.question, hint.gap_rule.branch
+        question, missing_branch = hint.question, hint.missing_rule.branch
         branches = question.branches(self.values)
         if self.is_multiway:
-            return self.rate(question, gap_branch) if question == self.each_key() else None
+            return self.rate(question, missing_branch) if question == self.each_key() else None
         if question.branch_of is None:
             is_drawn = self.rules.splitter == "random"
-            return self.rate(question if is_drawn else self.cut(branches == 0), gap_branch)
-        return self.rate(self.subset(self.values[branches == 0]), gap_branch)
+            return self.rate(question if is_drawn else self.cut(branches == 0), missing_branch)
+        return self.rate(self.subset(self.values[branches == 0]), missing_branch)
 
     def is_large(self, count, weight):
         return (count >= self.least_count) & (weight >= self.least_weight)
 
-    def rate(self, question, gap_branch, *, checks_sizes=True):
+    def rate(self, question, missing_branch, *, checks_sizes=True):
         """Scores a split from its definition. None if it is not allowed."""
         rules, branches = self.rules, question.branches(self.values)
-        branches[self.gaps] = gap_branch
+        branches[self.is_missing] = missing_branch
         taken = np.unique(branches)
         parts = [self.rows[branches == branch] for branch in taken]
         n_large = sum(self.is_large(part.count.sum(), part.total) for part in parts)
@@ -134,12 +134,12 @@ class Search:
             return None
         gain = (self.before - sum(cost(part, rules) for part in parts)) * self.scale
         weights = [part.total for part in parts]
-        if not self.gaps.any():
+        if not self.is_missing.any():
             # Among equals, the first level or the second side.
             step = 1 if self.is_multiway else -1
-            gap_branch = taken[::step][first_largest(weights[::step])]
+            missing_branch = taken[::step][first_largest(weights[::step])]
         merit = gain * self.reliability(parts) if rules.level_penalty else gain
-        return Split(question, gap_branch, gain, merit, entropy([*weights, self.discounted]))
+        return Split(question, missing_branch, gain, merit, entropy([*weights, self.discounted]))
 
     def first_of(self, splits):
         splits = [split for split in splits if split]
@@ -166,15 +166,15 @@ class Search:
             if 2 * side - len(self.rows) > EPSILON:
                 return None
         splits, n_cuts = [], 0
-        # Gaps that learn are tried on the right, and then on the left.
-        for gap_branch in [1, 0] if self.gaps.any() else [1]:
-            keys = np.where(self.gaps, np.inf if gap_branch else -np.inf, self.keys)
+        # Missing values that learn are tried on the right, and then on the left.
+        for missing_branch in [1, 0] if self.is_missing.any() else [1]:
+            keys = np.where(self.is_missing, np.inf if missing_branch else -np.inf, self.keys)
             order = np.argsort(keys, kind="stable")
             gains = self.gains_along(order, keys)
             n_cuts += np.isfinite(gains[np.isfinite(keys[order][:-1])]).sum()
             at = first_best(gains.tolist(), self.floor, self.tolerance)
             if at is not None and np.isfinite(keys[order[at]]):
-                splits.append(self.rate(self.cut(keys <= keys[order[at]]), gap_branch))
+                splits.append(self.rate(self.cut(keys <= keys[order[at]]), missing_branch))
         best = self.first_of(splits)
         if best and self.is_c45 and self.rules.criterion in ("entropy", "gain_ratio"):
             gain = best.gain - np.log2(n_cuts) * self.scale
@@ -182,7 +182,10 @@ class Search:
         return best
 
     def cut(self, is_left):
-        below, above = self.values[is_left & ~self.gaps], self.values[~is_left & ~self.gaps]
+        below, above = (
+            self.values[is_left & ~self.is_missing],
+            self.values[~is_left & ~self.is_missing],
+        )
         if not len(above):
             return Question(self.column, (np.inf,))
         return Question(
@@ -194,8 +197,8 @@ class Search:
         return Question(self.column, branch_of={v: int(v not in left) for v in self.present})
 
     def groups(self):
-        """The levels present, with gaps as a last one; and each row's position among those."""
-        return np.unique(np.where(self.gaps, np.inf, self.keys), return_inverse=True)
+        """The levels present, with missing as a last one; and each row's position among those."""
+        return np.unique(np.where(self.is_missing, np.inf, self.keys), return_inverse=True)
 
     def level_means(self):
         """Each group's weight, and its mean less that of all the rows."""
@@ -245,16 +248,18 @@ class Search:
         return Question(self.column, (), {level: level for level in levels}, len(levels))
 
     def apart(self):
-        question, gap_branch, alone = self.each_key(), UNKNOWN, None
-        if self.gaps.any():
+        question, missing_branch, alone = self.each_key(), UNKNOWN, None
+        if self.is_missing.any():
             joined = [self.rate(question, key, checks_sizes=False) for key in self.present]
             gains = [split.gain if split else -np.inf for split in joined]
-            gap_branch = int(self.present[first_best(gains, -np.inf, self.tolerance) or 0])
+            missing_branch = int(self.present[first_best(gains, -np.inf, self.tolerance) or 0])
             known = (
-                self.cut(~self.gaps) if question.branch_of is None else self.subset(self.present)
+                self.cut(~self.is_missing)
+                if question.branch_of is None
+                else self.subset(self.present)
             )
             alone = self.rate(known, 1)
-        split = self.rate(question, gap_branch)
+        split = self.rate(question, missing_branch)
         if split and self.is_c45 and self.rules.criterion == "gain_ratio":
             # Even a gain of 0 counts in C4.5's average.
             return self.first_of([split, alone]) or split
@@ -277,7 +282,7 @@ class Search:
 
 
 def substitutes(rows, column, rules):
-    """The values that gaps are scored with. None lies outside those that the node knows."""
+    """What missing values are scored as. None lies outside those that the node knows."""
     fill, values = fill_value(rows, column, rules), rows.X[:, column]
     guesses = rules.infer(rows.X, column) if rules.evaluate == "infer" else fill
     if rules.n_levels[column]:

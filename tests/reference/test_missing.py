@@ -16,14 +16,14 @@ from reference.model import POLICIES
 CRITERIA = CLASS_CRITERIA + NUMBER_CRITERIA
 
 
-def gapped(criteria, **traits):
-    defaults = {"n_rows": (20, 40), "n_columns": (2, 3), "gaps": (0.2, 0.1, 0.3)}
+def with_missing(criteria, **traits):
+    defaults = {"n_rows": (20, 40), "n_columns": (2, 3), "missing_share": (0.2, 0.1, 0.3)}
     return cases(criteria, columns=ORDINARY_COLUMN, **defaults | traits)
 
 
 def staged(criteria):
     # Random weights reveal random draws, and keep a mean from landing exactly on a threshold.
-    return gapped(criteria, weights=["random"])
+    return with_missing(criteria, weights=["random"])
 
 
 @pytest.mark.parametrize("policy", POLICIES, ids="-".join)
@@ -59,7 +59,7 @@ def test_presets_take_any_policy(algorithm, criterion, data, policy):
 @pytest.mark.parametrize("missing", ["learn", "surrogate", "fractional"])
 @examples(30)
 @given(
-    case=gapped(CRITERIA, n_columns=(2, 5), gaps=(0.2, 0.6)),
+    case=with_missing(CRITERIA, n_columns=(2, 5), missing_share=(0.2, 0.6)),
     min_samples_leaf=st.integers(1, 3),
     max_surrogates=st.sampled_from([5, 0, 1]),
     max_bins=st.sampled_from([None, 5]),
@@ -69,7 +69,7 @@ def test_named_policies(missing, case, **parameters):
 
 
 @examples(30)
-@given(case=gapped(CRITERIA, weights=["none", "whole"]), max_bins=st.sampled_from([None, 5]))
+@given(case=with_missing(CRITERIA, weights=["none", "whole"]), max_bins=st.sampled_from([None, 5]))
 def test_filling_with_tied_modes_and_means(case, max_bins):
     # The mean of whole numbers is exact, so both learners see the same ties.
     columns = tuple("tied" if kind == "smooth" else kind for kind in case.columns)
@@ -80,14 +80,14 @@ def test_filling_with_tied_modes_and_means(case, max_bins):
 
 def test_the_level_penalty_does_not_magnify_rounding():
     # One node's known rows of the last column are all of one class, so its levels do not differ.
-    case = Case("gini", 35, (3, "tied", 5), seed=76138, gaps=0.3, weights="random")
+    case = Case("gini", 35, (3, "tied", 5), seed=76138, missing_share=0.3, weights="random")
     check_growth(case, missing=("ignore", "all", "combine"), max_depth=3)
 
 
 def test_random_partitioning_draws_by_the_known_shares():
-    n_gaps, shares = 20_000, np.array([0.1, 0.3, 0.6])
-    x = np.append(np.repeat([0.0, 1.0, 2.0], 10), np.full(n_gaps, np.nan))
-    weights = np.append(np.repeat(shares, 10), np.ones(n_gaps))
+    n_missing, shares = 20_000, np.array([0.1, 0.3, 0.6])
+    x = np.append(np.repeat([0.0, 1.0, 2.0], 10), np.full(n_missing, np.nan))
+    weights = np.append(np.repeat(shares, 10), np.ones(n_missing))
 
     def drawn(seed):
         tree = DecisionTreeRegressor(
@@ -98,6 +98,8 @@ def test_random_partitioning_draws_by_the_known_shares():
         )
         return Nodes.of(tree.fit(x[:, None], np.nan_to_num(x), weights).model_).rows[1:] - 10
 
-    assert (abs(drawn(0) - n_gaps * shares) < 4 * np.sqrt(n_gaps * shares * (1 - shares))).all()
+    assert (
+        abs(drawn(0) - n_missing * shares) < 4 * np.sqrt(n_missing * shares * (1 - shares))
+    ).all()
     assert (drawn(0) == drawn(0)).all()
     assert (drawn(0) != drawn(1)).any()

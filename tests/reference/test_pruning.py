@@ -15,7 +15,7 @@ from reference import prune
 from reference.cases import CLASS_CRITERIA, NUMBER_CRITERIA, ORDINARY_COLUMN, cases, examples
 from reference.compare import Pair
 from reference.criteria import risk
-from reference.gaps import subset_of_weight
+from reference.missing import subset_of_weight
 from reference.model import POLICIES, ROUNDING
 
 CRITERIA = CLASS_CRITERIA + NUMBER_CRITERIA

@@ -58,7 +58,7 @@ def test_small_nodes_of_a_wide_range(criterion, n_classes, n_outputs, data):
 @given(data=st.data(), min_samples_leaf=st.sampled_from([1, 3]))
 def test_columns_searched_side_by_side(criterion, n_classes, data, min_samples_leaf):
     """Numeric columns share a vector four at a time, with others left over and in between."""
-    traits = {"n_rows": (60, 150), "n_columns": (4, 9), "gaps": (0.0, 0.1)}
+    traits = {"n_rows": (60, 150), "n_columns": (4, 9), "missing_share": (0.0, 0.1)}
     case = draw_case(data, criterion, n_classes, 1, columns=(*NUMBERS, "copy", 3), **traits)
     check_growth(case, max_depth=5, min_samples_leaf=min_samples_leaf, level_penalty=False)
 
@@ -79,9 +79,9 @@ def test_columns_searched_side_by_side(criterion, n_classes, data, min_samples_l
         ]
     ),
 )
-def test_levels_and_gaps_in_the_lanes(criterion, n_classes, data, level_penalty, limit):
+def test_levels_and_missing_values_in_the_lanes(criterion, n_classes, data, level_penalty, limit):
     """They share a vector with plain numbers, both in the batch and at small nodes."""
-    traits = {"n_rows": (64, 260), "n_columns": (3, 6), "gaps": (0.0, 0.05, 0.4)}
+    traits = {"n_rows": (64, 260), "n_columns": (3, 6), "missing_share": (0.0, 0.05, 0.4)}
     columns = ("smooth", "tied", "two", 2, 5, 9, 40)
     case = draw_case(data, criterion, n_classes, 1, columns=columns, **traits)
     check_growth(case, max_depth=6, level_penalty=level_penalty, **limit)
@@ -94,7 +94,9 @@ def test_levels_and_gaps_in_the_lanes(criterion, n_classes, data, level_penalty,
 def test_a_few_rows_of_a_large_table(criterion, n_outputs):
     """Their codes are copied into a block of their own, which renumbers them."""
     columns = ("smooth", "whole", "tied", 4, "smooth", "whole", "smooth")
-    case = Case(criterion, 40_000, columns, seed=0, n_classes=3, n_outputs=n_outputs, gaps=0.1)
+    case = Case(
+        criterion, 40_000, columns, seed=0, n_classes=3, n_outputs=n_outputs, missing_share=0.1
+    )
     check_growth(replace(case, weights="rare"), max_depth=6)
 
 
@@ -103,7 +105,12 @@ def test_a_few_rows_of_a_large_table(criterion, n_outputs):
 @given(data=st.data(), min_samples_leaf=st.sampled_from([1, 4]))
 def test_random_cuts(criterion, n_classes, n_outputs, data, min_samples_leaf):
     """Every cut of a column of two values is the same, so extra trees must find the best split."""
-    traits = {"n_rows": (30, 120), "columns": ["two"], "n_columns": (3, 7), "gaps": (0.0, 0.1)}
+    traits = {
+        "n_rows": (30, 120),
+        "columns": ["two"],
+        "n_columns": (3, 7),
+        "missing_share": (0.0, 0.1),
+    }
     case = draw_case(data, criterion, n_classes, n_outputs, **traits)
     check_growth(case, splitter="random", max_depth=3, min_samples_leaf=min_samples_leaf)
 
@@ -119,7 +126,9 @@ def test_hundreds_of_classes():
 )
 @pytest.mark.parametrize("column", ["smooth", 70_000])
 def test_three_byte_codes(criterion, n_classes, column):
-    case = Case(criterion, 75_000, (column,), seed=n_classes, n_classes=n_classes, gaps=0.05)
+    case = Case(
+        criterion, 75_000, (column,), seed=n_classes, n_classes=n_classes, missing_share=0.05
+    )
     assert column != "smooth" or len(np.unique(case.rows().X)) > 2**16
     check_growth(replace(case, weights="random"), max_depth=2 if column == "smooth" else 1)
 

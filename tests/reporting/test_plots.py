@@ -146,7 +146,7 @@ def test_a_waterfall_ends_at_the_prediction(output, at):
     assert row_names(ax)[-2:] == ["9 other columns", "prediction"]
 
 
-def test_explanations_show_dates_levels_and_gaps():
+def test_explanations_show_dates_levels_and_missing_values():
     days = [dt.date(2024, 1, day) for day in (1, 2, 3, 4)]
     X = {"day": days, "plan": ["a", "b", None, "a"], "age": [None, 1.5, 2, 3], "on": [True] * 4}
     explanation = forestrs.explain(forestrs.DecisionTreeRegressor().fit(X, [1, 2, 3, 9]), X)

@@ -26,7 +26,7 @@ EXPORTS = [export_text, export_rules, forestrs.export_graphviz, forestrs.export_
 COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def mixed_table(seed, gaps):
+def mixed_table(seed, missing_share):
     random = np.random.default_rng(seed)
     n = 300
     X = pd.DataFrame(
@@ -42,7 +42,7 @@ def mixed_table(seed, gaps):
     )
     signal = (X["size"] > 3) + 1 * (X.shade < "e") + 1 * X.flag + 1 * (X.serial > 1.7e9 + 20)
     y = (signal + (X.day > dt.date(2024, 2, 15)) + (random.random(n) < 0.2)).to_numpy(int) % 3
-    return X.mask(random.random(X.shape) < gaps), y
+    return X.mask(random.random(X.shape) < missing_share), y
 
 
 def meets(test, row):
@@ -67,7 +67,7 @@ def meets(test, row):
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
-    ("tree", "gaps"),
+    ("tree", "missing_share"),
     [
         (forestrs.DecisionTreeClassifier(random_state=0), 0.15),
         (forestrs.DecisionTreeRegressor(branching="multiway", random_state=0), 0.15),
@@ -79,8 +79,8 @@ def meets(test, row):
     ],
     ids=repr,
 )
-def test_each_row_meets_the_printed_rule_of_its_leaf_and_no_other(tree, gaps, seed):
-    X, y = mixed_table(seed, gaps)
+def test_each_row_meets_the_printed_rule_of_its_leaf_and_no_other(tree, missing_share, seed):
+    X, y = mixed_table(seed, missing_share)
     tree.fit(X, y)
     rules = re.findall(r"^if (.*) then .* \[(\d+) rows?,", export_rules(tree), re.MULTILINE)
     assert len(rules) == tree.get_n_leaves() > 5
@@ -92,7 +92,7 @@ def test_each_row_meets_the_printed_rule_of_its_leaf_and_no_other(tree, gaps, se
         ]
         assert len(group) == int(support)
         groups += [group] if group else []
-    # A row that a gap halts at an inner node meets no rule.
+    # A row that a missing value halts at an inner node meets no rule.
     reached = [node for node in np.unique(leaves) if Nodes.of(tree.model_).feature[node] < 0]
     assert groups == [np.flatnonzero(leaves == leaf).tolist() for leaf in reached]
 
@@ -173,7 +173,7 @@ def test_a_split_of_known_against_missing():
         ),
     ],
 )
-def test_exports_say_where_gaps_go(missing, remark, policy):
+def test_exports_say_where_missing_values_go(missing, remark, policy):
     X, y = {"x": np.arange(40), "twin": np.arange(40) // 3}, np.arange(40) >= 10
     tree = forestrs.DecisionTreeClassifier(missing=missing).fit(X, y)
     assert remark in export_text(tree)
@@ -182,7 +182,7 @@ def test_exports_say_where_gaps_go(missing, remark, policy):
     assert "missing" not in export_text(tree, missing=False)
 
 
-def test_a_tree_that_refuses_gaps_does_not_mention_them():
+def test_a_tree_that_refuses_missing_values_does_not_mention_them():
     tree = forestrs.DecisionTreeClassifier(missing="error").fit([[0], [1]], [0, 1])
     assert "missing" not in export_text(tree)
 

@@ -353,8 +353,8 @@ def test_any_changed_byte_gives_an_error_or_a_model_that_works(name):
             except ValueError:
                 continue
             n_loaded += 1
-            gap = np.nan if model._core.allows_missing else 0.0
-            cells = np.array([[gap], [0.0]]).repeat(model.n_features_in_, axis=1)
+            missing = np.nan if model._core.allows_missing else 0.0
+            cells = np.array([[missing], [0.0]]).repeat(model.n_features_in_, axis=1)
             assert len(model._core.predict(cells, 1)) == len(model._core.apply(cells, 1)) == 2
             assert len(model.feature_importances_) == model.n_features_in_
     assert n_loaded

@@ -108,10 +108,10 @@ def test_a_record_takes_raw_values(column, spellings):
 
 
 @pytest.mark.parametrize("column", [[1.0, 2.0, None], ["a", "b", None], [NOON, NOON + TICK, None]])
-@pytest.mark.parametrize("gap", [None, np.nan, pd.NA, pd.NaT, np.datetime64("NaT", "s")])
-def test_a_record_takes_every_spelling_of_a_gap(column, gap):
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA, pd.NaT, np.datetime64("NaT", "s")])
+def test_a_record_takes_every_spelling_of_missing(column, missing):
     tree = forestrs.DecisionTreeRegressor().fit(pd.DataFrame({"value": column}), [0, 1, 9])
-    assert tree.predict_one({"value": gap}) == 9
+    assert tree.predict_one({"value": missing}) == 9
 
 
 def test_a_record_is_any_mapping_or_sequence():

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("sklearn", "1.9", reason="older tests expect the parameters of their own time")
 
 RUNNER = Path(__file__).with_name("run.py")

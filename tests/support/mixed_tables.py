@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 
-def mixed_table(n_rows, seed, gaps=0.15):
-    """Numbers and levels with gaps, a level that no row has, and a signal from three columns."""
+def mixed_table(n_rows, seed, missing_share=0.15):
+    """Numbers and levels, some missing; a level that no row has; and a signal of 3 columns."""
     rng = np.random.default_rng(seed)
     size, count = rng.normal(size=n_rows), rng.integers(0, 5, n_rows).astype(float)
     colour, shape = rng.integers(0, 4, n_rows), rng.integers(0, 3, n_rows)
@@ -19,7 +19,7 @@ def mixed_table(n_rows, seed, gaps=0.15):
             "echo": size + rng.normal(size=n_rows) / 3,
         }
     )
-    return frame.mask(rng.random(frame.shape) < gaps), signal
+    return frame.mask(rng.random(frame.shape) < missing_share), signal
 
 
 def classes_of(signal):

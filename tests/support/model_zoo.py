@@ -28,7 +28,7 @@ OWN_BRANCH = MissingPolicy("ignore", "branch", "branch")
 HALT = MissingPolicy("ignore", "ignore", "halt")
 INFER = MissingPolicy("infer", "infer", "infer")
 
-# In these a gap goes one fixed way at each split, or stops there.
+# In these a missing value goes one fixed way at each split, or stops there.
 FIXED_ROUTES = {
     "decision_tree_classifier": DecisionTreeClassifier(),
     "decision_tree_regressor": DecisionTreeRegressor(),
@@ -69,7 +69,7 @@ ESTIMATORS = FIXED_ROUTES | OTHER_ROUTES
 
 
 def raw_table(n_rows, seed):
-    """Columns of every kind, most with gaps, and a number that depends on them all."""
+    """Columns of every kind, most with missing values, and a number that depends on them all."""
     rng = np.random.default_rng(seed)
     draws = {
         "income": rng.normal(size=n_rows),

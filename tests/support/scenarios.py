@@ -113,7 +113,7 @@ def scenario(seed, *, policies=(*FIXED_ROUTES, *OTHER_ROUTES), columns=COLUMNS, 
         "seed": seed,
         "n_rows": pick(150, 300, 500, 1500) if is_rich else pick(1, 2, 5, 30, 70, 500),
         "columns": [pick(*pick(NUMBERS, columns)) for _ in range(pick(1, 2, 5) + 4 * is_rich)],
-        "gaps": pick(0, 0.05, 0.2, 0.4),
+        "missing_share": pick(0, 0.05, 0.2, 0.4),
         "target": pick(*["signal"] * (8 if is_rich else 0), *TARGETS),
         "n_classes": pick(0, 0, 2, 2, 3, 12),
         "n_outputs": pick(1, 1, 1, 1, 2),
@@ -121,7 +121,7 @@ def scenario(seed, *, policies=(*FIXED_ROUTES, *OTHER_ROUTES), columns=COLUMNS, 
         "batch": pick(1, 2, 3, 7, 64, 255, 257, 700, 4000),
         "n_jobs": pick(1, 2, 3, 8),
     }
-    X = _table(rng, traits["columns"], traits["n_rows"], traits["gaps"])
+    X = _table(rng, traits["columns"], traits["n_rows"], traits["missing_share"])
     y = np.column_stack([_target(rng, X, traits) for _ in range(traits["n_outputs"])])
     return Scenario(
         traits,
@@ -138,10 +138,10 @@ def scenarios(**limits):
     return st.integers(0, 2**32 - 1).map(lambda seed: scenario(seed, **limits))
 
 
-def _table(rng, kinds, n_rows, gaps):
+def _table(rng, kinds, n_rows, missing_share):
     frame = pd.DataFrame({f"c{at}": COLUMNS[kind](rng, n_rows) for at, kind in enumerate(kinds)})
-    is_gap = rng.random(frame.shape) < gaps * (rng.random(len(kinds)) < 0.7)
-    return frame.mask(is_gap).astype(frame.dtypes)
+    is_missing = rng.random(frame.shape) < missing_share * (rng.random(len(kinds)) < 0.7)
+    return frame.mask(is_missing).astype(frame.dtypes)
 
 
 def _target(rng, X, traits):
@@ -155,7 +155,7 @@ def _target(rng, X, traits):
 
 
 def _batch(dice, X, traits):
-    """Training cells in new combinations, fresh cells, unseen levels and new gaps."""
+    """Training cells in new combinations, fresh cells, unseen levels and new missing values."""
     rng, n_rows = dice.rng, traits["batch"]
     batch = _table(rng, traits["columns"], n_rows, dice.pick(0, 0.4))
     for name, kind in zip(X, traits["columns"], strict=True):

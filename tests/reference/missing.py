@@ -9,7 +9,7 @@ from .model import (
     EPSILON,
     ROUNDING,
     UNKNOWN,
-    GapRule,
+    MissingRule,
     Question,
     Surrogate,
     first_largest,
@@ -43,22 +43,22 @@ def one_hot(branches, n_branches):
     return (branches[:, None] == np.arange(n_branches)).astype(float)
 
 
-def follow(question, gap_rule, X, rules):
+def follow(question, missing_rule, X, rules):
     """Each row's branch, or UNKNOWN if it takes no single one."""
     answers = [question.ask(X)]
-    if gap_rule.infers and UNKNOWN in answers[0]:
+    if missing_rule.infers and UNKNOWN in answers[0]:
         answers.append(question.branches(rules.infer(X, question.column)))
-    for rule in gap_rule.surrogates:
+    for rule in missing_rule.surrogates:
         sides = rule.question.ask(X)
         answers.append(np.where(sides == UNKNOWN, UNKNOWN, sides ^ rule.is_reversed))
-    return np.select([answer != UNKNOWN for answer in answers], answers, gap_rule.branch)
+    return np.select([answer != UNKNOWN for answer in answers], answers, missing_rule.branch)
 
 
 def route(node, X, rules):
     """The share of each row that each child predicts. A row that halts has none."""
-    branches = follow(node.question, node.gap_rule, X, rules)
+    branches = follow(node.question, node.missing_rule, X, rules)
     shares = one_hot(branches, len(node.children))
-    shares[branches == UNKNOWN, : len(node.gap_rule.shares)] = node.gap_rule.shares
+    shares[branches == UNKNOWN, : len(node.missing_rule.shares)] = node.missing_rule.shares
     return shares
 
 
@@ -74,13 +74,15 @@ def predict(node, X, rules):
 
 
 def divide(rows, split, rules, hint=None):
-    """A new split's rule for gaps, and the factor by which each row enters each child."""
+    """A new split's rule for missing values, and the factor by which each row enters each child."""
     question = split.question
     if rules.missing == "surrogate":
         return by_surrogates(rows, question, rules)
     if rules.missing == "learn":
-        gap_rule = GapRule(branch=split.gap_branch)
-        return gap_rule, one_hot(follow(question, gap_rule, rows.X, rules), question.n_branches)
+        missing_rule = MissingRule(branch=split.missing_branch)
+        return missing_rule, one_hot(
+            follow(question, missing_rule, rows.X, rules), question.n_branches
+        )
     has_own_branch = rules.missing[1] == "branch" and UNKNOWN in question.ask(rows.X)
     return by_options(rows, question, question.n_branches + has_own_branch, rules, hint)
 
@@ -88,42 +90,44 @@ def divide(rows, split, rules, hint=None):
 def divide_again(rows, node, rules):
     """As `divide`, for other rows. Learnt sides and surrogates stay, and so do the branches."""
     if rules.missing == "surrogate":
-        return by_majority(rows, node.question, node.gap_rule.surrogates, rules)
+        return by_majority(rows, node.question, node.missing_rule.surrogates, rules)
     if rules.missing == "learn":
-        return node.gap_rule, route(node, rows.X, rules)
+        return node.missing_rule, route(node, rows.X, rules)
     return by_options(rows, node.question, len(node.children), rules, None)
 
 
 def by_options(rows, question, n_children, rules, hint):
     _, partition, prediction = rules.missing
     branches, n_branches = question.ask(rows.X), question.n_branches
-    gaps, factors = branches == UNKNOWN, one_hot(branches, n_children)
+    is_missing, factors = branches == UNKNOWN, one_hot(branches, n_children)
     known = rows.weight @ factors[:, :n_branches]
     shares = known / known.sum() if known.any() else np.full(n_branches, 1 / n_branches)
     [fill] = question.branches(np.array([fill_value(rows, question.column, rules)]))
     fill = first_largest(shares) if fill == UNKNOWN else fill
-    gap_rules = {
-        "fill": GapRule(branch=fill),
-        "infer": GapRule(infers=True, branch=fill),
-        "branch": GapRule(branch=n_branches if n_children > n_branches else UNKNOWN),
-        "combine": GapRule(shares=tuple(shares)),
-        "halt": GapRule(),
-        "ignore": GapRule(),
+    missing_rules = {
+        "fill": MissingRule(branch=fill),
+        "infer": MissingRule(infers=True, branch=fill),
+        "branch": MissingRule(branch=n_branches if n_children > n_branches else UNKNOWN),
+        "combine": MissingRule(shares=tuple(shares)),
+        "halt": MissingRule(),
+        "ignore": MissingRule(),
     }
     is_entered = shares > (EPSILON if rules.algorithm == "c45" else 0)
     match partition:
         case "fractional":
-            factors[gaps] = shares * is_entered
+            factors[is_missing] = shares * is_entered
         case "all":
-            factors[gaps] = is_entered
+            factors[is_missing] = is_entered
         case "random":
             for branch in np.flatnonzero(is_entered):
                 drawn_weight = hint.children[branch].weight - known[branch]
-                factors[gaps, branch] = subset_of_weight(rows.weight[gaps], drawn_weight)
+                factors[is_missing, branch] = subset_of_weight(
+                    rows.weight[is_missing], drawn_weight
+                )
             assert (factors.sum(1) == 1).all(), "a row must enter exactly one branch"
         case _:
-            factors = one_hot(follow(question, gap_rules[partition], rows.X, rules), n_children)
-    return gap_rules[prediction], factors
+            factors = one_hot(follow(question, missing_rules[partition], rows.X, rules), n_children)
+    return missing_rules[prediction], factors
 
 
 def subset_of_weight(weights, total):
@@ -160,16 +164,18 @@ def by_surrogates(rows, question, rules):
         if agreeing > sizes.max() * (1 + ROUNDING)
     ]
     kept.sort(key=lambda rule: (-round(rule.agreement, 10), rule.question.column))
-    gap_rule, factors = by_majority(rows, question, tuple(kept[: rules.max_surrogates]), rules)
+    missing_rule, factors = by_majority(rows, question, tuple(kept[: rules.max_surrogates]), rules)
     if rules.is_fold:
-        gap_rule = replace(gap_rule, branch=1 - left if larger(sizes) == UNKNOWN else larger(sizes))
-    return gap_rule, factors
+        missing_rule = replace(
+            missing_rule, branch=1 - left if larger(sizes) == UNKNOWN else larger(sizes)
+        )
+    return missing_rule, factors
 
 
 def by_majority(rows, question, surrogates, rules):
     """A row that nothing directs joins the larger side in training, and the larger child later."""
     directed = rows.weight @ one_hot(question.ask(rows.X), 2)
-    in_training = GapRule(surrogates=surrogates, branch=larger(directed))
+    in_training = MissingRule(surrogates=surrogates, branch=larger(directed))
     factors = one_hot(follow(question, in_training, rows.X, rules), 2)
     return replace(in_training, branch=larger(rows.weight @ factors)), factors
 
