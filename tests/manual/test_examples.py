@@ -18,10 +18,14 @@ ROOT = Path(__file__).parents[2]
 
 
 def run_rust(example, *arguments):
-    """The last word of each line that the example prints, as a number."""
+    """The lines that the example prints."""
     cargo = ["cargo", "run", "--quiet", "--locked", "-p", "forestrs-core", "--example", example]
     printed = subprocess.check_output([*cargo, "--", *arguments], cwd=ROOT, text=True, timeout=280)
-    return [float(line.split()[-1]) for line in printed.splitlines()]
+    return printed.splitlines()
+
+
+def last_numbers(lines):
+    return [float(line.split()[-1]) for line in lines]
 
 
 def as_text(value):
@@ -36,11 +40,14 @@ def test_rust_predicts_the_same_bits_from_a_file_saved_here(name, tmp_path):
     estimator.save(path)
     for record, expected in zip(records(frame), slots(estimator, frame), strict=True):
         fields = [f"{column}={as_text(value)}" for column, value in reversed(record.items())]
-        assert run_rust("predict", path, *fields) == expected.tolist()
+        lines = run_rust("predict", path, *fields)
+        if estimator.model_.is_classifier:
+            assert lines.pop(0) == f"class: {estimator.predict_one(record)}"
+        assert last_numbers(lines) == expected.tolist()
 
 
 def test_a_forest_trained_in_rust_predicts_the_same_bits_here(tmp_path):
-    leaves, stays = run_rust("train", tmp_path / "model.forest")
+    leaves, stays = last_numbers(run_rust("train", tmp_path / "model.forest"))
     model = forestrs.load(tmp_path / "model.forest")
     assert model.predict_proba_one({"plan": "pro", "age": 41}) == {"leaves": leaves, "stays": stays}
     assert model.predict([["pro", 41], ["free", 20]]).tolist() == ["stays", "leaves"]

@@ -4,8 +4,9 @@
 //! cargo run --example predict -- churn.forest plan=pro age=41 income=
 //! ```
 //!
-//! An empty value is a gap, and a time is its microseconds. Each line of the answer is a class and
-//! its probability, or else a number, with all the digits that it takes to give the same bits.
+//! An empty value is missing, and a time is its microseconds. A classifier prints its choice, and
+//! then each class's probability. A regressor prints its numbers. Each has all the digits that it
+//! takes to give the same bits.
 
 use std::error::Error;
 
@@ -23,14 +24,17 @@ fn main() -> Result<(), Box<dyn Error>> {
         let feature = schema.features.iter().find(|feature| feature.name == name);
         record.push((name, parse(feature.ok_or(format!("no column is named {name}"))?, text)?));
     }
-    let slots = model.predict_record(&record)?;
 
+    if schema.target.classifies() && schema.target.n_outputs() == 1 {
+        println!("class: {}", model.predict_label(&record)?);
+    }
+    let slots = model.predict_record(&record)?;
     if !schema.target.classifies() {
         slots.iter().for_each(|number| println!("{number}"));
     }
     for (first, classes) in schema.target.classes() {
         for (class, probability) in classes.labels.iter().zip(&slots[first..]) {
-            println!("{class:?} {probability}");
+            println!("{class} {probability}");
         }
     }
     Ok(())
