@@ -28,7 +28,6 @@ pub enum Kind {
 
 /// One input column.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Feature {
     /// What records call it.
     pub name: String,

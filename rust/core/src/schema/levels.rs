@@ -37,22 +37,22 @@ struct Index {
 
 #[derive(Clone, Debug, Default)]
 struct Likenesses {
-    /// By [`Likeness`].
-    by_value: HashMap<Likeness, usize>,
+    /// By [`ValueForm`].
+    forms: HashMap<ValueForm, usize>,
     /// By [`folded`] text. Empty if that does not tell the levels apart.
     spellings: HashMap<String, usize>,
 }
 
 /// What stays the same when one value is written in another way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Likeness {
+enum ValueForm {
     /// A fraction, rounded to float32.
     Single(u32),
     /// An interval such as `(0, 20]`: its brackets, and its edges as numbers.
     Interval([u8; 2], [u64; 2]),
 }
 
-impl Likeness {
+impl ValueForm {
     fn of(value: Value<'_>) -> Option<Self> {
         match value {
             Value::Number(number) if number.fract() != 0.0 => {
@@ -119,7 +119,7 @@ impl Levels {
     pub(super) fn are_intervals(&self) -> bool {
         self.labels
             .iter()
-            .all(|label| matches!(Likeness::of(label.value()), Some(Likeness::Interval(..))))
+            .all(|label| matches!(ValueForm::of(label.value()), Some(ValueForm::Interval(..))))
     }
 
     /// The position of the level that equals `value`.
@@ -130,16 +130,16 @@ impl Levels {
             Value::Text(text) => index.texts.get(text),
             other => index.others.get(&other.key()),
         };
-        found.map_or_else(|| self.position_by_likeness(value), |&at| Ok(Some(at)))
+        found.map_or_else(|| self.position_by_form(value), |&at| Ok(Some(at)))
     }
 
     #[cold]
-    fn position_by_likeness(&self, value: Value<'_>) -> Result<Option<usize>> {
-        let Some(likeness) = Likeness::of(value) else { return Ok(None) };
+    fn position_by_form(&self, value: Value<'_>) -> Result<Option<usize>> {
+        let Some(form) = ValueForm::of(value) else { return Ok(None) };
         // Two fractions are one only if either has been through float32.
         let is_short =
             |value: Value<'_>| !matches!(value, Value::Number(x) if f64::from(x as f32) != x);
-        let found = self.likenesses()?.by_value.get(&likeness).copied();
+        let found = self.likenesses()?.forms.get(&form).copied();
         Ok(found.filter(|&at| is_short(value) || is_short(self.labels[at].value())))
     }
 
@@ -153,9 +153,7 @@ impl Levels {
             self.make_room()?;
             let (mut likenesses, mut are_distinct) = (Box::<Likenesses>::default(), true);
             for (at, label) in self.labels.iter().enumerate() {
-                likenesses
-                    .by_value
-                    .extend(Likeness::of(label.value()).map(|likeness| (likeness, at)));
+                likenesses.forms.extend(ValueForm::of(label.value()).map(|form| (form, at)));
                 if let Label::Text(text) = label {
                     are_distinct &= likenesses.spellings.insert(folded(text), at).is_none();
                 }

@@ -69,7 +69,17 @@ pub struct Fitted {
     pub cp_tables: Vec<Vec<CpRow>>,
 }
 
-/// Grows and prunes the trees.
+/// Grows and prunes the trees. The same arguments give the same bits, whatever the `runner`.
+///
+/// # Errors
+/// - [`Error::Setting`] if a setting or a weight is out of range, or settings conflict.
+/// - [`Error::Column`] for a cell that is infinite, is no level's position, or is missing under
+///   [`Missing::Error`].
+/// - [`Error::Input`] if the table, the targets and the schema do not fit together.
+///
+/// [`Error::Setting`]: crate::Error::Setting
+/// [`Error::Column`]: crate::Error::Column
+/// [`Error::Input`]: crate::Error::Input
 pub fn fit(
     data: &Dataset<'_>,
     settings: &TreeSettings,
