@@ -18,6 +18,7 @@ extensions = ["myst_parser", "numpydoc", "sphinx.ext.autosummary"]
 html_theme = "furo"
 html_title = "forestrs"
 myst_heading_anchors = 3
+smartquotes = False  # They would curl the quotes of an option such as "gini".
 
 default_role = "code"
 autodoc_typehints = "none"  # The docstrings give them in words.
