@@ -1,4 +1,5 @@
-//! What each criterion is. The engine asks the methods below, and never tests for a criterion itself.
+//! What each criterion is. The engine asks the methods below, and never tests for a criterion
+//! itself.
 //!
 //! A new criterion needs an arm in each `match` here. If no [`Loss`] scores its cuts, it also needs
 //! one of those, and the compiler then points to the arithmetic in `train/split/criterion`.

@@ -35,7 +35,8 @@ pub(crate) enum ThresholdRule {
 
 /// How columns compete under the gain ratio, where only those of at least average gain may win.
 pub(crate) struct RatioRules {
-    /// A categorical or binned column with this many levels stays out of the average, unless all do.
+    /// A categorical or binned column with this many levels stays out of the average, unless all
+    /// do.
     pub many_levels: f64,
     /// How far below the average a gain may be.
     pub slack: f64,

@@ -1,4 +1,5 @@
-//! Discretises numeric columns.
+//! Replaces numeric columns by bins: of equal weight, of equal width, or by Fayyad and Irani's
+//! minimum description length (MDL).
 
 use std::collections::BinaryHeap;
 use std::ops::Range;

@@ -50,7 +50,8 @@ impl Root<'_> {
 }
 
 impl<'a> Training<'a> {
-    /// The context of the tree whose root has these samples. It borrows `whole_weights`, an empty list.
+    /// The context of the tree whose root has these samples. `whole_weights` is an empty list to
+    /// hold what [`Root::share`] needs.
     pub fn rooted(self, samples: &[Sample], whole_weights: &'a mut Vec<f64>) -> Result<Self> {
         if self.settings.missing.makes_fractions() {
             *whole_weights = filled(0.0, self.inputs.table.n_rows())?;

@@ -1,5 +1,5 @@
-//! Trains the trees that infer a column's gaps from the other columns. They never see the target, so
-//! the same ones serve training and prediction.
+//! Trains the *helper* trees, which impute a column's missing values from the other columns. They
+//! never see the target, so the same ones serve training and prediction.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -18,7 +18,8 @@ use crate::tree::{Helpers, Tree};
 
 const MIN_SAMPLES_LEAF: usize = 5;
 
-/// Adds a helper for each column with gaps, if any stage infers. Pruning predicts, so all count.
+/// Adds a helper for each column that lacks a value, if any stage infers. Prediction counts too,
+/// since pruning predicts.
 pub(super) fn add_for_training(
     helpers: &mut Helpers,
     training: &Training<'_>,
@@ -54,6 +55,7 @@ pub(super) fn add_for_prediction(
     add(helpers, training, schema, weights, lacking.collect())
 }
 
+/// Grows a helper for each of `features`, on the rows that have its value.
 fn add(
     helpers: &mut Helpers,
     training: &Training<'_>,

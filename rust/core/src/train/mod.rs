@@ -1,4 +1,18 @@
-//! Fits a forest. A single tree is a forest of one, with no bootstrap.
+//! Training: from a dataset and its settings to a model. A single tree is a forest of one, with no
+//! bootstrap.
+//!
+//! Each row imports only from the rows below it. The glossary is in `split`.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | here | The recipe of a forest, in [`fit_trees`] |
+//! | `imputers` | Trees that impute missing values from the other columns |
+//! | `prune` | Has one tree grown, and cuts it back |
+//! | `grow`, `binning` | Which nodes split, and where their rows go; numeric columns as bins |
+//! | `split` | The best split of one node |
+//! | `context`, `sampling` | What stays fixed while a tree grows; the samples at its root |
+//! | `paths` | Which fast paths a tree takes |
+//! | `data`, `role` | Columns as codes, scaled targets and samples; what a tree is grown for |
 
 mod binning;
 mod context;

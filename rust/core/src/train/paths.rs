@@ -113,7 +113,8 @@ impl Paths {
             sparse_bounds: !is_dense && is_binary && missing.learns() && criterion.is_additive(),
             stops_if_prunable,
             partitions_in_place: missing.learns(),
-            // Children do not add up to their parent if rows are dropped or copied, or values clamped.
+            // Children do not add up to their parent if rows are dropped or copied, or values
+            // clamped.
             omits_summaries: missing.learns()
                 && criterion.is_additive()
                 && monotonic_cst.is_empty(),

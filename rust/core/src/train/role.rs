@@ -5,7 +5,8 @@
 pub(crate) struct Role {
     /// The column that a helper tree imputes, and so must not test.
     pub hidden_feature: Option<u32>,
-    /// Whether the tree serves cross-validation, where rpart routes missing values a little differently.
+    /// Whether the tree serves cross-validation, where rpart routes missing values a little
+    /// differently.
     pub is_fold: bool,
     /// Pruning will make a leaf of any node that has no more risk than this.
     pub prunable_risk: f64,

@@ -1,4 +1,5 @@
-//! Columns as dense codes, in the narrowest integer that holds them.
+//! Columns as codes: small whole numbers, in the narrowest integer that holds them. A table is
+//! encoded once, and all its trees share the result.
 
 use std::sync::Arc;
 
@@ -34,14 +35,16 @@ pub(crate) enum Scale {
     Bins(Arc<[f64]>),
 }
 
-/// What a search reads first comes first, within one cache line.
+/// One encoded column. The fields that a search reads come first, within one cache line.
 #[derive(Clone)]
 #[repr(C, align(64))]
 pub(crate) struct Column {
     /// One code per row. For a sparse column: one per stored row, and then the code of 0.
     pub codes: Codes,
+    /// For a sparse column, the rows that it stores, ascending.
     pub stored_rows: Option<Box<[u32]>>,
-    /// The code of a gap. Known values have the codes below it.
+    /// The code of a missing value. Known values have the codes below it, so it is also the number
+    /// of ranks, levels or bins.
     pub missing_code: u32,
     pub has_missing: bool,
     /// See [`Survey::is_rounded`].
@@ -84,7 +87,7 @@ impl Column {
             .collect())
     }
 
-    /// The same columns, whole.
+    /// A copy of whole dense columns, with each row's codes side by side.
     pub fn by_row(columns: &[Self], job: &Job) -> Result<Vec<Self>> {
         Self::select(columns, &collect(0..columns[0].codes.len() as u32)?, job)
     }
@@ -94,6 +97,7 @@ impl Column {
         columns.iter().map(|column| column.codes.width()).sum()
     }
 
+    /// One row's code. This is slow for a sparse column, which it searches.
     pub fn code(&self, row: u32) -> u32 {
         self.codes.get(match &self.stored_rows {
             Some(rows) => rows.binary_search(&row).unwrap_or(rows.len()),

@@ -19,7 +19,8 @@ pub(crate) struct Inputs<'a> {
     pub by_row: &'a [Column],
     /// The trees that impute missing values. Empty unless the policy infers them.
     pub helpers: &'a Helpers,
-    /// Whether any column is categorical or lacks a value. If none is, the searches skip those cases.
+    /// Whether any column is categorical or lacks a value. If none is, the searches skip those
+    /// cases.
     pub has_levels_or_missing: bool,
 }
 
@@ -53,7 +54,8 @@ impl<'a> Inputs<'a> {
             && !self.table.is_sparse()
     }
 
-    /// Starts to fetch the codes of the columns that come next, where they are unlikely to be cached.
+    /// Starts to fetch the codes of the columns that come next, where they are unlikely to be
+    /// cached.
     #[inline(always)]
     pub fn prefetch_codes(&self, samples: &[Sample], features: &[u32]) {
         // Beyond this many rows, a gather overlaps its own cache misses.

@@ -1,4 +1,5 @@
-//! Turns a column of numbers into dense ranks.
+//! Replaces a column of numbers by their ranks among its distinct values: by table if they are
+//! small whole numbers, and else by a radix sort.
 
 use crate::counting::exclusive_sums;
 use crate::error::Result;
@@ -35,6 +36,7 @@ pub(crate) struct Survey {
 impl Survey {
     #[inline(always)]
     pub fn of(cells: &[f64]) -> Self {
+        // Adding this and taking it away again rounds to a whole number.
         const ROUNDER: f64 = (3u64 << 51) as f64;
         // Eight independent extremes let the compiler use vectors.
         let (mut low, mut high) = ([f64::INFINITY; 8], [f64::NEG_INFINITY; 8]);
@@ -95,7 +97,8 @@ impl Ranker {
         Ok((Codes::new(self.ranks[..cells.len()].iter().copied(), largest)?, n_distinct))
     }
 
-    /// Like [`Ranker::rank`], for a node's few rows: the ranks, and the distinct values.
+    /// Like [`Ranker::rank`], for a node's few rows, none of them missing. Returns the ranks, and
+    /// the distinct values.
     pub fn rank_known(&mut self, cells: &[f64]) -> Result<(&[u32], Vec<f64>)> {
         let mut values = filled(0.0, self.rank_by_sorting(cells, &Survey::of(cells))? as usize)?;
         let ranks = &self.ranks[..cells.len()];

@@ -11,6 +11,7 @@ use crate::settings::Criterion;
 use crate::settings::criterion::Loss;
 use crate::tree::{Measure, Slots, Summary};
 
+/// What a tree learns to predict, and how it measures impurity. Cloning is cheap.
 #[derive(Clone)]
 pub(crate) struct Targets {
     /// Row by row: numbers divided by the target scale, or class positions.
@@ -18,6 +19,7 @@ pub(crate) struct Targets {
     pub target: Arc<Target>,
     /// The first slot of each output's classes. Empty for numbers.
     pub first_slots: Vec<u32>,
+    /// The number of slots in a prediction.
     pub width: usize,
     pub measure: Measure,
 }
@@ -87,7 +89,8 @@ impl Targets {
         Summary { weight: sample.weight, rows: 1.0, impurity: 0.0, value }
     }
 
-    /// The loss of a published prediction, in the engine's scale. It matches [`Measure::risk`].
+    /// The loss, in the engine's scale, of a prediction in the user's. It matches
+    /// [`Measure::risk`].
     pub fn loss(&self, prediction: &mut [f64], truth: &[f64]) -> f64 {
         prediction.iter_mut().for_each(|value| *value /= self.measure.target_scale);
         let Some(of_output) = self.measure.criterion.held_out_loss() else {
@@ -103,7 +106,7 @@ impl Targets {
     }
 
     /// A class's place in the declared order.
-    pub fn rank(&self, class: u32) -> u32 {
+    pub fn declared_place(&self, class: u32) -> u32 {
         self.target.classes().next().map_or(0, |(_, classes)| classes.ranks[class as usize])
     }
 
@@ -112,7 +115,7 @@ impl Targets {
         if self.first_slots.is_empty() {
             self.of_row(sample.row)[0]
         } else {
-            self.rank(sample.class).into()
+            self.declared_place(sample.class).into()
         }
     }
 }

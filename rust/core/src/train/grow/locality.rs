@@ -1,9 +1,12 @@
-//! Gives a subtree codes that stay in the cache.
+//! Gives a deep subtree codes that stay in the cache.
 //!
-//! Deep in a tree, a node's rows lie so far apart that each code costs a cache line. With a row's
-//! codes side by side, one line serves many columns, and then the whole subtree. A narrow table's
-//! subtree copies its rows into a block. A wide one's would read few of the copied codes, so it turns
-//! to one copy by rows that all the trees share.
+//! Deep in a tree, a node's rows lie so far apart in each column that every code costs a cache
+//! miss. With a row's codes side by side, one cache line serves many columns, and then the whole
+//! subtree. There are two ways to get that:
+//!
+//! - In a narrow table, the subtree copies its own rows into a *block*, and renumbers them from 0.
+//! - In a wide one, it would read few of the codes that it copied. So it turns to one copy of the
+//!   whole table by rows, which all the trees share.
 
 use super::Grower;
 use super::node::Open;
@@ -36,7 +39,7 @@ pub(crate) fn copy_by_row(training: &Training<'_>, n_trees: usize) -> Result<Vec
     if pays { Column::by_row(columns, training.job) } else { Ok(Vec::new()) }
 }
 
-/// The most rows of a node that can gain by [`Grower::grow_nearer`].
+/// The most rows that a node may have for [`Grower::grow_in_cache`] to be worth considering.
 pub(super) fn limit(training: &Training<'_>) -> usize {
     let n_rows = training.inputs.columns[0].codes.len();
     if !training.inputs.by_row.is_empty() {
@@ -48,7 +51,8 @@ pub(super) fn limit(training: &Training<'_>) -> usize {
     }
 }
 
-/// Whether a node within that limit does gain. A block's columns must be read about once or more.
+/// Whether it is worth doing, for a node within that limit. A block repays its copy only if the
+/// subtree reads each column about once or more.
 #[inline(always)]
 pub(super) fn pays(training: &Training<'_>, open: &Open) -> bool {
     let (n_columns, n_generations) = (
@@ -59,7 +63,7 @@ pub(super) fn pays(training: &Training<'_>, open: &Open) -> bool {
     !training.inputs.by_row.is_empty() || (n_generations > 1 && n_columns <= n_read)
 }
 
-/// About how many generations of a subtree are searched in earnest.
+/// About how many generations a subtree has before its nodes are too small to matter.
 #[inline(always)]
 fn n_generations(training: &Training<'_>, n_samples: usize, depth: usize) -> usize {
     let settings = training.settings;
@@ -68,9 +72,10 @@ fn n_generations(training: &Training<'_>, n_samples: usize, depth: usize) -> usi
 }
 
 impl Grower {
-    /// Grows a whole subtree. A block has a small share of the rows around it, so few are ever nested.
+    /// Grows the whole subtree of `open`, from the shared copy or from a block. This recurses, but
+    /// not far: a block has a small share of the rows around it.
     #[inline(never)]
-    pub(super) fn grow_nearer(&mut self, training: &Training<'_>, open: Open) -> Result<()> {
+    pub(super) fn grow_in_cache(&mut self, training: &Training<'_>, open: Open) -> Result<()> {
         let samples = &mut self.samples[open.samples.clone()];
         self.draft.open.push(open);
         if !training.inputs.by_row.is_empty() {

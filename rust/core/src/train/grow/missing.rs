@@ -1,4 +1,8 @@
-//! Sends samples down a split under any missing-value policy, and records how to predict gaps.
+//! Sends samples down a split under any missing-value policy, and records in the split where
+//! prediction is to send a missing value.
+//!
+//! This is the general way to partition a node. It builds a new list of samples, since a policy may
+//! drop a row, or send it into several branches.
 
 use std::ops::Range;
 
@@ -15,7 +19,9 @@ use crate::tree::{Route, Split, Unknown};
 /// The fractions of rows that one generation of a tree may hold: this many, or 16 per row.
 const MAX_FRACTIONS: f64 = (1 << 22) as f64;
 
+/// In place of a branch: the sample has none so far.
 const UNROUTED: u32 = u32::MAX;
+/// In place of a branch: the sample goes into all of [`Routing::parts`].
 const EVERYWHERE: u32 = u32::MAX - 1;
 
 /// Samples, grouped by branch.
@@ -61,6 +67,7 @@ pub(crate) fn divide(
     routing.distribute()
 }
 
+/// Each sample's way through one split, while it is being decided.
 struct Routing<'a> {
     training: &'a Training<'a>,
     samples: &'a [Sample],
@@ -74,13 +81,14 @@ struct Routing<'a> {
 }
 
 impl Routing<'_> {
+    /// Gives a branch to each sample that has none.
     fn route_missing(&mut self, mut branch_of: impl FnMut(&Sample) -> u32) {
         let missing =
             self.branches.iter_mut().zip(self.samples).filter(|(branch, _)| **branch == UNROUTED);
         missing.for_each(|(branch, sample)| *branch = branch_of(sample));
     }
 
-    /// Routes gaps as prediction would.
+    /// Routes missing values as prediction would.
     fn follow(&mut self, split: &Split) {
         let training = self.training;
         self.route_missing(|sample| {
@@ -93,6 +101,7 @@ impl Routing<'_> {
         });
     }
 
+    /// Applies Quinlan's options for partitioning and for prediction.
     fn apply_options(
         &mut self,
         split: &mut Split,
@@ -143,10 +152,11 @@ impl Routing<'_> {
         Ok(())
     }
 
-    /// Sends gaps into all branches, or into one drawn by the shares.
+    /// Sends the samples that lack the column into all branches, or into one drawn by the shares.
     ///
-    /// Fractions multiply at every split. Where a node holds more than its part of the tree's
-    /// allowance, the lightest are drawn a branch as well, which gives each its share on average.
+    /// Fractions multiply at every split. So where a node holds more than its part of the tree's
+    /// allowance, its lightest fractions draw one branch too, which gives each branch its share on
+    /// average.
     fn spread(&mut self, partition: Partition, shares: &[f64], seed: u64) -> Result<()> {
         let training = self.training;
         let least = training.settings.algorithm.negligible_share();
@@ -186,6 +196,7 @@ impl Routing<'_> {
         Ok(())
     }
 
+    /// Finds the split's surrogates, and has them route the samples that lack its column.
     fn apply_surrogates(
         &mut self,
         node: &mut SearchedNode<'_>,
@@ -232,6 +243,7 @@ impl Routing<'_> {
         Ok(())
     }
 
+    /// Groups the samples by branch, in their order.
     fn distribute(self) -> Result<Divided> {
         let (mut next, mut n_spread) = (filled(0, self.n_children)?, 0);
         for &branch in &self.branches {

@@ -1,4 +1,13 @@
 //! Grows one tree: decides which nodes stop, and in what order the others split.
+//!
+//! The tree's samples lie in one array, of which each open node owns a range. Splitting a node
+//! rearranges its range, so that each child owns a part.
+//!
+//! - `stop` has the rules that make a leaf, and `draft` turns a chosen split into nodes.
+//! - `partition` moves the samples. `missing` does so under the policies that drop, copy or divide
+//!   rows.
+//! - `small`, `locality` and `parallel` are fast paths: for small nodes, for deep subtrees of large
+//!   tables, and for spare threads.
 
 mod draft;
 mod locality;
@@ -48,6 +57,7 @@ impl Grower {
         } else {
             self.grow_from(training, state, false)?;
             if settings.max_leaf_nodes.is_none() {
+                // Depth-first growth has left the nodes in their final order.
                 let mut nodes = reserved(self.draft.nodes.len())?;
                 nodes.append(&mut self.draft.nodes);
                 return Ok(Tree::from_numbered(nodes, training.targets.measure));
@@ -56,7 +66,8 @@ impl Grower {
         Tree::from_draft(&mut self.draft.nodes, training.targets.measure)
     }
 
-    /// Grows `self.draft.nodes`. If `root_only`, the root's children are left in `self.draft.open`.
+    /// Grows the draft of a subtree on `self.samples`. If `root_only`, the root's children are left
+    /// open.
     fn grow_from(
         &mut self,
         training: &Training<'_>,
@@ -72,7 +83,7 @@ impl Grower {
         Ok(())
     }
 
-    /// Grows the subtree of the last open node.
+    /// Grows the subtree of the last open node, or only splits that node if `root_only`.
     fn grow_depth_first(&mut self, training: &Training<'_>, root_only: bool) -> Result<()> {
         let (n_others, block_limit) =
             (self.draft.open.len() - 1, if root_only { 0 } else { locality::limit(training) });
@@ -86,7 +97,7 @@ impl Grower {
                 let Some(mut open) = self.draft.open.pop_if(|_| is_own) else { break };
                 self.samples.truncate(open.samples_in_use);
                 if open.samples.len() <= block_limit && locality::pays(training, &open) {
-                    self.grow_nearer(training, open)?;
+                    self.grow_in_cache(training, open)?;
                 } else {
                     let samples = &self.samples[open.samples.clone()];
                     match examine(simd, training, &mut self.finder, samples, &mut open.state)? {

@@ -9,10 +9,12 @@ use crate::tree::{Slots, Summary};
 /// A node that has its samples, and is not yet a leaf or a split.
 #[derive(Clone)]
 pub(super) struct Open {
+    /// Its place in the draft.
     pub node: usize,
     pub samples: Range<usize>,
     pub state: NodeState,
-    /// Samples beyond this belong to nodes that finish first.
+    /// How long the array of samples was when it opened. Splits that copy or divide rows add to the
+    /// array, and what they added later is no longer needed when this node's turn comes.
     pub samples_in_use: usize,
 }
 

@@ -1,4 +1,5 @@
-//! Grows one tree on several threads.
+//! Grows one tree on several threads. A node's draws depend only on its own seed, so the tree is
+//! the same as on one.
 
 use super::Grower;
 use super::node::Open;

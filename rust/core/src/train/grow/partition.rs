@@ -1,4 +1,7 @@
-//! Turns a candidate into a split, and arranges the node's samples branch by branch.
+//! Turns the winning candidate into a split, and arranges the node's samples branch by branch.
+//!
+//! Where missing values learn a side, each sample goes to exactly one of two branches, so they are
+//! rearranged in place. Multiway splits and the other policies are left to `missing`.
 
 use std::ops::Range;
 
@@ -16,16 +19,19 @@ use crate::tree::{Split, Test, Unknown};
 pub(super) struct Partitioner {
     /// Each branch's samples, after [`Partitioner::run`].
     pub ranges: Vec<Range<usize>>,
-    /// Thresholds that are still to be read from the table, each with its node and column. Read one by
-    /// one, each would stall on two cache misses.
+    /// The splits whose thresholds are still NaN: each one's node, column and neighbouring rows. A
+    /// threshold needs two raw values from the table, which are seldom in the cache, so several are
+    /// fetched at once.
     pub unplaced: Vec<(usize, u32, CutNeighbours)>,
+    /// Holds the right side while the left is packed together.
     spare: Vec<Sample>,
-    /// By level. Only the entries of the levels at the node are current.
+    /// The side of each level. Only the entries of the levels at the node are current.
     goes_right: Vec<bool>,
 }
 
 impl Partitioner {
-    /// Arranges a node's range of `samples` by branch. Branches that do not fit there go at the end.
+    /// Arranges a node's range of `samples` by branch. Branches that do not fit there go at the
+    /// end.
     #[inline(always)]
     pub fn run<S: Simd>(
         &mut self,
@@ -44,7 +50,9 @@ impl Partitioner {
         let own = &mut samples[range.clone()];
         let (test, n_left) = match cut {
             Cut::Code(last_left) if in_place => {
-                // Gaps have the highest code, so they go right unless they are left out.
+                // A code goes right if it is among this many after `last_left`. The missing code is
+                // the highest, so one fewer sends it left. The same pass finds the rows beside the
+                // cut.
                 let n_right_codes =
                     column.missing_code - u32::from(missing_branch == 0) - last_left;
                 let goes_right = move |neighbours: &mut CutNeighbours, code, row| {
@@ -106,6 +114,7 @@ impl Partitioner {
         Ok(split)
     }
 
+    /// Has the missing-value policy divide the node, and stores the result in `samples`.
     fn by_policy(
         &mut self,
         training: &Training<'_>,
@@ -134,9 +143,11 @@ fn subset(mut levels: Vec<(u32, bool)>) -> Test {
     Test::Subset(levels.into())
 }
 
-/// Going by chunks of this many samples keeps the spare buffer to the size of the right side.
+/// Samples are moved this many at a time, so that the spare buffer need hardly be longer than the
+/// right side.
 const CHUNK: usize = 4096;
 
+/// Moves a node's samples to the two sides of a cut.
 struct Mover<'a> {
     samples: &'a mut [Sample],
     spare: &'a mut Vec<Sample>,
@@ -161,9 +172,11 @@ impl<'a> Mover<'a> {
         Ok(Self { samples, spare, column, gathered })
     }
 
-    /// A stable partition with no branch. Stability keeps rows ascending, so gathers run forwards.
+    /// Puts the left side first, and returns its size and the final `state`. `goes_right` takes
+    /// `state`, a code and its row.
     ///
-    /// `goes_right` takes `state`, a code and its row. Returns the size of the left side, and `state`.
+    /// The loop has no branch, since a row's side cannot be predicted. It keeps the order within
+    /// each side, so rows stay ascending, and later reads of a column run forwards through memory.
     #[inline(always)]
     fn two_way<S: Simd, State: Copy>(
         self,

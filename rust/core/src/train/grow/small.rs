@@ -1,4 +1,5 @@
-//! Grows the small nodes that `SmallSplitFinder` serves, which need few of the general steps.
+//! Grows the nodes that the small search takes. It arranges their samples itself, and their splits
+//! are always two-way, so they skip most of the general steps.
 
 use super::draft::{Draft, THRESHOLD_BATCH};
 use super::node::{Open, unscale};
@@ -11,8 +12,8 @@ use crate::train::split::{Division, NodeState, SMALL, Sides, Verdict};
 use crate::tree::{Node, Split, Summary, Test, Unknown};
 
 impl Grower {
-    /// Finishes or splits the last open node, until only `n_others` are left or that node is not
-    /// small or needs the general search.
+    /// Makes a leaf or a split of the last open node, again and again. It stops when only
+    /// `n_others` are left, or at a node that is not small or needs the general search.
     #[inline(always)]
     pub(super) fn grow_small<S: Simd>(
         &mut self,

@@ -194,8 +194,9 @@ struct FoldLosses {
 }
 
 impl FoldLosses {
-    /// A row's prediction changes only at the levels where a node on its way opens, so the work does
-    /// not grow with the length of the table.
+    /// Scores the `test` samples at each of `cps`, which descend. A row's prediction changes only
+    /// where a node on its way stops being a leaf, so the work does not grow with the number of
+    /// `cps`.
     fn add(
         &mut self,
         training: &Training<'_>,

@@ -1,4 +1,7 @@
-//! Grows a tree and cuts it back, as its settings ask.
+//! Has a tree grown and cuts it back, as its settings ask.
+//!
+//! Pruning lies above growth because it drives it: it may hold rows out, or grow a tree for each
+//! fold.
 
 mod cost_complexity;
 mod error_based;

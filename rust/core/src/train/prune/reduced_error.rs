@@ -62,7 +62,8 @@ fn prune(
     rows: impl Iterator<Item = (usize, f64, Vec<f64>)>,
 ) -> Result<Tree> {
     let summaries = tree.summaries()?;
-    // The loss of all rows that reach each node, were it a leaf; and of those that stop in its subtree.
+    // The loss of all rows that reach each node, were it a leaf; and of those that stop in its
+    // subtree.
     let (mut as_leaf, mut as_subtree) =
         (filled(0.0, tree.n_nodes())?, filled(0.0, tree.n_nodes())?);
     let mut prediction = vec![0.0; training.targets.width];

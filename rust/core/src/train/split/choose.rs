@@ -1,4 +1,7 @@
-//! Picks a node's split from its columns' candidates.
+//! What the searches find, and how the best is kept: a column's among its cuts, and a node's among
+//! its columns.
+//!
+//! In both, a later entry must win by a tolerance. So ties go to the first, and not to rounding.
 
 use crate::settings::Evaluate;
 use crate::ties::TIE;
@@ -22,7 +25,7 @@ pub(crate) enum Cut {
 pub(crate) struct Candidate {
     pub feature: u32,
     pub cut: Cut,
-    /// The branch that gaps learnt, or else the heaviest.
+    /// The branch that missing values learnt, or else the heaviest.
     pub missing_branch: u32,
     pub gain: f64,
     /// The gain, less the level penalty.
@@ -31,7 +34,7 @@ pub(crate) struct Candidate {
     pub split_information: f64,
 }
 
-/// The winning cut so far.
+/// A cut that has been scored.
 #[derive(Clone, Copy)]
 pub(crate) struct Found {
     /// Codes up to this go left.
@@ -47,12 +50,13 @@ impl Found {
     }
 }
 
-/// Keeps the best of the cuts that it is offered. A later cut must win by more than the tolerance.
+/// Keeps the best of one column's cuts.
 pub(crate) struct BestCut {
+    /// A cut must gain more than this. It starts from what other columns have reached.
     pub to_beat: f64,
     pub tolerance: f64,
     pub found: Option<Found>,
-    /// If set, every cut is scored and those within the limits are counted.
+    /// If set, no cut is skipped, and those within the limits are counted here, for C4.5.
     pub n_cuts: Option<u32>,
 }
 
@@ -70,9 +74,10 @@ impl BestCut {
         }
     }
 
-    /// Turns away cuts that are worse than one about to be offered.
+    /// Raises the bar to just below `gain`, which a cut is known to reach. Worse cuts can then be
+    /// skipped, while an equal one that comes first still wins.
     #[inline(always)]
-    pub fn expect(&mut self, gain: f64) {
+    pub fn anticipate(&mut self, gain: f64) {
         let just_below = (gain - self.tolerance).min(gain.next_down());
         self.to_beat = if just_below > self.to_beat { just_below } else { self.to_beat };
     }
@@ -84,6 +89,7 @@ pub(super) fn heavier_side(left_weight: f64, weight: f64) -> u32 {
     u32::from(left_weight < weight * (0.5 + TIE))
 }
 
+/// Keeps the best of one node's candidates.
 pub(super) struct Chooser {
     /// A later cut must gain this much more to replace an earlier one.
     pub tolerance: f64,
@@ -93,7 +99,7 @@ pub(super) struct Chooser {
     ceiling: f64,
     weight: f64,
     best: Option<Candidate>,
-    /// Every candidate, where the choice depends on them all.
+    /// Every candidate, under the gain ratio, where the choice depends on their average.
     all: Option<Vec<Candidate>>,
 }
 

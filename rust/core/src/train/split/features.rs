@@ -1,17 +1,19 @@
-//! The order in which a node tries its columns.
+//! Draws the columns that a node tries, without replacement: `max_features` of them, and more if
+//! none of those varies.
 
 use super::state::NodeState;
 use crate::random::{Purpose, Random};
 use crate::train::context::Training;
 
-/// A shuffle that costs time only for the columns that are drawn.
+/// A Fisher-Yates shuffle that stops early, and so costs time only for the columns that are drawn.
 #[derive(Default)]
 pub(super) struct Shuffle {
-    /// In order between nodes, so that a node's draw depends on nothing but its seed.
+    /// Put back in order for each node, so that its draw depends on nothing but its seed.
     features: Vec<u32>,
-    /// The position that each drawn column came from.
+    /// The position that each drawn column came from, by which the shuffle is undone.
     origins: Vec<u32>,
     n_drawn: usize,
+    /// The columns just drawn, less those known to be constant.
     varying: Vec<u32>,
 }
 
@@ -24,6 +26,7 @@ pub(super) struct Draw<'a> {
 }
 
 impl Shuffle {
+    /// Undoes the last node's draw, and starts this one's.
     #[inline(always)]
     pub fn start(&mut self, training: &Training<'_>, state: &NodeState) -> Draw<'_> {
         let (settings, n_features) = (training.settings, training.inputs.columns.len());

@@ -1,7 +1,7 @@
 //! The general search, from a node's samples to its best split.
 //!
-//! Each step leaves results in the finder's buffers that the next one reads. So each returns a value
-//! that borrows the finder, and has only the steps that may follow:
+//! Each step leaves results in the finder's buffers that the next one reads. So each returns a
+//! value that borrows the finder, and has only the steps that may follow:
 //!
 //! ```text
 //! SplitFinder --load--> Loaded::Mixed(MixedNode) --search--> SearchedNode
@@ -10,7 +10,8 @@
 use super::choose::Candidate;
 use super::criterion::stats::NodeStats;
 use super::features::Shuffle;
-use super::search::{NodeSearch, Scratch};
+use super::scratch::SearchScratch;
+use super::search::NodeSearch;
 use super::state::NodeState;
 use super::surrogate::{Primary, find_surrogates};
 use crate::error::Result;
@@ -28,7 +29,7 @@ pub(crate) struct SplitFinder {
     stats: NodeStats,
     /// For other samples or targets, while `stats` keeps the node's own.
     other_stats: NodeStats,
-    scratch: Scratch,
+    scratch: SearchScratch,
     shuffle: Shuffle,
 }
 
@@ -228,7 +229,7 @@ fn load<S: Simd>(
     training: &Training<'_>,
     samples: &[Sample],
     stats: &mut NodeStats,
-    scratch: &mut Scratch,
+    scratch: &mut SearchScratch,
 ) -> Result<bool> {
     scratch.batch.forget_codes();
     let is_pure = stats.load(simd, training, samples)?;
@@ -242,7 +243,7 @@ fn load_cold(
     training: &Training<'_>,
     samples: &[Sample],
     stats: &mut NodeStats,
-    scratch: &mut Scratch,
+    scratch: &mut SearchScratch,
 ) -> Result<bool> {
     with_simd!(simd => load(simd, training, samples, stats, scratch))
 }
@@ -255,7 +256,7 @@ fn search<S: Simd>(
     samples: &[Sample],
     state: &mut NodeState,
     stats: &NodeStats,
-    scratch: &mut Scratch,
+    scratch: &mut SearchScratch,
     shuffle: &mut Shuffle,
 ) -> Result<Option<Candidate>> {
     let mut search = NodeSearch::new(simd, training, samples, *state, stats, scratch);

@@ -1,4 +1,4 @@
-//! Extra trees: one random cut of each column.
+//! Extra trees: draws one threshold for each column, and scores those of four columns at once.
 
 use super::criterion::score::Scorer;
 use super::criterion::stats::{FIRST_VALUE, WEIGHT, lane};
@@ -22,7 +22,7 @@ pub(super) fn draw_cut(values: &[f64], (low, high): (u32, u32), seed: u64) -> (u
     (low + n_below as u32 - 1, threshold)
 }
 
-/// The lowest and the highest cell of four columns. The lowest is NaN where there is a gap.
+/// The lowest and the highest cell of four columns. The lowest is NaN where any is missing.
 #[inline(always)]
 pub(super) fn extremes<S: Simd>(simd: S, cells: &[Quad]) -> (Quad, Quad) {
     let (mut lowest, mut highest) = (simd.splat(f64::INFINITY), simd.splat(f64::NEG_INFINITY));
@@ -48,7 +48,7 @@ pub(super) fn score_cuts<S: Simd>(
     let (mut count, mut weight) = (zero, zero);
     let gains;
     if let Some(lanes) = scorer.stats.class_lanes().filter(|_| scorer.stats.n_values > 2) {
-        // Neighbours use different sums, so that none waits for the one before it.
+        // Even and odd samples go into different sums, so that no addition waits for the last.
         let classes =
             ensure_len(classes, 2 * (FIRST_VALUE + scorer.stats.n_values))?.as_chunks_mut::<2>().0;
         classes.fill(Default::default());

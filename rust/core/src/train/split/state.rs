@@ -22,6 +22,7 @@ impl NodeState {
         Self { depth: 0, seed, bounds: Self::UNBOUNDED, constants: 0 }
     }
 
+    /// Remembers a column that does not vary here, so that no descendant reads it.
     #[inline(always)]
     pub(super) fn note(&mut self, feature: u32, varies: bool) {
         self.constants |= u64::from(!varies).checked_shl(feature).unwrap_or(0);
@@ -32,6 +33,7 @@ impl NodeState {
         self.constants.checked_shr(feature).unwrap_or(0) & 1 == 1
     }
 
+    /// The seed of a column's random cut.
     #[inline(always)]
     pub(super) fn seed_of(&self, feature: u32) -> u64 {
         self.seed ^ u64::from(feature).wrapping_mul(0xA24B_AED4_963E_E407)

@@ -6,10 +6,10 @@
 use std::cmp::Reverse;
 
 use super::choose::BestCut;
-use super::column::numeric::Span;
+use super::column::numeric::CodeSpan;
 use super::criterion::score::Scorer;
 use super::criterion::stats::{FIRST_VALUE, NodeStats, lane};
-use super::search::Scratch;
+use super::scratch::SearchScratch;
 use super::threshold::CutNeighbours;
 use crate::error::Result;
 use crate::kernels::{Simd, with_simd};
@@ -37,7 +37,7 @@ pub(super) fn find_surrogates(
     &Primary { feature, samples, directed, left }: &Primary<'_>,
     most: usize,
     stats: &mut NodeStats,
-    scratch: &mut Scratch,
+    scratch: &mut SearchScratch,
 ) -> Result<Vec<Surrogate>> {
     let sides = Target::Classes(vec![Classes::new([false, true].map(Label::Boolean))]);
     let sides = Targets::new(sides, &[], Criterion::Misclassification)?;
@@ -75,6 +75,7 @@ pub(super) fn find_surrogates(
     rules.into_iter().map(finish).collect()
 }
 
+/// A column's best imitation of the primary split, with the weight that it sends the same way.
 struct Rule {
     feature: u32,
     agreeing: f64,
@@ -86,6 +87,7 @@ enum Form {
     Levels(Vec<(u32, bool)>),
 }
 
+/// The search of one column for a [`Rule`]. Its targets are the primary split's sides.
 struct Mimic<'a> {
     training: &'a Training<'a>,
     feature: u32,
@@ -99,10 +101,10 @@ impl Mimic<'_> {
         &self,
         simd: S,
         stats: &NodeStats,
-        scratch: &mut Scratch,
+        scratch: &mut SearchScratch,
         directed: &[Sample],
     ) -> Result<Option<Rule>> {
-        let Scratch { gatherer, buckets, groups, missing_sum: known_sum, .. } = scratch;
+        let SearchScratch { gatherer, buckets, groups, missing_sum: known_sum, .. } = scratch;
         let column = self.training.inputs.column(self.feature);
         gatherer.gather(column, directed)?;
         let mut scorer = Scorer::new(simd, stats, directed, self.training.targets.measure);
@@ -155,7 +157,12 @@ impl Mimic<'_> {
         scorer.min_rows = 1.5;
         let (to_beat, tolerance) = (self.to_beat - scorer.parent, 1e-12 * scorer.weight());
         let mut best_cut = BestCut::new(to_beat, tolerance);
-        buckets.search::<S, 1>(simd, &scorer, Span { items, range, base: None }, &mut best_cut)?;
+        buckets.search::<S, 1>(
+            simd,
+            &scorer,
+            CodeSpan { items, range, base: None },
+            &mut best_cut,
+        )?;
         let Some(found) = best_cut.found else { return Ok(None) };
         // A bucket's edge may lie past the last directed row, but the lowest cut must win.
         let (mut code, mut low_on_right) = (0, 0.0);

@@ -4,12 +4,13 @@ use crate::settings::rules::ThresholdRule;
 use crate::train::context::Training;
 use crate::train::data::{Sample, Scale, midpoint};
 
-/// The rows on either side of a cut whose codes are nearest to it.
+/// The nearest row on each side of a cut. The threshold lies between their raw values.
 #[derive(Clone, Copy)]
 pub(crate) struct CutNeighbours {
     first_right: u32,
-    /// Keys order rows by how far their code is above the cut, wrapping around. So the least is the
-    /// nearest above, and the greatest is the nearest below.
+    /// A key holds how far a row's code is above `first_right`, and then the row. Codes on the left
+    /// wrap around to great distances. So the least key is the nearest row on the right and the
+    /// greatest is the nearest on the left, which takes no branch to find.
     above: u64,
     below: u64,
 }
@@ -39,6 +40,7 @@ impl CutNeighbours {
         distance
     }
 
+    /// Starts to fetch the two values that [`CutNeighbours::threshold`] reads.
     #[inline(always)]
     pub fn prefetch(&self, training: &Training<'_>, feature: u32) {
         for key in [self.below, self.above] {
@@ -49,7 +51,7 @@ impl CutNeighbours {
         }
     }
 
-    /// The threshold between them: infinite if only gaps lie above.
+    /// The threshold between them. It is infinite if the right side has only missing values.
     #[inline(always)]
     pub fn threshold(&self, training: &Training<'_>, feature: u32) -> f64 {
         let column = training.inputs.column(feature);

@@ -1,8 +1,4 @@
-//! Gini and squared error, four columns at a time.
-//!
-//! This is the first round of `ordered`'s search, with a column in each lane: rows are summed into
-//! buckets, whose edges are scored and whose insides are bounded. Seeing four columns' edges at once
-//! leaves few buckets that can still win, and `ordered` then searches those.
+//! Reads up to four columns, and makes a histogram of each in one pass over the samples.
 
 use std::hint::select_unpredictable;
 
@@ -15,32 +11,39 @@ use crate::train::split::column::categorical::Groups;
 use crate::train::split::criterion::score::Scorer;
 use crate::train::split::criterion::stats::{COUNT, FIRST_VALUE, WEIGHT};
 
-/// The quads that the buckets may take. A `u16` reaches just their lanes, and needs no bounds check.
-const REACH: usize = 1 << 14;
-/// This many classes still leave room there for the fewest buckets.
+/// The quads that the buckets may take. A `u16` can address just their lanes, so an index of that
+/// type needs no bounds check.
+const ADDRESSABLE: usize = 1 << 14;
+/// The most classes that still leave room there for the least number of buckets.
 pub(crate) const MAX_CLASSES: usize = 480;
 const MAX_STRIDE: usize = (FIRST_VALUE + MAX_CLASSES).next_power_of_two();
-const CAPACITY: usize = REACH + MAX_STRIDE;
+const CAPACITY: usize = ADDRESSABLE + MAX_STRIDE;
 
+/// The histograms of up to four columns. Each array of four has a lane per column.
 #[derive(Default)]
 pub(crate) struct Batch {
     /// Each row's four codes.
     pub(super) codes: Vec<[u32; 4]>,
     pub(super) len: usize,
-    /// The column of each lane, while the codes are those of the finder's node.
+    /// The column of each lane, while the codes are those of the node in hand. Its split can then
+    /// reuse them.
     features: [Option<u32>; 4],
+    /// A code's bucket is `(code - lowest) >> shift`.
     pub(super) lowest: [u32; 4],
     pub highest: [u32; 4],
     pub(super) shifts: [u32; 4],
-    /// Of the lanes of numbers; 0 for the others.
+    /// The last bucket of each lane of numbers. It is 0 for the others, which leaves them no cut.
     pub(super) last_buckets: [u32; 4],
-    /// Before the first bucket and after each: the left side's count, weight and values, a quad for
-    /// each, with a lane per column.
+    /// An empty bucket, and then each real one: a quad each for the count, the weight and the
+    /// values. [`Batch::score_edges`] turns them into running totals, the left side at each edge.
     pub(super) sums: Vec<Quad>,
+    /// The quads of one bucket.
     pub(super) stride: usize,
+    /// The gain at each bucket's edge.
     pub(super) gains: Vec<Quad>,
     /// The most that a cut inside each bucket, or at its edge, can gain.
     pub(super) upper_bounds: Vec<Quad>,
+    /// While buckets are refined: their samples' positions and codes, and the sum left of them.
     pub(super) chosen: Vec<u32>,
     pub(super) chosen_codes: Vec<u32>,
     pub(super) base: Vec<Quad>,
@@ -72,7 +75,9 @@ impl Batch {
         self.bucket(simd, scorer, n_lanes, has_levels)
     }
 
-    /// Starts again with only `lanes`, whose highest code is a gap's, and takes that for the lowest.
+    /// Starts again with only `lanes`, which have missing values, and moves them to the first
+    /// lanes. The missing code becomes the lowest known one, so that those samples are left of
+    /// every cut.
     #[inline(always)]
     pub fn lower_missing<S: Simd>(
         &mut self,
@@ -151,7 +156,7 @@ impl Batch {
     pub fn has_room_for(scorer: &Scorer<'_>, column: &Column) -> bool {
         let n_levels =
             if let Scale::Levels = column.scale { column.missing_code as usize } else { 0 };
-        n_levels <= scorer.samples.len().max(16) && (n_levels + 2) * stride(scorer) <= REACH
+        n_levels <= scorer.samples.len().max(16) && (n_levels + 2) * stride(scorer) <= ADDRESSABLE
     }
 
     /// Hands over the sums of a lane of levels. This must precede [`Batch::score_edges`].
@@ -173,8 +178,10 @@ impl Batch {
         })
     }
 
-    /// Adds each row to its bucket in each column. A number's row stays a quad, which
-    /// [`Batch::score`] transposes.
+    /// Adds each sample to its bucket in the first `N` columns.
+    ///
+    /// A class adds its weight to one number in each column. A number has a whole quad to add, so
+    /// here its buckets hold a quad for each column, and [`Batch::score_edges`] transposes them.
     #[inline(always)]
     fn sum<S: Simd, const N: usize>(&mut self, simd: S, scorer: &Scorer<'_>) {
         let (codes, lowest, shifts, step) =
@@ -182,7 +189,7 @@ impl Batch {
         let Some(sums) = self.sums.first_chunk_mut::<CAPACITY>() else { return };
         let numbers = Quad::lanes_mut(sums);
         let Some(lanes) = scorer.stats.class_lanes() else {
-            // A bucket has 16 numbers, four for each lane, and the first bucket follows 16 zeros.
+            // A bucket has 16 numbers, four for each column, and the empty bucket comes first.
             for (codes, row) in codes.iter().zip(scorer.stats.rows()) {
                 let places = simd.places(codes, [lowest, shifts, [16, 20, 24, 28]], 16);
                 let row = simd.load(row);
@@ -204,6 +211,7 @@ impl Batch {
         for (codes, sample) in codes.iter().zip(scorer.samples) {
             add(codes, lanes[sample.class as usize], sample.weight);
         }
+        // Rows are counted only if a limit needs that.
         if scorer.is_limited {
             codes.iter().for_each(|codes| add(codes, COUNT as u32, 1.0));
         }
@@ -216,8 +224,9 @@ fn stride(scorer: &Scorer<'_>) -> usize {
     FIRST_VALUE + scorer.stats.n_values.max(2)
 }
 
-/// A bound is loose by about a bucket's rows, while the best cut stands out by about the square root
-/// of the node's. So larger nodes can afford fuller buckets.
+/// How many buckets a column may have. A bound is loose by about a bucket's rows, while the best
+/// cut stands out by about the square root of the node's. So larger nodes can afford fuller
+/// buckets.
 #[inline(always)]
 fn most_buckets(n_rows: usize, stride: usize) -> u32 {
     let by_rows = ((n_rows as f32).sqrt() * 5.0) as usize;

@@ -8,12 +8,13 @@ use crate::kernels::{Quad, Simd};
 use crate::memory::ensure_len;
 use crate::train::split::choose::BestCut;
 use crate::train::split::column::gather::Items;
-use crate::train::split::column::numeric::{Buckets, Span};
+use crate::train::split::column::numeric::{Buckets, CodeSpan};
 use crate::train::split::criterion::score::Scorer;
 use crate::train::split::criterion::stats::COUNT;
 
 impl Batch {
-    /// Offers `best_cut` the best cut of the column in `lane`.
+    /// Offers `best_cut` the cuts of the column in `lane` that could win: those inside each
+    /// promising bucket, and at its edge.
     #[inline(always)]
     pub fn finish<S: Simd>(
         &mut self,
@@ -52,6 +53,7 @@ impl Batch {
         Ok(())
     }
 
+    /// Picks out the samples in a `span` of buckets, and has `column/numeric` search them.
     #[inline(always)]
     fn refine<S: Simd>(
         &mut self,
@@ -98,7 +100,7 @@ impl Batch {
         buckets.search_any(
             simd,
             scorer,
-            Span { items, range: items.range(), base: Some(base) },
+            CodeSpan { items, range: items.range(), base: Some(base) },
             best_cut,
         )
     }

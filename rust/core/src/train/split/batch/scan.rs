@@ -6,8 +6,8 @@ use crate::train::split::criterion::score::Scorer;
 use crate::train::split::criterion::stats::FIRST_VALUE;
 
 impl Batch {
-    /// Scores the edges of the buckets. Returns each lane's best gain there, and the most that any of
-    /// its cuts can gain.
+    /// Scores the edges of the buckets. Returns each lane's best gain there, and the most that any
+    /// of its cuts can gain.
     #[inline(always)]
     pub fn score_edges<S: Simd>(&mut self, simd: S, scorer: &Scorer<'_>) -> (Quad, Quad) {
         match scorer.stats.n_values {
@@ -39,8 +39,8 @@ impl Batch {
         }
     }
 
-    /// Makes the sums cumulative, and fills `gains` and `upper_bounds`. `K` is the number of values, or 0
-    /// for any number of classes. `BOUNDS` says whether any bucket has several codes.
+    /// Makes the sums cumulative, and fills `gains` and `upper_bounds`. `K` is the number of
+    /// values, or 0 for any number of classes. `BOUNDS` says whether any bucket has several codes.
     #[inline(always)]
     fn score<S: Simd, const K: usize, const BOUNDS: bool>(
         &mut self,
@@ -55,7 +55,7 @@ impl Batch {
         let (zero, refused) = (simd.splat(0.0), simd.splat(f64::NEG_INFINITY));
         let (mut best, mut upper_bound, mut bucket) = (refused, refused, zero);
         let scorer = *scorer;
-        // The count, the weight, and for one or two values those too.
+        // The left side at the bucket's start: its count and weight, and up to two values.
         let mut start = [zero; 4];
         for (at, (gain_out, bound_out)) in
             self.gains[..n_buckets].iter_mut().zip(&mut self.upper_bounds).enumerate()
@@ -65,6 +65,7 @@ impl Batch {
                 [simd.load(&own[0]), simd.load(&own[1]), simd.load(&own[2]), simd.load(&own[3])];
             let mut gain;
             if K == 0 || K > 2 {
+                // Three or more classes. The weight was not summed, but is that of the classes.
                 let (mut weight, mut excess) = (zero, zero);
                 for (own, before) in own[FIRST_VALUE..].iter_mut().zip(&before[FIRST_VALUE..]) {
                     let left = simd.load(own) + simd.load(before);
@@ -81,6 +82,7 @@ impl Batch {
                 );
                 (own[0], own[1]) = (end[0].quad(), weight.quad());
             } else {
+                // A number's bucket has a quad for each column. Two classes add up to the weight.
                 end = if K == 1 {
                     Lanes::transpose(end)
                 } else {
@@ -91,6 +93,7 @@ impl Batch {
                     (end[0].quad(), end[1].quad(), end[2].quad(), end[3].quad());
                 gain = scorer.short_gain(simd, end[1], end[2]);
             }
+            // A cut at or past a lane's last bucket leaves nothing on the right.
             gain = last.at_most(bucket).select(refused, gain);
             if scorer.is_limited {
                 gain = scorer.admits(simd, end[0], end[1]).select(gain, refused);

@@ -1,4 +1,9 @@
 //! The levels of a categorical column at one node, and the ways to group them.
+//!
+//! There are exponentially many ways to put levels in two sets. For one output or two classes, the
+//! best is a prefix of the levels in the order of their means (Breiman et al., 1984). Otherwise all
+//! ways are tried for a few levels, and for more the prefixes along their first principal
+//! component.
 
 use super::gather::Items;
 use super::histogram::{add, cumulate};
@@ -14,7 +19,8 @@ use crate::train::split::criterion::stats::{COUNT, FIRST_VALUE, WEIGHT, lane};
 const ABSENT: u32 = u32::MAX;
 const POWER_ITERATIONS: usize = 16;
 
-/// A *group* is one level that is present at the node. Gaps, where they count, are a level too.
+/// A histogram by level. A *group* is one level that is present at the node, and its *place* is
+/// where it stands in the present order. Missing values, where they count, are a level too.
 #[derive(Default)]
 pub(crate) struct Groups {
     /// By level; all `ABSENT` between calls.
@@ -65,7 +71,8 @@ impl Groups {
         Ok(())
     }
 
-    /// Takes levels that are summed already. `copy` writes one's sum, which has no weight if it is absent.
+    /// Takes levels that a batch has summed already. `copy` writes one level's sum, which has no
+    /// weight if the level is absent.
     #[inline(always)]
     pub fn adopt<T>(
         &mut self,
@@ -98,6 +105,7 @@ impl Groups {
         self.order.iter().map(|&key| key as u32 as usize)
     }
 
+    /// The [`reliability`] of these levels.
     #[inline(always)]
     pub fn reliability(&self, scorer: &Scorer<'_>, variance: f64) -> f64 {
         let scores =
@@ -143,6 +151,7 @@ impl Groups {
         Ok(())
     }
 
+    /// The first principal component of the groups' means, by power iteration.
     fn principal_axis(&mut self, scorer: &Scorer<'_>) -> Result<Vec<f64>> {
         let (n_quads, n_values) = (scorer.stats.n_quads, scorer.stats.n_values);
         let centred = ensure_len(&mut self.centred, self.len * n_values)?;
@@ -154,10 +163,10 @@ impl Groups {
         }
         let weights = self.sums.chunks_exact(n_quads).map(|sum| lane(sum, WEIGHT));
         let rows = || centred.chunks_exact(n_values).zip(weights.clone());
-        let pull = |(row, weight): (&[f64], f64)| weight * dot(row, row);
+        let squares = |(row, weight): (&[f64], f64)| weight * dot(row, row);
         // Groups are in no fixed order, so the lowest level breaks a tie.
-        let most = rows().map(pull).fold(0.0, f64::max);
-        let strong = rows().zip(&self.levels).filter(|&(row, _)| !exceeds(most, pull(row)));
+        let most = rows().map(squares).fold(0.0, f64::max);
+        let strong = rows().zip(&self.levels).filter(|&(row, _)| !exceeds(most, squares(row)));
         let strongest = strong.min_by_key(|&(_, &level)| level);
         let mut axis = strongest.map_or(Vec::new(), |((row, _), _)| row.to_vec());
         let mut next = vec![0.0; n_values];
@@ -301,7 +310,7 @@ impl Axis {
         // Two classes go by the rising share of the class that is declared first.
         let falls = targets.width == 2
             && targets.first_slots.len() == 1
-            && targets.rank(0) < targets.rank(1);
+            && targets.declared_place(0) < targets.declared_place(1);
         // Means that differ only by rounding must keep the levels' order, so keys are coarse.
         let steps = (1u64 << 36) as f64;
         Self { grain: if falls { -steps } else { steps } / variance.sqrt() }

@@ -1,4 +1,4 @@
-//! One column's codes at one node.
+//! Reads one column's codes at one node. An *item* is such a code, with the position of its sample.
 
 use super::sparse::NodeRows;
 use crate::error::Result;
@@ -114,7 +114,7 @@ impl Gatherer {
         }
     }
 
-    /// Moves the items whose code is `missing_code` to [`Self::missing`].
+    /// Moves the items that have `missing_code` to [`Self::missing`].
     #[inline(always)]
     pub(crate) fn set_missing_aside(&mut self, missing_code: u32) -> Result<()> {
         let positions = ensure_len(&mut self.positions, self.len)?;

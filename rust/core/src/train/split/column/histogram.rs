@@ -1,4 +1,4 @@
-//! Adds up a node's rows.
+//! Adds up a node's samples into a histogram: one sum for each bucket, or for each level.
 
 use super::gather::Items;
 use crate::kernels::{Lanes, Quad, Simd};

@@ -69,8 +69,8 @@ impl Medians {
         Ok(())
     }
 
-    /// Offers `best_cut` each cut of `known`. `missing` holds the positions that stay on the left, and
-    /// those that stay on the right.
+    /// Offers `best_cut` each cut of `known`. `leading` and `trailing` are the positions of the
+    /// samples that lack the column, and stay on the left or on the right.
     pub(crate) fn search(
         &mut self,
         scorer: &Scorer<'_>,

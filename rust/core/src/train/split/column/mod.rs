@@ -1,11 +1,13 @@
-//! The best cut of one column's gathered codes: as numbers, as two groups of levels, or as one
-//! branch per level.
+//! The general search: the best cut of one column, under any settings.
+//!
+//! `gather` reads the column's codes at the node, with help from `sparse`, and `histogram` adds up
+//! their samples. `numeric` then cuts ordered codes, or `median` does under absolute error.
+//! `categorical` puts levels in two groups, or gives each a branch.
 
 pub(super) mod categorical;
 pub(super) mod gather;
 mod histogram;
 pub(super) mod median;
-mod missing;
 pub(super) mod numeric;
 mod sparse;
 
@@ -27,7 +29,7 @@ use crate::tree::entropy;
 use categorical::Groups;
 use gather::Gatherer;
 use median::Medians;
-use numeric::{Buckets, Span};
+use numeric::{Buckets, CodeSpan};
 
 /// The search of one column.
 pub(super) struct ColumnSearch<'a, S> {
@@ -38,24 +40,28 @@ pub(super) struct ColumnSearch<'a, S> {
     pub scorer: Scorer<'a>,
     pub best_cut: BestCut,
     pub seed: u64,
-    /// The sum of the rows that lack the column, if they are set aside and must learn a branch.
+    /// The sum of the samples that lack the column, if they are set aside and must learn a branch.
     pub missing_sum: Option<&'a [Quad]>,
-    /// The weight that split information counts as one more part.
+    /// The weight of such samples if they take no part. Split information counts it as one more
+    /// branch.
     pub discounted: f64,
     pub wants_ratio: bool,
 }
 
-pub(super) struct Tools<'a> {
+/// The buffers that a [`ColumnSearch`] borrows.
+pub(super) struct ColumnScratch<'a> {
     pub gatherer: &'a mut Gatherer,
     pub buckets: &'a mut Buckets,
     pub medians: &'a mut Medians,
 }
 
 impl<S: Simd> ColumnSearch<'_, S> {
+    /// The best cut of codes that lie in `range`. `local_values` has the value of each, if imputing
+    /// has ranked them afresh.
     #[inline(always)]
     pub fn numeric<const Q: usize>(
         &mut self,
-        tools: &mut Tools<'_>,
+        scratch: &mut ColumnScratch<'_>,
         mut range: (u32, u32),
         local_values: Option<&[f64]>,
     ) -> Result<Option<Candidate>> {
@@ -67,13 +73,16 @@ impl<S: Simd> ColumnSearch<'_, S> {
         if settings.splitter == Splitter::Random && range.0 < range.1 {
             let (code, threshold) =
                 draw_cut(local_values.unwrap_or(self.column.values()), range, self.seed);
-            tools.gatherer.codes_mut().iter_mut().for_each(|own| *own = u32::from(*own > code));
+            // Two codes leave the search only the drawn cut to score.
+            scratch.gatherer.codes_mut().iter_mut().for_each(|own| *own = u32::from(*own > code));
             (drawn, range) = (Some((code, threshold)), (0, 1));
         }
-        let Some((found, missing_branch)) = self.scan::<Q>(tools, range)? else { return Ok(None) };
+        let Some((found, missing_branch)) = self.scan::<Q>(scratch, range)? else {
+            return Ok(None);
+        };
         let last_left = drawn.map_or(found.code, |(code, _)| code);
         let cut = match (drawn, local_values) {
-            // Known against unknown won.
+            // The cut between the known values and the missing ones beat the drawn cut.
             (Some(_), None) if found.code == 1 => Cut::Code(self.column.missing_code - 1),
             (Some((_, threshold)), _) if matches!(self.column.scale, Scale::Ranks) => {
                 Cut::Value(threshold)
@@ -107,25 +116,31 @@ impl<S: Simd> ColumnSearch<'_, S> {
         2.0 * side - n_rows as f64 <= C45_EPSILON
     }
 
-    /// The best cut of the gathered codes, and the branch for gaps.
+    /// The best cut of the gathered codes, and the branch for missing values.
     #[inline(always)]
     fn scan<const Q: usize>(
         &mut self,
-        tools: &mut Tools<'_>,
+        scratch: &mut ColumnScratch<'_>,
         range: (u32, u32),
     ) -> Result<Option<(Found, u32)>> {
-        let items = tools.gatherer.items();
+        let items = scratch.gatherer.items();
         let mut best = None;
-        // Gaps that learn are tried on the right, and then on the left.
+        // Missing values that learn their side are tried on the right, and then on the left.
         for missing_go_left in [false, true] {
             if !self.training.targets.measure.criterion.is_additive() {
-                let missing = self.missing_sum.map_or(&[][..], |_| tools.gatherer.missing().codes);
+                let missing =
+                    self.missing_sum.map_or(&[][..], |_| scratch.gatherer.missing().codes);
                 let sides = if missing_go_left { [missing, &[]] } else { [&[], missing] };
-                tools.medians.search(&self.scorer, items, sides, &mut self.best_cut)?;
+                scratch.medians.search(&self.scorer, items, sides, &mut self.best_cut)?;
             } else {
                 let span =
-                    Span { items, range, base: self.missing_sum.filter(|_| missing_go_left) };
-                tools.buckets.search::<S, Q>(self.simd, &self.scorer, span, &mut self.best_cut)?;
+                    CodeSpan { items, range, base: self.missing_sum.filter(|_| missing_go_left) };
+                scratch.buckets.search::<S, Q>(
+                    self.simd,
+                    &self.scorer,
+                    span,
+                    &mut self.best_cut,
+                )?;
             }
             if let Some(found) = self.best_cut.found.take() {
                 let learnt = self.missing_sum.map(|_| u32::from(!missing_go_left));
@@ -168,12 +183,12 @@ impl<S: Simd> ColumnSearch<'_, S> {
         }
     }
 
-    /// The best way to divide `groups` in two.
+    /// The best way to divide `groups` in two. A positive `variance` turns on the level penalty.
     #[inline(always)]
     pub fn grouped<const Q: usize>(
         &mut self,
         groups: &mut Groups,
-        tools: &mut Tools<'_>,
+        scratch: &mut ColumnScratch<'_>,
         variance: f64,
     ) -> Result<Option<Candidate>> {
         let (simd, settings, targets) = (self.simd, self.training.settings, self.training.targets);
@@ -202,7 +217,7 @@ impl<S: Simd> ColumnSearch<'_, S> {
             groups.order_by_target(&self.scorer, targets, has_one_axis)?;
         }
         let found = if is_random || !is_additive {
-            self.scan_places::<Q>(groups, tools)?
+            self.scan_places::<Q>(groups, scratch)?
         } else {
             if !tries_subsets {
                 groups.try_prefixes::<S, Q>(simd, &self.scorer, &mut self.best_cut)?;
@@ -214,8 +229,8 @@ impl<S: Simd> ColumnSearch<'_, S> {
             true => found.code >> place & 1 == 0,
             false => place > found.code,
         });
-        let missing_code = sides.iter().position(|&(level, _)| level == self.column.missing_code);
-        let missing_branch = missing_code
+        let missing = sides.iter().position(|&(level, _)| level == self.column.missing_code);
+        let missing_branch = missing
             .map_or(found.heavier_side(self.scorer.weight()), |at| sides.swap_remove(at).1.into());
         Ok(Some(self.two_way(Cut::Subset(sides), missing_branch, found, reliability)))
     }
@@ -224,19 +239,19 @@ impl<S: Simd> ColumnSearch<'_, S> {
     fn scan_places<const Q: usize>(
         &mut self,
         groups: &Groups,
-        tools: &mut Tools<'_>,
+        scratch: &mut ColumnScratch<'_>,
     ) -> Result<Option<Found>> {
         let (places, last) = (groups.places(), groups.len() as u32 - 1);
         let drawn = (self.training.settings.splitter == Splitter::Random)
             .then(|| Random::new(self.seed, Purpose::Partition).below(last as usize) as u32);
-        for (code, &group) in tools.gatherer.codes_mut().iter_mut().zip(&groups.group_of_item) {
+        for (code, &group) in scratch.gatherer.codes_mut().iter_mut().zip(&groups.group_of_item) {
             let place = places[group as usize];
             *code = drawn.map_or(place, |drawn| drawn + u32::from(place > drawn));
         }
         let range = drawn.map_or((0, last), |drawn| (drawn, drawn + 1));
         let best = self.simd.enable(
             #[inline(always)]
-            || self.scan::<Q>(tools, range),
+            || self.scan::<Q>(scratch, range),
         )?;
         Ok(best.map(|(found, _)| found))
     }
@@ -246,11 +261,11 @@ impl<S: Simd> ColumnSearch<'_, S> {
     pub fn multiway(
         &mut self,
         groups: &mut Groups,
-        tools: &Tools<'_>,
+        scratch: &ColumnScratch<'_>,
         variance: f64,
     ) -> Result<Option<Candidate>> {
         let (simd, scorer, settings) = (self.simd, &self.scorer, self.training.settings);
-        groups.load::<S, 0>(simd, scorer, tools.gatherer.items(), self.column.missing_code)?;
+        groups.load::<S, 0>(simd, scorer, scratch.gatherer.items(), self.column.missing_code)?;
         groups.order_by(|_, _, _| 0);
         let (mut alone, mut learnt) = (None, None);
         if let Some(missing) = self.missing_sum {
@@ -286,6 +301,7 @@ impl<S: Simd> ColumnSearch<'_, S> {
         )))
     }
 
+    /// The two-way split of the known values from the missing ones, if it could win.
     #[inline(always)]
     fn known_against_missing(&self, groups: &Groups, missing: &[Quad]) -> Option<Candidate> {
         let mut gains = [Quad::default()];

@@ -1,7 +1,9 @@
 //! The best cut of ordered codes, found exactly but without sorting them.
 //!
-//! Rows are summed into buckets of neighbouring codes, and the cuts between buckets are scored. A
-//! bucket of several codes is searched in the same way, unless a bound shows that it cannot win.
+//! 1. The samples are summed into a histogram, whose buckets are runs of neighbouring codes.
+//! 2. Running totals give the left side at each bucket's edge, and those cuts are scored.
+//! 3. Each bucket of several codes is searched in the same way, unless a bound shows that no cut
+//!    inside it can beat the best so far. That rules out most.
 
 use super::gather::Items;
 use super::histogram::cumulate;
@@ -15,16 +17,19 @@ use crate::train::split::criterion::stats::{COUNT, FIRST_VALUE, WEIGHT, lane, qu
 
 /// Up to this many items, each is tried as the threshold against all the others.
 const FEW: usize = 32;
-/// Up to this many items, each is ranked by counting the smaller ones.
+/// Up to this many items, each may get a bucket of its own, by counting the smaller codes.
 const RANKED: usize = 64;
 
-/// Space for one level of buckets. Buckets inside a bucket use the next.
+/// Space for one histogram. The histogram of one of its buckets uses `inner`.
 #[derive(Default)]
 pub(crate) struct Buckets {
+    /// The left side before the first bucket, and then after each.
     sums: Vec<Quad>,
+    /// By bucket: the gain at its edge, and the most that a cut inside it can gain.
     gains: Vec<Quad>,
     bounds: Vec<Quad>,
-    /// Where each bucket's items end in `codes` and `positions`.
+    /// The items of the buckets that can still win, grouped by bucket. Each one's end in `codes`
+    /// and `positions` is here.
     ends: Vec<u32>,
     chosen: Vec<u32>,
     codes: Vec<u32>,
@@ -32,9 +37,10 @@ pub(crate) struct Buckets {
     inner: Option<Box<Buckets>>,
 }
 
-/// One search: `items` lie between the rows summed in `base` and the rest of the scorer's total.
+/// The items to search, whose codes lie in `range`. The samples summed in `base` are left of them
+/// all, and the rest of the scorer's total is right of them.
 #[derive(Clone, Copy)]
-pub(crate) struct Span<'a> {
+pub(crate) struct CodeSpan<'a> {
     pub items: Items<'a>,
     pub range: (u32, u32),
     pub base: Option<&'a [Quad]>,
@@ -47,7 +53,7 @@ impl Buckets {
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
-        span: Span<'_>,
+        span: CodeSpan<'_>,
         best_cut: &mut BestCut,
     ) -> Result<()> {
         let has_bound =
@@ -67,7 +73,7 @@ impl Buckets {
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
-        span: Span<'_>,
+        span: CodeSpan<'_>,
         best_cut: &mut BestCut,
     ) -> Result<()> {
         match scorer.stats.n_quads {
@@ -77,13 +83,13 @@ impl Buckets {
         }
     }
 
-    /// [`Buckets::search`] as a real call, which it needs to recurse. Each level divides the range
-    /// of codes by at least 8, so the depth is at most 11.
+    /// [`Buckets::search`] as a real call, which it needs to recurse. Each histogram divides the
+    /// range of codes by at least 8, so the depth is at most 11.
     fn search_inner<S: Simd, const Q: usize>(
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
-        span: Span<'_>,
+        span: CodeSpan<'_>,
         best_cut: &mut BestCut,
     ) -> Result<()> {
         simd.enable(
@@ -92,15 +98,16 @@ impl Buckets {
         )
     }
 
+    /// Makes one histogram of the span, and offers its cuts in ascending order.
     #[inline(always)]
     fn search_buckets<S: Simd, const Q: usize>(
         &mut self,
         simd: S,
         scorer: &Scorer<'_>,
-        span: Span<'_>,
+        span: CodeSpan<'_>,
         best_cut: &mut BestCut,
     ) -> Result<()> {
-        let Span { items, range: (low, high), base } = span;
+        let CodeSpan { items, range: (low, high), base } = span;
         let (len, width) = (items.codes.len(), (high - low) as usize);
         let n_quads = quads::<Q>(scorer.stats.n_quads);
         let is_bounded = scorer.is_bounded() && best_cut.n_cuts.is_none();
@@ -132,7 +139,7 @@ impl Buckets {
         let gains = ensure_len(&mut self.gains, n_groups)?;
         let mut upper_bound = scorer.gains::<S, Q>(simd, &sums[n_quads..], gains);
         if best_cut.n_cuts.is_none() {
-            best_cut.expect(upper_bound);
+            best_cut.anticipate(upper_bound);
         }
         let bounds = ensure_len(&mut self.bounds, n_groups)?;
         if shift > 0 && is_bounded {
@@ -156,7 +163,7 @@ impl Buckets {
             if end > start && lane(&self.bounds, bucket) > best_cut.to_beat {
                 let positions = Some(&self.positions[start..end]);
                 let items = Items { codes: &self.codes[start..end], positions };
-                let span = Span { items, range: items.range(), base: Some(before) };
+                let span = CodeSpan { items, range: items.range(), base: Some(before) };
                 self.inner
                     .get_or_insert_default()
                     .search_inner::<S, Q>(simd, scorer, span, best_cut)?;
@@ -217,7 +224,8 @@ impl Buckets {
     }
 }
 
-/// How many low bits of a code to ignore. With none, there is nothing to refine.
+/// How many low bits of a code a bucket ignores, for `len` items whose codes span `width`. With
+/// none, each bucket is one code, and there is nothing to refine.
 #[inline(always)]
 fn bucket_shift(len: usize, width: usize, is_bounded: bool) -> u32 {
     if width < len.min(if is_bounded { 1024 } else { 1 << 14 }) {
@@ -245,10 +253,10 @@ fn ranks(codes: &[u32]) -> [u32; RANKED] {
     ranks
 }
 
-/// Puts four codes in the lanes as thresholds, and sums the rows at or below each. That is
-/// quadratic, but has no branch and no shuffle.
+/// Searches a [`FEW`] items without a histogram. It takes four of their codes at a time as
+/// thresholds, and sums the samples at or below each. That is quadratic, but has no branch.
 #[inline(always)]
-fn compare_all<S: Simd>(simd: S, scorer: &Scorer<'_>, span: Span<'_>, best_cut: &mut BestCut) {
+fn compare_all<S: Simd>(simd: S, scorer: &Scorer<'_>, span: CodeSpan<'_>, best_cut: &mut BestCut) {
     let (items, mut rows) = (span.items, [[0.0; 3]; FEW]);
     let (len, n_groups) = (items.codes.len(), items.codes.len().div_ceil(4));
     let mut codes = [Quad([f64::from(items.codes[0]); 4]); FEW / 4];
@@ -276,7 +284,8 @@ fn compare_all<S: Simd>(simd: S, scorer: &Scorer<'_>, span: Span<'_>, best_cut: 
     }
     let largest = largest.largest();
     if largest > best_cut.to_beat {
-        best_cut.expect(largest);
+        best_cut.anticipate(largest);
+        // The lowest code among the best cuts wins.
         let key = |(index, &code): (usize, &u32)| {
             let is_best = lane(&gains, index) > best_cut.to_beat;
             std::hint::select_unpredictable(is_best, u64::from(code) << 32 | index as u64, u64::MAX)

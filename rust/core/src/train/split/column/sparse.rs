@@ -11,9 +11,9 @@ use crate::train::split::criterion::stats::{FIRST_VALUE, Values, WEIGHT};
 struct NodeRow {
     /// One more than the row's position in the node; 0 if it is not there.
     place: u32,
-    /// The row's share of the node's squares. Where the target has one axis, it bears the sign of
-    /// the row's side of the mean.
-    pull: f32,
+    /// The row's share of the node's squares. For one output or two classes, its sign says on which
+    /// side of the mean the row lies.
+    share: f32,
 }
 
 /// The current node's samples, by row.
@@ -21,7 +21,7 @@ struct NodeRow {
 pub(crate) struct NodeRows {
     by_row: Vec<NodeRow>,
     rows: Vec<u32>,
-    /// The greatest weight of a sample, if the pulls are set.
+    /// The greatest weight of a sample, if the shares are set.
     heaviest: Option<f64>,
 }
 
@@ -47,35 +47,35 @@ impl NodeRows {
         let (shares, per_square) = (&stats.summary.value, 1.0 / stats.squares);
         if let Some(lanes) = stats.class_lanes() {
             let purity: f64 = shares.iter().map(|&(_, share)| share * share).sum();
-            let mut pulls: Vec<f64> = shares
+            let mut by_class: Vec<f64> = shares
                 .iter()
                 .map(|&(_, share)| (1.0 - 2.0 * share + purity).max(0.0) * per_square)
                 .collect();
-            if let [first, _] = &mut pulls[..] {
+            if let [first, _] = &mut by_class[..] {
                 *first = -*first;
             }
             self.heaviest = Some(self.mark(samples, |_, sample| {
-                sample.weight * pulls[lanes[sample.class as usize] as usize - FIRST_VALUE]
+                sample.weight * by_class[lanes[sample.class as usize] as usize - FIRST_VALUE]
             }));
         } else if let (Values::Single { .. }, rows) = (stats.values, stats.rows()) {
-            let pull = |at: usize, _: &Sample| {
+            let share = |at: usize, _: &Sample| {
                 rows[at].0[FIRST_VALUE] * rows[at].0[FIRST_VALUE].abs() / rows[at].0[WEIGHT]
                     * per_square
             };
-            self.heaviest = Some(self.mark(samples, pull));
+            self.heaviest = Some(self.mark(samples, share));
         } else {
             self.mark(samples, |_, _| 0.0);
         }
         Ok(())
     }
 
-    /// Returns the greatest weight.
+    /// Records each sample's position and share, and returns the greatest weight.
     #[inline(always)]
-    fn mark(&mut self, samples: &[Sample], pull: impl Fn(usize, &Sample) -> f64) -> f64 {
+    fn mark(&mut self, samples: &[Sample], share: impl Fn(usize, &Sample) -> f64) -> f64 {
         let (by_row, mut heaviest) = (&mut self.by_row[..], 0);
         for (at, sample) in samples.iter().enumerate() {
             by_row[sample.row as usize] =
-                NodeRow { place: at as u32 + 1, pull: pull(at, sample) as f32 };
+                NodeRow { place: at as u32 + 1, share: share(at, sample) as f32 };
             heaviest = sample.weight.to_bits().max(heaviest);
         }
         f64::from_bits(heaviest)
@@ -103,12 +103,14 @@ impl NodeRows {
         let Some(heaviest) = self.heaviest.filter(|_| self.prefers_scan(stored)) else {
             return f64::INFINITY;
         };
+        // `(gross + |net|) / 2` is the larger of the shares on the two sides of the mean.
         let (mut net, mut gross, mut n_here) = (0.0, 0.0, 0);
         for node_row in stored.iter().map(|&row| self.by_row[row as usize]) {
-            (net, gross) = (net + f64::from(node_row.pull), gross + f64::from(node_row.pull).abs());
+            (net, gross) =
+                (net + f64::from(node_row.share), gross + f64::from(node_row.share).abs());
             n_here += u32::from(node_row.place != 0);
         }
-        // The margins cover the pulls' single precision, and a mean that is off by rounding.
+        // The margins cover the shares' single precision, and a mean that is off by rounding.
         let squares = ((gross + net.abs()) * 0.5001 + 1e-6) * scorer.stats.squares;
         squares / (1.0 - f64::from(n_here) * heaviest * scorer.per_weight).max(0.0)
     }

@@ -1,8 +1,11 @@
 //! Upper bounds on the gain of any cut inside a bucket, for Gini and squared error.
 //!
-//! That gain is `W Σ d² / (w (W - w))`, where `w` is the weight on the left and each `d` is how far
-//! a value on the left exceeds its even share. It is convex, so over a polygon that holds every
-//! possible left side it peaks at a corner.
+//! A histogram gives the left side's sum at each bucket's *start* and *end*, but not the order of
+//! the samples within. Whatever that order, the left side's weight and value stay inside a polygon
+//! that the bucket's sum determines. The gain, `W Σ d² / (w (W - w))` as `score` explains it, is
+//! convex in those two. So no cut in the bucket gains more than the polygon's best corner would.
+//!
+//! Each function takes four buckets, one in each lane.
 
 use super::score::{Scorer, lanes_of};
 use super::stats::{COUNT, FIRST_VALUE, Values, lane, quads};
@@ -78,14 +81,18 @@ impl Scorer<'_> {
         simd.splat(self.min_rows).at_most(most_rows).select(bound, simd.splat(f64::NEG_INFINITY))
     }
 
-    /// Whether a bound must cover a bucket's edges too. Otherwise they have been scored.
+    /// Whether a limit or a constraint may refuse the cuts at a bucket's edges. If not, they have
+    /// been scored already, and the bound need not cover those two corners.
     #[inline(always)]
     fn may_refuse_edges(&self) -> bool {
         self.is_limited || self.monotone.is_some()
     }
 
-    /// The left side's moment can rise by the bucket's positive part, or fall by its negative part,
-    /// but no faster per unit of weight than the node's extreme targets allow.
+    /// The bound for one output, given the left side's sum at the bucket's start and end.
+    ///
+    /// The moment is highest if just the bucket's samples above the mean go left, and lowest if
+    /// just those below it do. Their weights are unknown, but the node's extreme targets imply a
+    /// least weight for each group. That gives two corners at the top, and two at the bottom.
     #[inline(always)]
     pub fn bound_single<S: Simd>(
         &self,
@@ -111,7 +118,7 @@ impl Scorer<'_> {
             .max(self.corners(simd, end_moment, end, end))
     }
 
-    /// The bound at two corners that have the same moment.
+    /// The bound at two corners that have the same moment, and left weights of `first` and `last`.
     #[inline(always)]
     fn corners<S: Simd>(&self, simd: S, moment: S::V, first: S::V, last: S::V) -> S::V {
         // Moments are centred on the node's mean, which may not be that of the rows scored.
@@ -120,7 +127,7 @@ impl Scorer<'_> {
         excess * excess / self.spread(simd, first).min(self.spread(simd, last))
     }
 
-    /// Two classes have equal terms.
+    /// The bound for two classes. Their terms are equal, so it is twice the first's.
     #[inline(always)]
     pub fn bound_two_classes<S: Simd>(&self, simd: S, start: [S::V; 4], end: [S::V; 4]) -> S::V {
         let (edges, own) = ([start[1], end[1]], [start[2], end[2]]);
@@ -131,7 +138,11 @@ impl Scorer<'_> {
         bound + bound
     }
 
-    /// One class's term, given the left side's weight at the edges, and the class's part of that.
+    /// One class's term of the bound. `edges` has the left side's weight at the bucket's start and
+    /// end, and `own` this class's part of that.
+    ///
+    /// The polygon is a parallelogram: the two edges, and the two [unmixed](Scorer::unmixed)
+    /// corners.
     #[inline(always)]
     pub fn bound_class<S: Simd>(
         &self,
@@ -149,8 +160,9 @@ impl Scorer<'_> {
         self.unmixed(simd, class, edges, own).max(at_edges)
     }
 
-    /// A looser bound on all classes' terms that divides only once. It says nothing of a first or
-    /// last bucket, at whose outer edge the spread is 0.
+    /// A looser bound on all the classes' terms, which divides only once: each class's largest
+    /// excess, over the least spread. It is useless for a first or last bucket, at whose outer edge
+    /// the spread is 0.
     #[inline(always)]
     pub fn bound_inner_classes<S: Simd>(
         &self,
@@ -169,7 +181,8 @@ impl Scorer<'_> {
         sum / self.spread(simd, start).min(self.spread(simd, end))
     }
 
-    /// The corners at which the bucket sends left only this class, or only the others.
+    /// A class's larger term at the two corners where the bucket sends left only that class, or
+    /// only the others.
     #[inline(always)]
     fn unmixed<S: Simd>(
         &self,
@@ -186,6 +199,7 @@ impl Scorer<'_> {
         ))
     }
 
+    /// A class's `d² / (w (W - w))`, where it has `own` of the left side's `weight`.
     #[inline(always)]
     fn term<S: Simd>(&self, simd: S, class: usize, weight: S::V, own: S::V) -> S::V {
         self.excess(simd, weight, own, lane(self.total, class)) / self.spread(simd, weight)

@@ -1,7 +1,10 @@
-//! The gain of a cut, from the sum of the rows on its left. Four cuts are scored at a time.
+//! The gain of a cut, from the sum of the samples on its left. Four cuts are scored at a time.
 //!
-//! Every additive criterion has a *score*, such that a cut's gain in weighted impurity is
-//! `score(left) + score(right) - score(both)`.
+//! Each [`Loss`] gives a sum a *score*, and a cut gains `score(left) + score(right) - score(both)`.
+//! For squares that difference would lose precision, so the equal form `W Σ d² / (w (W - w))` is
+//! used. There `W` is the node's weight and `w` the left side's, and each `d` is how far a value on
+//! the left exceeds its even share, `w / W` of the total. We call `d²` the *excess*, and `w (W -
+//! w)` the *spread*.
 
 use std::f64::consts::LN_2;
 
@@ -33,8 +36,8 @@ impl Monotone {
 pub(crate) struct Scorer<'a> {
     pub stats: &'a NodeStats,
     pub samples: &'a [Sample],
-    /// The row of the position after the last sample. It stands for a sparse column's zeros, which
-    /// then cost one item however many they are.
+    /// The sum of the samples at which a sparse column is 0. It stands at the position after the
+    /// last sample, so the zeros cost one item however many they are.
     pub zeros_sum: &'a [Quad],
     pub loss: Loss,
     pub n_outputs: f64,
@@ -49,6 +52,7 @@ pub(crate) struct Scorer<'a> {
     /// For [`Scorer::short_gain`], so that loops find them at hand.
     first_total: f64,
     short_factor: f64,
+    /// The least that each side of a cut may have.
     pub min_rows: f64,
     pub min_weight: f64,
     /// Whether those limits can forbid a cut that has samples on both sides.
@@ -174,6 +178,7 @@ impl<'a> Scorer<'a> {
         }
     }
 
+    /// The losses other than squares, kept out of its loop so as not to crowd it.
     fn gains_out_of_line<S: Simd>(&self, simd: S, lefts: &[Quad], gains: &mut [Quad]) -> f64 {
         simd.enable(
             #[inline(always)]
@@ -255,6 +260,7 @@ impl<'a> Scorer<'a> {
         }
     }
 
+    /// Completes a side's score, once [`fold`] has taken in all its values.
     #[inline(always)]
     fn finish<S: Simd>(&self, simd: S, loss: Loss, folded: S::V, weight: S::V) -> S::V {
         match loss {
@@ -284,6 +290,7 @@ impl<'a> Scorer<'a> {
         )
     }
 
+    /// Refuses the cuts that break a monotonic constraint, and returns the best gain of the others.
     fn keep_monotone(&self, monotone: Monotone, lefts: &[Quad], gains: &mut [Quad]) -> f64 {
         // The last value is the target, or the weight of the second class.
         let at = FIRST_VALUE + self.stats.n_values - 1;
@@ -314,7 +321,7 @@ pub(crate) fn both_weigh<S: Simd>(simd: S, left: S::V, total: f64, least: f64) -
     simd.splat(least).at_most(left.min((simd.splat(total) - left).max(simd.splat(0.0))))
 }
 
-/// The lanes of one quad of four consecutive sums.
+/// One quad of four consecutive sums, transposed: each vector has one field of all four sums.
 #[inline(always)]
 pub(crate) fn lanes_of<S: Simd>(simd: S, four: &[Quad], n_quads: usize, quad: usize) -> [S::V; 4] {
     Lanes::transpose([

@@ -1,7 +1,8 @@
-//! A node's targets, as rows of numbers whose sums score any cut.
+//! A node's targets, in a form whose sums score any cut.
 //!
-//! A *sum* is a few [`Quad`]s whose lanes are the row count, the weight, and then the *values*:
-//! the weight of each class present at the node, or the weighted target of each output.
+//! A *sum* is a few [`Quad`]s whose lanes are the row count, the weight, and then the *values*: the
+//! weight of each class present at the node, or the weighted target of each output. One number or
+//! two classes fit in a single quad, so that one instruction adds a sample.
 
 use crate::error::Result;
 use crate::kernels::{Lanes, Quad, Simd};
@@ -38,36 +39,41 @@ pub(crate) fn quads<const Q: usize>(n_quads: usize) -> usize {
 /// What the value lanes hold.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Values {
-    /// One target, less `centre`, with its absolute value in the spare lane. It takes a weight of at
-    /// least `per_fall` to lower the sum by 1, and `per_rise` to raise it.
-    Single {
-        centre: f64,
-        per_fall: f64,
-        per_rise: f64,
-    },
+    /// The moment of one output around `centre`. The spare lane sums its absolute value, for the
+    /// bounds. No target is so extreme that less weight than `per_fall` could lower the moment by
+    /// 1, or less than `per_rise` raise it.
+    Single { centre: f64, per_fall: f64, per_rise: f64 },
+    /// The weight of each class present.
     #[default]
     Classes,
+    /// The weighted total of each output. These have no bound.
     Outputs,
 }
 
+/// What the searches need to know of one node's targets.
 #[derive(Default)]
 pub(crate) struct NodeStats {
     /// In the engine's scale of weights and targets.
     pub summary: Summary,
     pub(crate) values: Values,
     pub(crate) n_values: usize,
+    /// The length of a sum.
     pub(crate) n_quads: usize,
+    /// The sum of all the samples.
     pub(crate) total: Vec<Quad>,
     /// The weighted squared deviation of the value lanes.
     pub(crate) squares: f64,
-    /// One sum per sample, unless the target is one column of classes: those are read from the samples.
+    /// One sum per sample, unless the target is one column of classes: those are read from the
+    /// samples.
     rows: Vec<Quad>,
     n_rows: usize,
     /// How much of its row each sample is. Empty if all are whole.
     shares: Vec<f64>,
+    /// Whether the target is one column of classes.
     is_one_hot: bool,
-    /// By slot. The weights are all 0 between calls.
+    /// By slot. These are all 0 between calls.
     class_weights: Vec<f64>,
+    /// By slot, the lane of each class present.
     class_lanes: Vec<u32>,
     present: Vec<u32>,
     /// The weight of each class present.
@@ -115,6 +121,7 @@ impl NodeStats {
         Ok(false)
     }
 
+    /// One output under squared error: a pass for the mean and the extremes, and one for the rows.
     #[inline(always)]
     fn load_number<S: Simd>(
         &mut self,
@@ -122,7 +129,8 @@ impl NodeStats {
         targets: &[f64],
         samples: &[Sample],
     ) -> Result<bool> {
-        // One vector holds both sums, and another both extremes.
+        // The lanes are `[y, -y, 1, 0]`. Their weighted sum has the total and the weight, and their
+        // maximum has both extremes.
         let (mut sums, mut extremes) = (simd.splat(0.0), simd.splat(f64::NEG_INFINITY));
         for sample in samples {
             let signed = simd.splat(targets[sample.row as usize]) * simd.set([1.0, -1.0, 0.0, 0.0])
@@ -138,6 +146,8 @@ impl NodeStats {
         }
         let centre = (sum / weight).max(low).min(high);
         let (mut total, mut squares) = (simd.splat(0.0), simd.splat(0.0));
+        // These make a row's lanes `[1, weight, moment, |moment|]`. `unsigned` clears the last
+        // sign.
         let (values, is_count) = (simd.set([0.0, 0.0, 1.0, 1.0]), simd.set([1.0, 0.0, 0.0, 0.0]));
         let (is_weight, unsigned) =
             (simd.set([0.0, 1.0, 0.0, 0.0]), simd.set([!0, !0, !0, !0 >> 1].map(f64::from_bits)));
@@ -150,6 +160,7 @@ impl NodeStats {
         let mut total = total.quad();
         self.rows.iter_mut().zip(&self.shares).for_each(|(row, &share)| row.0[COUNT] = share);
         total.0[COUNT] = self.summary.rows;
+        // The moments would add up to 0, but for the rounding of the mean.
         let (drift, squares) = (total.0[FIRST_VALUE], squares.quad().0[FIRST_VALUE]);
         self.squares = (squares - drift * drift / weight).max(0.0);
         self.summary.value.push((0, centre));
@@ -167,7 +178,7 @@ impl NodeStats {
     #[inline(always)]
     fn load_two_classes(&mut self, measure: Measure, samples: &[Sample]) -> bool {
         static ONE_HOT: [[f64; 2]; 2] = [[1.0, 0.0], [0.0, 1.0]];
-        // Neighbours go into different sums, so that none waits for the one before it.
+        // Even and odd samples go into different sums, so that no addition waits for the last.
         let weigh = |[first, second]: [f64; 2], sample: &Sample| {
             let [is_first, is_second] = ONE_HOT[sample.class as usize % 2];
             [first + sample.weight * is_first, second + sample.weight * is_second]
@@ -195,9 +206,10 @@ impl NodeStats {
         false
     }
 
+    /// Sets the weight and the share of each class present, of up to [`FEW_CLASSES`].
     #[inline(always)]
     fn weigh_few_classes(&mut self, samples: &[Sample]) {
-        // Neighbours use different tables, for the same reason.
+        // Successive samples use different tables, so that no addition waits for the last.
         let mut tables = [[0.0; FEW_CLASSES]; 4];
         let (mut present, (fours, rest)) = (0u32, samples.as_chunks::<4>());
         let mut weigh = |samples: &[Sample]| {
@@ -223,7 +235,7 @@ impl NodeStats {
         }
     }
 
-    /// Takes time in proportion to the samples, however many classes there are.
+    /// The same for any classes, in time that follows the samples and not the number of classes.
     fn weigh_classes(&mut self, targets: &Targets, samples: &[Sample]) -> Result<()> {
         let weights = ensure_len(&mut self.class_weights, targets.width)?;
         let present = ensure_len(&mut self.present, targets.width + 1)?;
@@ -248,6 +260,7 @@ impl NodeStats {
         Ok(())
     }
 
+    /// Gives each class present a lane. With several outputs, also writes each sample's row.
     #[inline(always)]
     fn fill_classes(&mut self, targets: &Targets, samples: &[Sample]) -> Result<()> {
         let n_quads = self.start(Values::Classes, self.summary.value.len());
@@ -275,6 +288,7 @@ impl NodeStats {
         Ok(())
     }
 
+    /// Numbers in general: any number of outputs, under any criterion.
     fn load_outputs(&mut self, targets: &Targets, samples: &[Sample]) -> Result<bool> {
         let weight = total_weight(samples);
         self.summary.weight = weight;
@@ -284,7 +298,8 @@ impl NodeStats {
             return Ok(true);
         }
         let (n_outputs, criterion) = (first.len(), targets.measure.criterion);
-        // Squares are scored around the mean, which keeps them precise. Other losses need the targets.
+        // Squares are scored around the mean, which keeps them precise. Other losses need the
+        // targets.
         let is_centred = criterion.loss() == Loss::Squares;
         let n_quads = self.start(Values::Outputs, n_outputs);
         let rows = ensure_len(&mut self.rows, samples.len() * n_quads)?;

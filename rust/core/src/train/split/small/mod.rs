@@ -1,12 +1,22 @@
 //! Gini and squared error at nodes of a few rows, which are most nodes of a full tree.
 //!
-//! Such a node costs little more than its set-up. So this search has its own, in arrays of fixed
-//! length, and leaves the unusual settings to the general one.
+//! At such a node, setting up the general search would cost more than scoring the cuts. So this one
+//! works in arrays of fixed length, serves only the usual settings, and arranges the samples
+//! itself.
+//!
+//! `stats` loads the targets. `scan` scores every cut of four columns, once `categorical` has put
+//! any levels in order. `search` keeps the best.
+//!
+//! Branches are avoided throughout, since the processor cannot predict them on so few rows. An
+//! index is often taken `% SMALL` or `% 4`, which changes nothing but spares a bounds check.
 
 mod categorical;
 mod scan;
 mod search;
 mod stats;
+
+pub(crate) use search::{Division, Sides};
+pub(crate) use stats::SMALL;
 
 use super::choose::heavier_side;
 use super::features::{Draw, Shuffle};
@@ -17,9 +27,7 @@ use crate::train::context::Training;
 use crate::train::data::Sample;
 use search::SmallSearch;
 
-/// The most rows of a small node.
-pub(crate) const SMALL: usize = 64;
-
+/// What the search made of a node.
 pub(crate) enum Verdict {
     /// All the rows have one target, and this weight.
     Pure(f64),
@@ -29,20 +37,6 @@ pub(crate) enum Verdict {
     Declined,
     /// The samples are now arranged, left side first.
     Divided(Division),
-}
-
-pub(crate) struct Division {
-    pub feature: u32,
-    pub n_left: usize,
-    /// The branch that gaps learnt, or else the heavier.
-    pub missing_branch: u32,
-    pub sides: Sides,
-}
-
-pub(crate) enum Sides {
-    Around(CutNeighbours),
-    /// `(level, goes right)`, in level order.
-    Subset(Box<[(u32, bool)]>),
 }
 
 /// Searches small nodes, reusing its buffers.
@@ -73,7 +67,8 @@ impl SmallSplitFinder {
             return part_pair(training, pair, draw, state);
         }
         search.start();
-        // A perfect cut ends the search, so columns are drawn late, unless they must be fetched ahead.
+        // A perfect cut ends the search, so columns are drawn four at a time. Uncached ones are all
+        // drawn at once, so that the next can be fetched ahead.
         let at_once = if training.inputs.is_uncached() { usize::MAX } else { 4 };
         while !search.is_settled()
             && let Some(mut rest) = draw.more(at_once, state, search.any_varies)
@@ -96,7 +91,8 @@ impl SmallSplitFinder {
     }
 }
 
-/// Any column that tells two rows apart is perfect. They are a third of a regression tree's splits.
+/// Splits two rows by the first column that tells them apart, since any such cut is perfect. Pairs
+/// are a third of a regression tree's splits.
 #[inline(always)]
 fn part_pair(
     training: &Training<'_>,

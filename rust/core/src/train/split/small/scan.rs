@@ -1,18 +1,18 @@
-//! Every cut of up to four columns at a small node, with a column in each lane.
+//! Scores every cut of up to four columns at a small node, with a column in each lane.
 //!
-//! A row's *rank* is how many other rows have a code no higher than its own. Counting them is
-//! quadratic, but takes no branch. Rows are then summed by rank, and one pass scores every cut.
+//! Here a row's *rank* is within the node: how many other rows have a code no higher than its own.
+//! So equal codes share a rank, and the cut after rank `r` has `r + 1` rows on its left. Counting
+//! ranks is quadratic, but unlike sorting it takes no branch. Rows are then summed into a histogram
+//! by rank, and one pass over that scores every cut.
 
 use std::hint::select_unpredictable;
 
-use super::SMALL;
-use super::categorical::Level;
-use super::stats::{Pair, SmallStats};
+use super::stats::{Pair, SMALL, SmallStats};
 use crate::kernels::{Lanes, Quad, Simd};
 use crate::train::context::Training;
 use crate::train::split::criterion::score::{both_weigh, spread};
 
-/// Each array has a lane per column.
+/// The cuts of up to four columns. Each array has a lane per column.
 pub(super) struct Scan {
     /// By row.
     pub codes: [[u32; 4]; SMALL],
@@ -40,6 +40,14 @@ impl Default for Scan {
     }
 }
 
+/// One level of a categorical column, while the levels are put in order.
+pub(super) struct Level {
+    pub key: i64,
+    pub rank: u32,
+    pub n_rows: u32,
+    pub pair: [f64; 2],
+}
+
 /// By lane: the best allowed gain, or -∞, and whether there is any cut at all.
 #[derive(Clone, Copy)]
 pub(super) struct Scores {
@@ -47,11 +55,13 @@ pub(super) struct Scores {
     pub varies: [bool; 4],
 }
 
-/// Sums by rank. They are all 0 between rounds.
+/// The histograms by rank. Scoring empties them, so they are all 0 between scans.
 pub(super) struct RankSums {
-    /// On one axis, lane by lane. A load that spanned two of them would wait for both stores to retire.
+    /// On one axis: each lane's weight and moment. The lanes lie apart, since a load that spanned
+    /// two recent stores would stall.
     pairs: [[Pair; SMALL]; 4],
-    /// Otherwise: [`SMALL`] weights of all the rows, and then each class's, as many as there are rows.
+    /// Otherwise: the weight of all classes, in [`SMALL`] ranks, and then that of each class, in as
+    /// many ranks as there are rows.
     classes: Vec<Quad>,
 }
 
@@ -86,7 +96,7 @@ impl RankSums {
         }
         let (all, classes) = self.classes.split_at_mut(SMALL);
         for ((ranks, sample), &class) in ranks.iter().zip(samples).zip(&stats.classes) {
-            // A slice of fixed length, though it overlaps the next class, needs no more checks.
+            // This slice overlaps the next class's, but its fixed length spares the bounds checks.
             let own = &mut classes[(usize::from(class) - 1) * samples.len()..][..SMALL];
             for (lane, &rank) in ranks[..N].iter().enumerate() {
                 all[rank as usize % SMALL].0[lane] += sample.weight;
@@ -122,6 +132,8 @@ impl Scan {
         let (last, refused) = ((len - 1) % SMALL, simd.splat(f64::NEG_INFINITY));
         let (mut weight, mut best) = (zero, refused);
         let take = |sum: &mut Quad| simd.load(&std::mem::take(sum));
+        // Stores the gain of one rank's cut. A rank with no weight of its `own` has no row, and no
+        // cut.
         let mut record = {
             #[inline(always)]
             |gain: &mut Quad, own: S::V, weight: S::V, excess: S::V| {
@@ -142,6 +154,7 @@ impl Scan {
             }
             sums.pairs.iter_mut().for_each(|pairs| pairs[last] = Pair::default());
         } else {
+            // Three passes: the left weights, then each class's excess, and then the gains.
             let (all, classes) = sums.classes.split_at_mut(SMALL);
             for ((gain, left), own) in cuts.zip(&*all) {
                 weight = weight + simd.load(own);
@@ -189,7 +202,7 @@ impl Scan {
         best.quad()
     }
 
-    /// Takes one lane's ranks and cuts from another round of the same `len` rows.
+    /// Takes one lane's ranks and cuts from another scan of the same `len` rows.
     #[inline(always)]
     pub fn copy_cuts(&mut self, other: &Self, lane: usize, len: usize) {
         for at in 0..len.min(SMALL) {

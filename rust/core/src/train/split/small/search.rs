@@ -1,10 +1,11 @@
-//! Has a small node's columns compete, a round of up to four at a time.
+//! Has a small node's columns compete, in scans of up to four, and arranges the samples by the
+//! winner.
 
 use std::hint::select_unpredictable;
 
+use super::categorical;
 use super::scan::{RankSums, Scan, Scores};
 use super::stats::SmallStats;
-use super::{Division, Sides, categorical};
 use crate::kernels::{Codes, Simd};
 use crate::settings::rules::STANDARD_TOLERANCE;
 use crate::train::context::Training;
@@ -13,14 +14,31 @@ use crate::train::split::choose::heavier_side;
 use crate::train::split::state::NodeState;
 use crate::train::split::threshold::CutNeighbours;
 
-/// Its gains are those of [`Scan`].
+/// The split of a small node.
+pub(crate) struct Division {
+    pub feature: u32,
+    pub n_left: usize,
+    /// The branch that missing values learnt, or else the heavier.
+    pub missing_branch: u32,
+    pub sides: Sides,
+}
+
+pub(crate) enum Sides {
+    /// The threshold lies between these rows.
+    Around(CutNeighbours),
+    /// `(level, goes right)`, in level order.
+    Subset(Box<[(u32, bool)]>),
+}
+
+/// The search of one small node. Its gains are squares per unit of weight, as in [`Scan`].
 #[derive(Default)]
 pub(super) struct SmallSearch {
     pub stats: SmallStats,
     sums: RankSums,
-    /// One holds the best cut so far, while the other is at work.
+    /// One holds the best cut so far, and the other the current columns. They trade roles when
+    /// those win, so nothing is copied.
     scans: [Scan; 2],
-    /// The round at work once more, with its gaps on the left.
+    /// The current columns once more, with their missing values on the left.
     lowered: Scan,
     best: BestLane,
     /// The gain of a cut that leaves both sides pure.
@@ -29,6 +47,7 @@ pub(super) struct SmallSearch {
     pub any_varies: bool,
 }
 
+/// The column that leads, and where its cuts are. Which of them wins is found only at the end.
 #[derive(Clone, Copy, Default)]
 struct BestLane {
     to_beat: f64,
@@ -60,8 +79,9 @@ impl SmallSearch {
         (self.best.to_beat > f64::NEG_INFINITY).then_some(gain)
     }
 
+    /// The scan that does not hold the best cut.
     #[inline(always)]
-    fn at_work(&self) -> usize {
+    fn current(&self) -> usize {
         usize::from(self.best.scan == 0)
     }
 
@@ -75,7 +95,7 @@ impl SmallSearch {
         state: &mut NodeState,
     ) -> bool {
         let columns = training.inputs.lanes(features);
-        let scan = &mut self.scans[self.at_work()];
+        let scan = &mut self.scans[self.current()];
         let (len, rows) = (self.stats.samples().len(), self.stats.samples().iter().map(|s| s.row));
         Codes::gather_lanes::<S, 4>(simd, Column::codes_of(columns), rows, &mut scan.codes);
         simd.rank(&scan.codes, len, &mut scan.ranks);
@@ -96,8 +116,9 @@ impl SmallSearch {
         true
     }
 
-    /// Orders the lanes of levels before they are scored. Gaps in numbers have the highest code, and
-    /// so go right; a second round tries them on the left.
+    /// Goes on from there where columns may have levels or missing values. Levels are put in order
+    /// before they are scored. Missing numbers have the highest code, and so go right; a second
+    /// scan tries them on the left.
     #[inline(always)]
     fn try_irregular<S: Simd>(
         &mut self,
@@ -106,35 +127,40 @@ impl SmallSearch {
         features: &[u32],
         state: &mut NodeState,
     ) -> bool {
-        let (len, scan) = (self.stats.samples().len(), &mut self.scans[self.at_work()]);
+        let (len, scan) = (self.stats.samples().len(), &mut self.scans[self.current()]);
         let (lowest, highest) = simd.ranges(&scan.codes[..len]);
-        // `missing` has the code of each lane's gaps, if it has them among numbers, and else 0.
-        let (mut missing, mut reliabilities, mut is_able) = ([0; 4], [1.0; 4], true);
+        // A lane's missing code is 0 unless it has numbers, of which some are missing.
+        let (mut missing_codes, mut reliabilities, mut can_order) = ([0; 4], [1.0; 4], true);
         for (lane, &feature) in features.iter().enumerate().take(4) {
             let (column, varies) = (training.inputs.column(feature), lowest[lane] < highest[lane]);
             let has_levels = matches!(column.scale, Scale::Levels);
-            missing[lane] =
+            missing_codes[lane] =
                 u32::from(varies & !has_levels & (highest[lane] == column.missing_code))
                     * column.missing_code;
             if varies & has_levels {
-                is_able &= self.stats.n_classes == 0;
-                if is_able {
+                can_order &= self.stats.n_classes == 0;
+                if can_order {
                     reliabilities[lane] =
                         categorical::order(training, &self.stats, &mut self.sums, scan, lane);
                 }
             }
         }
+        // Scoring empties the sums, so it must happen even if the node is handed back.
         let mut scores = scan.score(simd, training, &self.stats, &mut self.sums);
-        if !is_able {
+        if !can_order {
             return false;
         }
-        if missing != [0; 4] {
-            // Gaps join the lowest code. So does every row of the other lanes, which then have no cut.
+        if missing_codes != [0; 4] {
+            // Missing values join the lowest code. In the other lanes every row does, which leaves
+            // them no cut.
             let lowered = &mut self.lowered;
             for (to, from) in lowered.codes.iter_mut().zip(&scan.codes[..len]) {
                 for lane in 0..4 {
-                    to[lane] =
-                        select_unpredictable(from[lane] < missing[lane], from[lane], lowest[lane]);
+                    to[lane] = select_unpredictable(
+                        from[lane] < missing_codes[lane],
+                        from[lane],
+                        lowest[lane],
+                    );
                 }
             }
             simd.rank(&lowered.codes, len, &mut lowered.ranks);
@@ -151,7 +177,7 @@ impl SmallSearch {
         true
     }
 
-    /// Keeps the best cut of the round at work, if that leads.
+    /// Makes the best lane of the current scan the leader, if it beats the one so far.
     #[inline(always)]
     fn compete(
         &mut self,
@@ -160,7 +186,7 @@ impl SmallSearch {
         reliabilities: [f64; 4],
         state: &mut NodeState,
     ) {
-        let (mut to_beat, mut leader) = (self.best.to_beat.to_bits(), usize::MAX);
+        let (mut to_beat, mut winner) = (self.best.to_beat.to_bits(), usize::MAX);
         for (lane, &feature) in features.iter().enumerate().take(4) {
             self.any_varies |= varies[lane];
             state.note(feature, varies[lane]);
@@ -168,10 +194,10 @@ impl SmallSearch {
             let merit = if reliability < 1.0 { gain.min(gain * reliability) } else { gain };
             let wins = merit > f64::from_bits(to_beat);
             to_beat = select_unpredictable(wins, (merit + self.tolerance).to_bits(), to_beat);
-            leader = select_unpredictable(wins, lane, leader);
+            winner = select_unpredictable(wins, lane, winner);
         }
-        let lane = leader.min(features.len() - 1) % 4;
-        let (to_beat, scan) = (f64::from_bits(to_beat), self.at_work() as u8);
+        let lane = winner.min(features.len() - 1) % 4;
+        let (to_beat, scan) = (f64::from_bits(to_beat), self.current() as u8);
         let new = BestLane {
             to_beat,
             gain: gains[lane],
@@ -179,7 +205,7 @@ impl SmallSearch {
             scan,
             lane: lane as u8,
         };
-        self.best = select_unpredictable(leader == usize::MAX, self.best, new);
+        self.best = select_unpredictable(winner == usize::MAX, self.best, new);
     }
 
     /// Puts the best cut's left side first, keeping the order within each side.
@@ -202,9 +228,9 @@ impl SmallSearch {
             (training.inputs.column(feature), heavier_side(left_weight, self.stats.weight));
         let side_of = |row: usize| (scan.codes[row][lane], scan.ranks[row][lane] > last_left);
         if column.has_missing {
-            let missing_code =
+            let missing =
                 (0..samples.len()).map(side_of).find(|side| side.0 == column.missing_code);
-            missing_branch = missing_code.map_or(missing_branch, |side| side.1.into());
+            missing_branch = missing.map_or(missing_branch, |side| side.1.into());
         }
         let sides = match column.scale {
             Scale::Levels => {

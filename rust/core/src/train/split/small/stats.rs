@@ -1,9 +1,15 @@
 //! A small node's targets, in the form that its search adds up.
+//!
+//! A number, or two classes, lie on one *axis*: Gini ranks cuts just as squared error would with
+//! the two classes taken as numbers. That holds wherever only two classes are present, however many
+//! the target has. A sample is then a [`Pair`]. Three or more classes are summed one by one.
 
 use std::hint::select_unpredictable;
 
-use super::SMALL;
 use crate::train::data::{Sample, Targets};
+
+/// The most rows of a small node.
+pub(crate) const SMALL: usize = 64;
 
 /// A weight and a moment, which one instruction can add.
 #[derive(Clone, Copy, Default)]
@@ -18,15 +24,15 @@ pub(super) struct SmallStats {
     pub squares: f64,
     /// The weighted impurity of one unit of squares.
     pub unit: f64,
-    /// The number of classes present, if there are three or more. Otherwise it is 0, and the targets
-    /// lie on one *axis*: Gini ranks cuts as squared error does with two classes taken as numbers.
+    /// The number of classes present, if there are three or more; 0 on one axis.
     pub n_classes: usize,
     /// On one axis: each row's weight, and its weighted deviation from the mean.
     pub pairs: [Pair; SMALL],
-    /// Otherwise: each row's class, numbered from 1 among those present, and each one's share.
+    /// Otherwise: each row's class, numbered from 1 among those present.
     pub classes: [u8; SMALL],
+    /// By that number, the class's share of the weight. A `u8` indexes it with no bounds check.
     pub shares: [f64; 256],
-    /// By class. All 0 between nodes.
+    /// Each class's number, while they are being given. All 0 between nodes.
     numbers: Vec<u8>,
 }
 
@@ -58,7 +64,8 @@ impl SmallStats {
     pub fn load(&mut self, targets: &Targets, samples: &[Sample]) -> bool {
         (self.len, self.n_classes, self.unit) = (samples.len(), 0, 1.0);
         let (first, numbers) = (samples[0], targets.values());
-        // Differences from one of the rows are as precise as their spread allows.
+        // Targets are taken as offsets from the first, so a large common part costs no precision. A
+        // row's bits are 0 if it has the first's target, and else tell its class from the others.
         let (moment, some, all) = if targets.first_slots.is_empty() {
             let origin = numbers[first.row as usize];
             let (moment, some, _) = self.copy(samples, |sample| {
@@ -74,11 +81,13 @@ impl SmallStats {
         if some == 0 {
             return true;
         }
-        // The bits agree if all the rows that differ from the first are of one other class.
+        // The two agree if the rows that differ from the first are all of one class, or are
+        // numbers.
         if some == all {
             self.centre(moment / self.weight);
             if !targets.first_slots.is_empty() {
-                // Gini counts both classes' squares, and as though they were 1 apart.
+                // The classes were taken as numbers `step` apart. Gini has them 1 apart, and counts
+                // the squares of both.
                 let step = f64::from((first.class ^ some) as i32 - first.class as i32);
                 self.unit = 2.0 / (step * step);
             }
@@ -88,8 +97,11 @@ impl SmallStats {
         false
     }
 
-    /// `differ` gives a sample's offset from the first, and bits that tell it from that one. Returns
-    /// the sum of the weighted offsets, the bits that some sample has, and those that all have that differ.
+    /// Copies the samples, and notes their offsets. `differ` gives a sample's offset from the
+    /// first, and its bits.
+    ///
+    /// Returns the sum of the weighted offsets, the OR of all the bits, and the AND of those that
+    /// are not 0.
     #[inline(always)]
     fn copy(
         &mut self,
@@ -107,6 +119,7 @@ impl SmallStats {
         (moment, some, all)
     }
 
+    /// Turns the offsets, which have this mean, into each row's weight and moment.
     #[inline(always)]
     fn centre(&mut self, mean: f64) {
         let mut squares = 0.0;
@@ -118,6 +131,7 @@ impl SmallStats {
         self.squares = squares;
     }
 
+    /// Numbers the classes in the order in which they appear, and finds their shares.
     #[inline(always)]
     fn number_classes(&mut self, width: usize) {
         self.numbers.resize(width, 0);

@@ -1,14 +1,17 @@
-//! Tries a node's columns: four at a time where they are plain, and else one by one.
+//! Has a node's columns compete, and hands each to the search that suits it.
+//!
+//! `batched` takes four at a time through `batch`. `single` applies the missing-value policy to
+//! one, and takes it through `column`.
 
-use super::batch::histogram::{Batch, MAX_CLASSES};
+mod batched;
+mod single;
+
+use super::batch::MAX_CLASSES;
 use super::choose::{Candidate, Chooser, Cut, Found};
-use super::column::categorical::Groups;
-use super::column::gather::Gatherer;
-use super::column::median::Medians;
-use super::column::numeric::Buckets;
 use super::criterion::score::Scorer;
 use super::criterion::stats::NodeStats;
 use super::random::{draw_threshold, extremes, score_cuts};
+use super::scratch::SearchScratch;
 use super::state::NodeState;
 use crate::error::Result;
 use crate::kernels::{Quad, Simd, prefetch};
@@ -16,24 +19,10 @@ use crate::memory::ensure_len;
 use crate::settings::Splitter;
 use crate::settings::rules::C45_EPSILON;
 use crate::train::context::Training;
-use crate::train::data::{Inputs, Ranker, Sample, Scale};
+use crate::train::data::{Inputs, Sample, Scale};
 
-#[derive(Default)]
-pub(super) struct Scratch {
-    pub gatherer: Gatherer,
-    pub buckets: Buckets,
-    pub groups: Groups,
-    /// The levels of each of the batch's lanes.
-    pub summed: [Groups; 4],
-    pub medians: Medians,
-    pub batch: Batch,
-    pub ranker: Ranker,
-    pub missing_sum: Vec<Quad>,
-    pub zeros_sum: Vec<Quad>,
-    pub cells: Vec<Quad>,
-}
-
-pub(super) enum Outcome {
+/// What came of searching one column.
+enum Outcome {
     /// The column has one value here, so it does not count as tried.
     Constant,
     /// It has no cut that could win.
@@ -48,7 +37,7 @@ pub(super) struct NodeSearch<'a, S> {
     pub state: NodeState,
     /// Scores all the node's rows, within the limits on a branch's size.
     pub scorer: Scorer<'a>,
-    pub scratch: &'a mut Scratch,
+    pub scratch: &'a mut SearchScratch,
     pub chooser: Chooser,
     /// Whether any column tried so far varies.
     pub any_varies: bool,
@@ -64,7 +53,7 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
         samples: &'a [Sample],
         state: NodeState,
         stats: &'a NodeStats,
-        scratch: &'a mut Scratch,
+        scratch: &'a mut SearchScratch,
     ) -> Self {
         let (settings, mut scorer) =
             (training.settings, Scorer::new(simd, stats, samples, training.targets.measure));
@@ -117,18 +106,20 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
             } else {
                 self.simd.enable(
                     #[inline(always)]
-                    || self.try_lanes(now),
+                    || self.try_batch(now),
                 )?;
             }
         }
         Ok(())
     }
 
+    /// Tries the columns of a sparse table, of which a bound rules most out.
     #[inline(never)]
     fn try_sparse(&mut self, features: &[u32]) -> Result<()> {
         let Inputs { table, columns, .. } = self.training.inputs;
-        // A short column is a few cache misses and little else. So each step is taken for several
-        // columns at once, and only those that pass the bound are fetched whole.
+        // A short column costs a few cache misses and little else. To overlap those, each step is
+        // taken for several columns at once: fetch their rows, bound their gains, and then fetch
+        // the codes of those that could win.
         for &feature in features {
             [0, 15, 30].into_iter().for_each(|at| prefetch(table.indices(feature as usize), at));
         }
@@ -164,12 +155,13 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
         self.any_varies & (bound <= self.chooser.to_beat)
     }
 
-    /// Reads the table itself, for a random cut needs no ranks.
+    /// Tries one random cut in each of up to four columns. It reads the table itself, since a
+    /// random cut needs no ranks.
     #[inline(always)]
     fn try_random(&mut self, features: &[u32]) -> Result<()> {
         let (simd, columns, samples) =
             (self.simd, self.training.inputs.lanes(features), self.scorer.samples);
-        let Scratch { cells, zeros_sum: sums, .. } = &mut *self.scratch;
+        let SearchScratch { cells, zeros_sum: sums, .. } = &mut *self.scratch;
         let cells = ensure_len(cells, samples.len())?;
         let lanes = std::array::from_fn(|lane| features[lane.min(features.len() - 1)] as usize);
         self.training.inputs.table.gather(
@@ -198,8 +190,10 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
         Ok(())
     }
 
+    /// Enters a two-way cut that has no level penalty. `missing_branch` is the side that missing
+    /// values learnt, if the node has any.
     #[inline(always)]
-    pub fn offer(&mut self, feature: u32, cut: Cut, found: Found, missing_branch: Option<u32>) {
+    fn offer(&mut self, feature: u32, cut: Cut, found: Found, missing_branch: Option<u32>) {
         let (gain, missing_branch) =
             (found.gain, missing_branch.unwrap_or(found.heavier_side(self.scorer.weight())));
         self.chooser.offer(Candidate {
@@ -212,8 +206,9 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
         });
     }
 
+    /// Records whether a column varies at this node.
     #[inline(always)]
-    pub fn note(&mut self, feature: u32, varies: bool) {
+    fn note(&mut self, feature: u32, varies: bool) {
         self.any_varies |= varies;
         self.state.note(feature, varies);
     }
@@ -225,15 +220,15 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
             _ if self.chooser.is_settled() => return Ok(()),
             1 => self.simd.enable(
                 #[inline(always)]
-                || self.column::<1>(feature),
+                || self.search_single::<1>(feature),
             ),
             2 => self.simd.enable(
                 #[inline(always)]
-                || self.column::<2>(feature),
+                || self.search_single::<2>(feature),
             ),
             _ => self.simd.enable(
                 #[inline(always)]
-                || self.column::<0>(feature),
+                || self.search_single::<0>(feature),
             ),
         }?;
         self.note(feature, !matches!(outcome, Outcome::Constant));

@@ -1,19 +1,23 @@
 //! Applies the missing-value policy to one column at one node, and has it searched.
+//!
+//! The samples that lack the column are imputed, or else set aside. Those set aside either learn a
+//! side, or take no part, and the gain is then discounted or rescaled for them.
 
-use super::categorical::chance_variance;
-use super::{ColumnSearch, Tools};
+use super::{NodeSearch, Outcome};
 use crate::error::Result;
 use crate::kernels::Simd;
 use crate::memory::{collect, gather};
 use crate::settings::{Branching, Evaluate};
 use crate::train::data::{Column, Scale};
 use crate::train::split::choose::{BestCut, Candidate};
+use crate::train::split::column::categorical::chance_variance;
+use crate::train::split::column::{ColumnScratch, ColumnSearch};
 use crate::train::split::criterion::score::{Monotone, Scorer};
 use crate::train::split::criterion::stats::{WEIGHT, lane};
-use crate::train::split::search::{NodeSearch, Outcome, Scratch};
+use crate::train::split::scratch::SearchScratch;
 
 impl<'a, S: Simd> NodeSearch<'a, S> {
-    /// The search of a column whose gaps need no care.
+    /// The search of a column, as though no value were missing.
     #[inline(always)]
     fn column_search(&self, feature: u32) -> ColumnSearch<'a, S> {
         ColumnSearch {
@@ -32,7 +36,7 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
 
     /// Groups the levels that the batch has summed in `lane`.
     #[inline(always)]
-    pub fn summed_levels<const Q: usize>(
+    pub(super) fn summed_levels<const Q: usize>(
         &mut self,
         feature: u32,
         lane: usize,
@@ -40,17 +44,18 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
         let is_penalised =
             self.training.settings.level_penalty && self.scratch.summed[lane].len() > 2;
         let variance = if is_penalised { self.chance_variance() } else { 0.0 };
-        let mut column_search = self.column_search(feature);
-        let Scratch { gatherer, buckets, summed, medians, .. } = &mut *self.scratch;
-        column_search.grouped::<Q>(
+        let mut search = self.column_search(feature);
+        let SearchScratch { gatherer, buckets, summed, medians, .. } = &mut *self.scratch;
+        search.grouped::<Q>(
             &mut summed[lane],
-            &mut Tools { gatherer, buckets, medians },
+            &mut ColumnScratch { gatherer, buckets, medians },
             variance,
         )
     }
 
+    /// Searches one column. `Q` is the length of a sum, or 0 for any length.
     #[inline(always)]
-    pub fn column<const Q: usize>(&mut self, feature: u32) -> Result<Outcome> {
+    pub(super) fn search_single<const Q: usize>(&mut self, feature: u32) -> Result<Outcome> {
         let (simd, training) = (self.simd, self.training);
         let (settings, column) = (training.settings, training.inputs.column(feature));
         let evaluate = settings.missing.evaluate();
@@ -65,7 +70,8 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
         let is_multiway =
             settings.branching == Branching::Multiway && !matches!(column.scale, Scale::Ranks);
         let is_grouped = !is_multiway && matches!(column.scale, Scale::Levels);
-        // Gaps that learn their side are one more level to group.
+        // Where levels are grouped and missing values learn their side, they are just one more
+        // level.
         let treats_missing = range.1 == column.missing_code && !(is_grouped && evaluate.is_none());
         let mut local_values = None;
         if treats_missing {
@@ -88,8 +94,8 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
         let is_penalised =
             settings.level_penalty && (is_multiway || is_grouped) && range.1 - range.0 > 1;
         let variance = if is_penalised { self.chance_variance() } else { 0.0 };
-        let plain = self.column_search(feature);
-        let Scratch { gatherer, buckets, groups, medians, zeros_sum, missing_sum, .. } =
+        let unadjusted = self.column_search(feature);
+        let SearchScratch { gatherer, buckets, groups, medians, zeros_sum, missing_sum, .. } =
             &mut *self.scratch;
         let mut scorer: Scorer<'_> = self.scorer;
         scorer.zeros_sum = zeros_sum;
@@ -112,13 +118,13 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
             }
         }
         let best_cut = BestCut::new(self.chooser.to_beat / scale, self.chooser.tolerance / scale);
-        let mut column_search =
-            ColumnSearch { scorer, best_cut, missing_sum: learning, discounted, ..plain };
-        let mut tools = Tools { gatherer, buckets, medians };
+        let mut search =
+            ColumnSearch { scorer, best_cut, missing_sum: learning, discounted, ..unadjusted };
+        let mut scratch = ColumnScratch { gatherer, buckets, medians };
         let found = if is_multiway {
             simd.enable(
                 #[inline(always)]
-                || column_search.multiway(groups, &tools, variance),
+                || search.multiway(groups, &scratch, variance),
             )?
         } else if is_grouped {
             simd.enable(
@@ -126,15 +132,15 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
                 || {
                     groups.load::<S, Q>(
                         simd,
-                        &column_search.scorer,
-                        tools.gatherer.items(),
+                        &search.scorer,
+                        scratch.gatherer.items(),
                         column.missing_code,
                     )?;
-                    column_search.grouped::<Q>(groups, &mut tools, variance)
+                    search.grouped::<Q>(groups, &mut scratch, variance)
                 },
             )?
         } else {
-            column_search.numeric::<Q>(&mut tools, range, local_values.as_deref())?
+            search.numeric::<Q>(&mut scratch, range, local_values.as_deref())?
         };
         Ok(found.map_or(Outcome::Beaten, |found| {
             Outcome::Found(Candidate {
@@ -145,9 +151,10 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
         }))
     }
 
+    /// Reads the column's codes. A sparse column's zeros become one item, where sums suffice.
     #[inline(always)]
     fn gather(&mut self, feature: u32, column: &Column, needs_every_sample: bool) -> Result<()> {
-        let Scratch { gatherer, zeros_sum, .. } = &mut *self.scratch;
+        let SearchScratch { gatherer, zeros_sum, .. } = &mut *self.scratch;
         let is_additive = self.training.targets.measure.criterion.is_additive();
         if is_additive
             && !needs_every_sample
@@ -165,11 +172,11 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
         Ok(())
     }
 
-    /// Gives gaps the codes of their filled or inferred values. Unless the column splits by level, it
-    /// is ranked afresh, and the value or bin of each rank is returned.
+    /// Imputes the missing values, and gives them their new codes. Unless the column splits by
+    /// level, it is ranked afresh, and the value or bin of each rank is returned.
     ///
-    /// A split must put known rows in two branches, so an inferred value that lies outside the known
-    /// ones is replaced by the nearest, or for levels by the mode.
+    /// A split must put known rows in two branches, so an inferred value that lies outside the
+    /// known ones is replaced by the nearest, or for levels by the mode.
     fn substitute(
         &mut self,
         feature: u32,
@@ -204,6 +211,7 @@ impl<'a, S: Simd> NodeSearch<'a, S> {
         Ok(Some(values))
     }
 
+    /// The node's [`chance_variance`], which is computed only once.
     #[inline(always)]
     fn chance_variance(&mut self) -> f64 {
         let (Scorer { stats, samples, .. }, weight) = (self.scorer, self.scorer.weight());
