@@ -26,6 +26,14 @@ pub(crate) enum Loss {
 
 // The formulas.
 impl Criterion {
+    /// Whether this measures classes, and not numbers.
+    pub fn classifies(self) -> bool {
+        match self {
+            Self::Gini | Self::Entropy | Self::GainRatio | Self::Misclassification => true,
+            Self::SquaredError | Self::AbsoluteError | Self::Poisson => false,
+        }
+    }
+
     /// What scores a cut. Where the criterion is not [additive](Self::is_additive), this only
     /// orders levels.
     #[inline(always)]

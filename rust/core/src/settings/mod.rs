@@ -45,13 +45,6 @@ pub enum Criterion {
     Poisson,
 }
 
-impl Criterion {
-    /// Whether this measures classes, and not numbers.
-    pub fn classifies(self) -> bool {
-        !matches!(self, Self::SquaredError | Self::AbsoluteError | Self::Poisson)
-    }
-}
-
 /// Which cuts of a column are tried.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
