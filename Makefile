@@ -31,7 +31,7 @@ test: build $(VENV)/.group-test
 	$(BIN)/pytest
 
 test-quick: build $(VENV)/.group-test
-	$(BIN)/pytest -m 'not slow'
+	$(BIN)/pytest -m 'not slow' --numprocesses auto
 
 # Each set of versions gets a new environment, with the wheel in it.
 test-versions: test-oldest test-newest

@@ -20,6 +20,7 @@ from forestrs._nodes import Nodes
 from reference.cases import examples
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.filterwarnings("ignore::forestrs.DataWarning"),
     pytest.mark.filterwarnings(
         "ignore:.*(monotonic_cst|OOB scores|two samples|unique classes):UserWarning"

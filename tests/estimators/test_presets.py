@@ -292,3 +292,9 @@ def test_pruning_folds_do_not_fall_in_step_with_rows_that_cycle(task, period):
     tree = task(pruning=CostComplexity(cp=0.001, cv=period)).fit(X, y)
     assert tree.score(X, y) == 1
     assert tree.cp_table_["xerror"][-1] == 0
+
+
+def test_folds_of_another_table_are_refused():
+    pruning = CostComplexity(cv=[([0, 99], [1])])
+    with pytest.raises(ValueError, match="'cv' must split the 30 rows"):
+        CARTClassifier(pruning=pruning).fit(np.arange(30.0)[:, None], np.arange(30) > 9)

@@ -28,11 +28,13 @@ def pruning_folds(cv: Any, targets: Floats) -> Variant | None:
         else cv
     )
     rows = np.arange(len(targets))
-    return {
-        "given": [
-            {"train": rows[train].tolist(), "test": rows[test].tolist()} for train, test in splits
-        ]
-    }
+    try:
+        given = [{"train": rows[own].tolist(), "test": rows[held].tolist()} for own, held in splits]
+    except IndexError as error:
+        raise ValueError(
+            f"Parameter 'cv' must split the {len(rows)} rows of X ({error})."
+        ) from None
+    return {"given": given}
 
 
 def _cycles(target: Floats, n_folds: int) -> bool:

@@ -82,7 +82,7 @@ fn setting_problem(problem: &SettingProblem) -> String {
         TooManyMultiwayNodes { limit } => &too_large(limit, "branching='binary'"),
         HardVoteOnDividedRow => {
             "is 'hard', so a row that missing='fractional' (predict='combine') divides among \
-             branches cannot be explained. Use voting='soft', or fill the gaps"
+             branches cannot be explained. Use voting='soft', or fill the missing values"
         }
         same => &same.to_string(),
     };

@@ -1,4 +1,4 @@
-//! Explanations, and the parts of proximities and fingerprints.
+//! Explanations, and a table's fingerprint.
 
 use forestrs_core as core;
 use numpy::{PyArray1, PyArray2};
@@ -36,24 +36,6 @@ impl Explainer {
         let table = table.table()?;
         let credits = run(py, threads, |runner| self.0.explain(table, runner))?;
         matrix(py, credits, self.0.base_values().len())
-    }
-}
-
-/// A sparse matrix, by rows.
-#[derive(IntoPyObject)]
-pub struct PyProximity<'py> {
-    values: Bound<'py, PyArray1<f64>>,
-    indices: Bound<'py, PyArray1<u32>>,
-    starts: Bound<'py, PyArray1<u64>>,
-}
-
-impl<'py> PyProximity<'py> {
-    pub fn new(py: Python<'py>, proximity: core::Proximity) -> Self {
-        Self {
-            values: PyArray1::from_vec(py, proximity.values),
-            indices: PyArray1::from_vec(py, proximity.indices),
-            starts: PyArray1::from_vec(py, proximity.starts),
-        }
     }
 }
 

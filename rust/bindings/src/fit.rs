@@ -9,11 +9,10 @@ use pyo3::prelude::*;
 use pythonize::depythonize;
 
 use crate::error::to_exception;
-use crate::explain::PyProximity;
 use crate::model::Model;
 use crate::run::{run, run_with_progress};
 use crate::schema::Schema;
-use crate::table::{PyLabelled, PyTable, matrix, optional_slice, vector};
+use crate::table::{PyLabelled, PyProximity, PyTable, matrix, optional_slice, vector};
 
 #[derive(IntoPyObject)]
 struct PyCpRow {

@@ -12,6 +12,7 @@ mod encoder;
 mod error;
 mod explain;
 mod fit;
+mod import;
 mod model;
 mod process;
 mod run;
@@ -27,13 +28,13 @@ mod _core {
     #[pymodule_export]
     use super::fit::{Sampler, default_threads, entropy, fit, tree_seeds};
     #[pymodule_export]
+    use super::import::{before_rounding, import_trees};
+    #[pymodule_export]
     use super::model::Model;
     #[pymodule_export]
     use super::process::begin_exit;
     #[pymodule_export]
     use super::schema::Schema;
-    #[pymodule_export]
-    use super::tree::{before_rounding, import_trees};
 
     #[pymodule_export]
     const TIE: f64 = forestrs_core::TIE;

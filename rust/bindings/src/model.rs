@@ -14,10 +14,9 @@ use pythonize::{depythonize, pythonize};
 
 use crate::encoder::Encoder;
 use crate::error::to_exception;
-use crate::explain::PyProximity;
 use crate::run::run;
 use crate::schema::Schema;
-use crate::table::{PyLabelled, PyTable, matrix, optional_slice};
+use crate::table::{PyLabelled, PyProximity, PyTable, matrix, optional_slice};
 use crate::tree::{PyNodes, PyPruningPath, PyTreeSize};
 
 /// One record's slots, its winning classes, and any warnings. A tuple is quicker than named fields.

@@ -1,7 +1,7 @@
 //! Borrows numpy arrays as core tables, and returns results as arrays.
 
 use forestrs_core::memory::collect;
-use forestrs_core::{Cells, Labelled, Order, Table};
+use forestrs_core::{Cells, Labelled, Order, Proximity, Table};
 use numpy::{
     Element, PyArray1, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn,
     PyUntypedArrayMethods,
@@ -91,6 +91,24 @@ pub struct PyLabelled<'py> {
 impl PyLabelled<'_> {
     pub fn labelled(&self) -> PyResult<Labelled<'_>> {
         Ok(Labelled { table: self.table.table()?, targets: self.targets.as_slice()? })
+    }
+}
+
+/// A sparse matrix, by rows.
+#[derive(IntoPyObject)]
+pub struct PyProximity<'py> {
+    values: Bound<'py, PyArray1<f64>>,
+    indices: Bound<'py, PyArray1<u32>>,
+    starts: Bound<'py, PyArray1<u64>>,
+}
+
+impl<'py> PyProximity<'py> {
+    pub fn new(py: Python<'py>, proximity: Proximity) -> Self {
+        Self {
+            values: PyArray1::from_vec(py, proximity.values),
+            indices: PyArray1::from_vec(py, proximity.indices),
+            starts: PyArray1::from_vec(py, proximity.starts),
+        }
     }
 }
 

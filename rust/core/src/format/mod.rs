@@ -36,7 +36,7 @@ pub const FORMAT_VERSION: u32 = 2;
 #[derive(Serialize, Deserialize)]
 struct Contents<'a> {
     schema: StoredSchema<'a>,
-    gaps_allowed: bool,
+    allows_missing: bool,
     voting: Voting,
     tree_weights: Option<Vec<f64>>,
     /// The column of each helper tree. They follow the model's own trees.
@@ -65,7 +65,7 @@ impl Model {
         })?;
         let contents = Contents {
             schema: StoredSchema::new(&self.schema),
-            gaps_allowed: self.allows_missing,
+            allows_missing: self.allows_missing,
             voting: self.voting,
             tree_weights: self.tree_weights.clone(),
             helper_features: self.helpers.0.keys().copied().collect(),
@@ -119,7 +119,7 @@ impl Model {
         })?;
         let helpers =
             Helpers(contents.helper_features.into_iter().zip(trees.drain(n_own..)).collect());
-        let mut model = Self::new(schema, trees, helpers, contents.gaps_allowed);
+        let mut model = Self::new(schema, trees, helpers, contents.allows_missing);
         if !rest.is_empty() {
             model.leaf_targets = Some(leaf_targets::read(&model, rest)?);
         }

@@ -33,8 +33,9 @@ impl Model {
             return Ok(merged);
         }
         Err(Error::input(
-            "Trees that infer gaps can share a forest only if they grew on the same rows, since a \
-             forest has one helper tree for each column. Use another missing-value policy",
+            "Trees that infer missing values can share a forest only if they grew on the same \
+             rows, since a forest has one helper tree for each column. Use another missing-value \
+             policy",
         ))
     }
 
