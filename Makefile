@@ -54,7 +54,7 @@ lint: $(VENV)/.group-dev
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 
-# A broken link or docstring fails the build. The front page is site/docs/index.html.
+# A broken link or docstring fails the build.
 docs: build $(VENV)/.group-docs
 	rm -rf docs/api site
 	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site

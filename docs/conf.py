@@ -11,11 +11,12 @@ import forestrs
 project, release, copyright = "forestrs", forestrs.__version__, "the forestrs authors"
 root_doc = "docs/index"
 include_patterns = ["*.md", "docs/**", "rust/core/README.md", "tests/oracles/README.md"]
-exclude_patterns = [".*", "docs/templates", "site", "target"]
+exclude_patterns = [".*", "docs/templates/autosummary", "site", "target"]
 templates_path = [str(Path(__file__).with_name("templates"))]
 
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autosummary"]
 html_theme = "furo"
+html_extra_path = ["templates/index.html"]
 html_title = "forestrs"
 myst_heading_anchors = 3
 smartquotes = False  # They would curl the quotes of an option such as "gini".
@@ -38,6 +39,13 @@ def _is_skipped(_app: Sphinx, _what: str, name: str, member: Any, *_: Any) -> bo
     return True if is_fitted or name.endswith(("_request", "_routing")) else None
 
 
+def _hide_constructor(_app: Sphinx, _what: str, name: str, *_: Any) -> tuple[str, None] | None:
+    """Users get these classes from a call, and never construct them."""
+    is_result = name in ("forestrs.Explanation", "forestrs.Model", "forestrs.Report")
+    return ("", None) if is_result else None
+
+
 def setup(app: Sphinx) -> None:
     app.connect("autodoc-process-docstring", _link_pages)
+    app.connect("autodoc-process-signature", _hide_constructor, priority=0)
     app.connect("autodoc-skip-member", _is_skipped)

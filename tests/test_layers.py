@@ -141,6 +141,6 @@ def test_the_kind_of_forest_on_the_page_works():
     X, y = load_iris(return_X_y=True)
     own = names["BaggedC45Classifier"](9, random_state=0).fit(X, y)
     tree = forestrs.C45Classifier(pruning=None)
-    same = forestrs.ForestClassifier(tree, 9, voting="hard", random_state=0).fit(X, y)
+    same = forestrs.ForestClassifier(tree, 9, random_state=0).fit(X, y)
     assert own.model_.to_bytes() == same.model_.to_bytes()
     assert "n_estimators : int, default=100" in own.__doc__

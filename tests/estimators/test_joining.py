@@ -45,3 +45,14 @@ def test_a_warm_start_learns_a_declared_level_that_the_first_rows_lacked():
     forest = RandomForestRegressor(1, bootstrap=False, warm_start=True).fit(X[:40], y[:40])
     forest.set_params(n_estimators=2).fit(X, y)
     assert forest.predict_one({"plan": "c"}) == 4.5
+
+
+def test_the_trees_of_a_warm_start_keep_their_own_parameters():
+    X, y = mixed_table(100, 0)
+    forest = RandomForestRegressor(warm_start=True)
+    for n_trees, depth in [(2, 4), (3, 1), (5, 2)]:
+        forest.set_params(n_estimators=n_trees, max_depth=depth).fit(X, y)
+    assert [tree.max_depth for tree in forest] == [4, 4, 1, 2, 2]
+    assert [tree.get_depth() for tree in forest] == [4, 4, 1, 2, 2]
+    forest.set_params(warm_start=False).fit(X, y)
+    assert [tree.max_depth for tree in forest] == [2] * 5

@@ -144,7 +144,14 @@ class Forest(Estimator, Generic[T]):
         return _core.tree_seeds(self._seed(), n_trees)[n_kept:]
 
     def _adopt(self, fitted: Fitted) -> Self:
-        return super()._adopt({"estimator_": self._recipe().tree} | fitted)
+        is_continued = self.warm_start and "_draws_" in fitted and hasattr(self, "model_")
+        kept = self._unfitted_trees() if is_continued else []
+        return super()._adopt({"estimator_": self._recipe().tree, "_kept_": kept} | fitted)
+
+    def _unfitted_trees(self) -> list[T]:
+        """What each tree was grown from. Those that a warm start kept have their own parameters."""
+        kept: list[T] = vars(self).get("_kept_", [])
+        return kept + [self.estimator_] * (self.model_.n_trees - len(kept))
 
     def _draws(self) -> Draws:
         self._model()
@@ -172,7 +179,8 @@ class Forest(Estimator, Generic[T]):
     def _build_trees(self, model: Model) -> list[T]:
         core, schema, _, _ = parts(model)
         seeds = self._draws_.seeds if hasattr(self, "_draws_") else [None] * model.n_trees
-        trees = [clone(self.estimator_).set_params(random_state=seed) for seed in seeds]
+        pairs = zip(self._unfitted_trees(), seeds, strict=True)
+        trees = [clone(tree).set_params(random_state=seed) for tree, seed in pairs]
         # A wide table's names would outweigh its trees, if each had a copy.
         shared = {"feature_names_in_": self.feature_names_in_} if schema.named else {}
         return [

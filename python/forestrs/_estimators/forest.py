@@ -170,9 +170,9 @@ class _GivenTree:
     Parameters
     ----------
     tree : forestrs tree or None
-        The unfitted tree to bag, whose parameters a search reaches as `tree__max_depth`. `None` is
-        a default decision tree. Its `random_state`, `n_jobs` and `verbose` give way to the
-        forest's.
+        The unfitted tree to bag. `None` is a default decision tree. Give one for a search to reach
+        its parameters, as in `tree__max_depth`. Its `random_state`, `n_jobs` and `verbose` give way
+        to the forest's.
     """
 
     tree: Tree | None = field(default=None, kw_only=False)
@@ -198,7 +198,7 @@ class ForestClassifier(Classifier, Forest[Any], _GivenTree):
     >>> from forestrs import C45Classifier, ForestClassifier
     >>> X, y = load_iris(return_X_y=True)
     >>> tree = C45Classifier(max_features="sqrt")
-    >>> forest = ForestClassifier(tree, 25, voting="hard", random_state=0).fit(X, y)
+    >>> forest = ForestClassifier(tree, 25, random_state=0).fit(X, y)
     >>> forest.predict(X[[0, 50, 100]])
     array([0, 1, 2])
     """

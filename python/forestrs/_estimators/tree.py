@@ -121,7 +121,7 @@ class ID3Classifier(Classifier, Tree):
 class C45Classifier(Classifier, Tree):
     """C4.5 release 8, as Weka's J48 has it: gain ratio, fractional rows and error-based pruning.
 
-    See docs/algorithms.md.
+    Its limits on rows, such as `min_samples_leaf`, count weight. See docs/algorithms.md.
 
     Examples
     --------

@@ -73,7 +73,7 @@ def cross_validate(
     groups: Any = None,
     random_state: Any = 0,
     output: int | None = None,
-    verbose: bool = False,
+    verbose: int = False,
 ) -> Report:
     """Fits a copy of `estimator` for each fold, and reports on all the held-out predictions.
 
@@ -87,7 +87,7 @@ def cross_validate(
         One label per row, for a splitter such as `GroupKFold`.
     random_state : int, RandomState or None
         Seeds the shuffle, if `cv` is a number.
-    verbose : bool
+    verbose : bool or int
         Whether to show a progress bar.
 
     Examples
