@@ -130,6 +130,11 @@ class Encoded(TypedDict):
     warnings: list[str]  # about the values that the cells came from
 
 
+class Parsed(TypedDict):
+    values: Floats
+    are_integers: bool  # as they were written
+
+
 class CpRow(TypedDict):
     """One subtree of cost-complexity pruning, with rpart's names."""
 

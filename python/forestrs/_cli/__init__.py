@@ -6,36 +6,52 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from .._render.formatting import printable
 from .arguments import parser
+from .messages import complain
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status. Each warning and error takes one line."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors=stream.errors)
+    _prepare_streams()
     options = parser().parse_args(argv)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
+            warnings.showwarning = lambda message, *_, **__: complain("warning", message)
             options.run(options)
         sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. This spares Python's last flush the same fate.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
         return 141
     except KeyboardInterrupt:
         return 130
     except OSError as error:
-        _complain("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        complain("error", f"{error.filename}: {error.strerror}" if error.filename else error)
         return 1
     except (ImportError, MemoryError, TypeError, ValueError) as error:
-        _complain("error", str(error) or type(error).__name__)
+        complain("error", str(error) or type(error).__name__)
         return 1
+    finally:
+        _discard_unwritable()
     return 0
 
 
-def _complain(level: str, message: object) -> None:
-    text = str(message).replace("list it in categorical_features", "name it with --categorical")
-    print(f"forestrs: {level}: {printable(text)}", file=sys.stderr)
+def _prepare_streams() -> None:
+    """As in other Unix tools, using a closed input or output is an error, and messages are lost."""
+    for name, access, mode in (
+        ("stdin", os.O_WRONLY, "r"),
+        ("stdout", os.O_RDONLY, "w"),
+        ("stderr", os.O_WRONLY, "w"),
+    ):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
+
+
+def _discard_unwritable() -> None:
+    """Python's last flush would fail on it again, with a message and a status of its own."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

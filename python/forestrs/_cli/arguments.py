@@ -1,13 +1,14 @@
 """The commands' options."""
 
 import argparse
+import csv
 import json
 from pathlib import Path
 from typing import Any, NoReturn
 
 from .._core import VERSION
 from . import commands, fit
-from .reading import MISSING
+from .remedies import MISSING
 
 
 class _Parser(argparse.ArgumentParser):
@@ -106,11 +107,17 @@ def _add_columns(command: argparse.ArgumentParser, flag: str, summary: str) -> N
 
 
 def _add_table(command: argparse.ArgumentParser) -> None:
-    summary = "a CSV, TSV or Parquet file, or - for CSV on standard input"
+    summary = "a CSV, TSV, Parquet, Excel or ARFF file, or - for CSV on standard input"
     command.add_argument("table", type=Path, metavar="TABLE", help=summary)
-    add = command.add_argument_group("reading CSV and TSV").add_argument
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . (default) or ,")
-    add("--thousands", metavar="MARK", help="the mark between thousands (default: none)")
+    add = command.add_argument_group("reading the table").add_argument
+    add(
+        "--decimal",
+        choices=[".", ","],
+        default=".",
+        metavar="MARK",
+        help="the decimal mark: . (default) or ,",
+    )
+    add("--thousands", metavar="MARK", help="the mark between thousands, as in 1,234")
     add(
         "--date-format",
         action="append",
@@ -124,9 +131,41 @@ def _add_table(command: argparse.ArgumentParser) -> None:
         metavar="TEXT",
         help=f"how a missing cell is written; repeatable (default: {' '.join(MISSING)})",
     )
-    add("--delimiter", metavar="MARK", help="default: detected")
-    add("--skip", type=int, metavar="LINES", help="lines above the header (default: detected)")
-    add("--encoding", choices=["utf-8", "utf-16", "latin-1"], help="default: utf-8")
+    add("--delimiter", type=_delimiter, metavar="MARK", help="default: , ; | tab or space")
+    add("--quote", type=_character, default='"', metavar="MARK", help="default: \"; '' for none")
+    add("--escape", type=_character, metavar="MARK", help="what stands before a quote in a cell")
+    add("--skip", type=_count, default=0, metavar="LINES", help="lines to pass over at the start")
+    add("--columns", type=_names, metavar="A,B,C", help="the column names, if there is no header")
+    add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
+    add("--sheet", metavar="NAME", help="which sheet of a workbook (default: the first)")
+
+
+def _delimiter(text: str) -> str:
+    return "\t" if text in ("\\t", "tab") else text
+
+
+def _character(text: str) -> str | None:
+    if len(text) > 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not one character")
+    return text or None
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 0")
+    return int(text)
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), [])]
+
+
+def _encoding(text: str) -> str:
+    try:
+        b" ".decode(text, "ignore")
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an encoding that Python knows") from None
+    return text
 
 
 def _writable(text: str) -> Path:

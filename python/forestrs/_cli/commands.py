@@ -1,6 +1,5 @@
 """The commands that read a saved model. Only `evaluate` imports scikit-learn."""
 
-import datetime as dt
 import warnings
 from argparse import Namespace
 from collections.abc import Callable
@@ -9,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from .._input.columns import Column, Numbers, subset
 from .._model import Model, load, parts
 from .._render.export import export_graphviz, export_rules, export_svg, export_text
 from .._render.formatting import aligned, count, label, percent, printable, spell
-from .._types import Array
-from . import tables
-from .reading import read_table, require_columns
-from .tables import Table
+from .columns import Columns, kind_of_levels
+from .formats import read_table
+from .messages import caution
 from .writing import write_csv
 
 FORMATS: dict[str, Callable[..., str]] = {
@@ -24,19 +23,16 @@ FORMATS: dict[str, Callable[..., str]] = {
     "dot": export_graphviz,
     "svg": export_svg,
 }
-# By kind of column. The other kinds are read as text.
-_SQL_TYPES = {"number": "DOUBLE", "integer": "BIGINT", "duration": "INTERVAL"}
-_DATE_KINDS = ("date", "datetime", "zoned_datetime")
 
 
 def predict(options: Namespace) -> None:
     model = load(options.model)
     if options.proba and not model.is_classifier:
         raise ValueError("A regression model has no probabilities. Leave out --proba.")
-    table = _read(model, options, dict.fromkeys(options.keep, "text"))
-    columns = [(name, table[name]) for name in options.keep]
+    X, table = _read(model, options, options.keep)
+    columns = [(name, table.verbatim(name)) for name in options.keep]
     own, names = parts(model), _output_names(model)
-    slots, decode = own.slots(_features(model, table), None), own.decode
+    slots, decode = own.slots(X, None), own.decode
     columns += zip(names, decode.predictions(slots).reshape(len(slots), len(names)).T, strict=True)
     if options.proba:
         for name, labels, shares in zip(names, decode.labels, decode.by_output(slots), strict=True):
@@ -61,9 +57,22 @@ def evaluate(options: Namespace) -> None:
         raise ValueError("The model has several outputs. Use forestrs.evaluate in Python.")
     if (target := options.target or model.target_name) is None:
         raise ValueError("The model does not know the name of its target. Give --target.")
-    kind = _kind_of_levels(parts(model).decode.labels[0]) if model.is_classifier else "number"
-    table = tables.labelled_rows(_read(model, options, {target: kind}), target)
-    publish(evaluate(model, _features(model, table), {target: table[target]}), options.report)
+    X, table = _read(model, options, [target])
+    classes = parts(model).decode.labels[0] if model.is_classifier else []
+    y = table.of_kind(target, kind_of_levels(classes) if classes else "number", classes)
+    rows = labelled_rows(X | {target: y}, target)
+    X = {name: rows[name] for name in X}
+    publish(evaluate(model, X, {target: rows[target]}), options.report)
+
+
+def labelled_rows(table: dict[str, Column], target: str) -> dict[str, Column]:
+    known = table[target].known()
+    if not known.any():
+        raise ValueError(f"The table has no row with a value for {target!r}.")
+    if known.all():
+        return table
+    caution(f"Left out {count(len(known) - known.sum(), 'row')} with no value for {target!r}.")
+    return {name: subset(column, known) for name, column in table.items()}
 
 
 def publish(report: Any, path: Path | None) -> None:
@@ -80,65 +89,32 @@ def refuse_overwriting(read: list[Path], written: list[Path | None]) -> None:
         taken.add(path.resolve())
 
 
-def _read(model: Model, options: Namespace, other_kinds: dict[str, str]) -> Table:
-    """Reads the model's columns as it was fitted on them, whatever this file's values look like."""
-    levels = {name: own for name, own in model.levels.items() if own}
-    left_out = set(model.left_out_features)
-    kinds = other_kinds | {
-        name: kind for name, kind in model.feature_kinds.items() if name not in left_out
-    }
-    # Every new level is named below, and not only the surprising ones.
+def _read(model: Model, options: Namespace, others: list[str]) -> tuple[dict[str, Column], Columns]:
+    """The model's columns in its own order, and a reader for the table, which has `others` too."""
+    levels, left_out = model.levels, set(model.left_out_features)
+    kinds = {name: kind for name, kind in model.feature_kinds.items() if name not in left_out}
+    table = read_table(options, kinds | dict.fromkeys(others))
+    columns = Columns(table, options)
+    X: dict[str, Column] = {}
+    for name in model.feature_names:
+        if name in left_out:
+            X[name] = Numbers("number", np.full(table.n_rows, np.nan))
+        elif name in levels:
+            X[name] = columns.of_kind(name, kind_of_levels(levels[name]), levels[name])
+            _warn_of_new_levels(X[name], name, levels[name])
+        else:
+            X[name] = columns.of_kind(name, kinds[name])
+    # Every new level has been named above, and not only the surprising ones.
     warnings.filterwarnings("ignore", "Column .* (has unseen levels|which training spelt)")
-    kinds |= {name: _kind_of_levels(own) for name, own in levels.items()}
-    types = {name: _SQL_TYPES.get(kind, "VARCHAR") for name, kind in kinds.items()}
-    known = set().union(*levels.values(), *parts(model).decode.labels)
-    table = read_table(options, types, known)
-    require_columns(table, kinds, options.table)
-    for name, kind in kinds.items():
-        table[name] = _parse(table[name], name, kind, options.date_format)
-    for name, own in levels.items():
-        _warn_of_new_levels(table[name], name, own)
-    return table
+    return X, columns
 
 
-def _features(model: Model, table: Table) -> Table:
-    """The model's columns in its own order, which matters if it was fitted without names."""
-    blank = np.full(len(next(iter(table.values()))), np.nan)
-    return {name: table.get(name, blank) for name in model.feature_names}
-
-
-def _kind_of_levels(levels: list[Any]) -> str:
-    match levels:
-        case [bool(), *_]:
-            return "boolean"
-        case [int() | float(), *_]:
-            return "integer" if max(map(abs, levels)) > 2**53 else "number"
-        case [dt.date(), *_]:
-            return "datetime"
-        case [dt.timedelta(), *_]:
-            return "duration"
-    return "text"
-
-
-def _parse(column: Array, name: str, kind: str, date_formats: list[str]) -> Array:
-    """Turns text into the dates or booleans that the model expects."""
-    if kind not in ("boolean", *_DATE_KINDS) or not tables.texts(column):
-        return column
-    try:
-        if kind == "boolean":
-            return tables.map_values(column, tables.parse_boolean)
-        return tables.map_values(column, lambda text: tables.parse_time(text, date_formats))
-    except ValueError as error:
-        raise ValueError(f"In column {name!r}, {error}.") from None
-
-
-def _warn_of_new_levels(column: Array, name: str, levels: list[Any]) -> None:
+def _warn_of_new_levels(column: Column, name: str, levels: list[Any]) -> None:
     known = set(map(spell, levels))
-    if new := [value for value in tables.distinct(column) if spell(value) not in known]:
-        warnings.warn(
+    if new := [value for value in column.coded().used().values if spell(value) not in known]:
+        caution(
             f"Column {name!r} has {count(len(new), 'level')} that the model has not seen, such as "
-            f"{new[0]!r}. New levels count as missing.",
-            stacklevel=1,
+            f"{new[0]!r}. New levels count as missing."
         )
 
 

@@ -1,24 +1,20 @@
 """The `fit` command."""
 
 import sys
-import unicodedata
-import warnings
 from argparse import Namespace
-from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from .._input.text import IDENTIFIER_ROWS, ambiguous_examples
-from .._render.formatting import count, printable
-from .._types import Array
+from .._input.columns import Column, Numbers
+from .._render.formatting import count
 from .._utils.extras import require
 from .._utils.warnings import muted
-from . import tables
-from .commands import publish, refuse_overwriting
-from .reading import read_table, require_columns
-from .tables import Table
+from .columns import Columns
+from .commands import labelled_rows, publish, refuse_overwriting
+from .formats import read_table
+from .messages import caution, note, option, say
 
 # By algorithm: the classifier and the regressor.
 ESTIMATORS = {
@@ -40,6 +36,8 @@ _SETTINGS = (
 # A target of whole numbers is taken for classes if it has at most this many values.
 _MOST_NUMBERED_CLASSES = 10
 _FOLDS = 10
+# In a shorter table, a measurement may well count up by chance.
+_LEAST_COUNTED_ROWS = 20
 
 
 def fit(options: Namespace) -> None:
@@ -52,8 +50,8 @@ def fit(options: Namespace) -> None:
     (target,) = y.values()
     classifies = _classifies(target, options)
     estimator = _estimator(options, classifies, list(X))
-    kinds = count(len(tables.distinct(target)), "label") if classifies else "a number"
-    _say(f"Fitting {type(estimator).__name__} to predict {options.target} ({kinds}).")
+    kinds = count(len(target.coded().used().values), "label") if classifies else "a number"
+    say(f"Fitting {type(estimator).__name__} to predict {options.target} ({kinds}).")
     estimator.fit(X, y)
     by_kind: dict[str, list[str]] = {}
     left_out = set(estimator.model_.left_out_features)
@@ -61,70 +59,61 @@ def fit(options: Namespace) -> None:
         by_kind.setdefault("left out" if name in left_out else kind, []).append(name)
     for kind, names in by_kind.items():
         more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
-        _say(f"  {kind}: {', '.join(names[:20])}{more}")
+        say(f"  {kind}: {', '.join(names[:20])}{more}")
     if options.output:
         estimator.save(options.output)
-        _say(f"Saved the model to {options.output}.")
+        say(f"Saved the model to {options.output}.")
     if options.cv != 0:
-        _say("")
+        say("")
         publish(_report(estimator, X, y, options), options.report)
 
 
-def _say(line: str) -> None:
-    print(printable(line), file=sys.stderr)
-
-
-def _read(options: Namespace) -> tuple[Table, Table]:
+def _read(options: Namespace) -> tuple[dict[str, Column], dict[str, Column]]:
     target, listed = options.target, options.categorical
-    table = read_table(options, dict.fromkeys(listed, "VARCHAR"))
-    require_columns(table, [target, *listed, *options.ignore], options.table)
-    for name in set(options.ignore) - {target}:
-        del table[name]
-    # This comes first, since the cell that made a column text may be in a row that is left out.
-    for name in [name for name in table if name not in listed]:
-        table[name] = _settle_text(table[name], name, options.date_format)
-    X = tables.labelled_rows(table, target)
+    table = read_table(options, dict.fromkeys([target, *listed, *options.ignore]))
+    unused = set(options.ignore) - {target}
+    for name, phrase in table.index.items():
+        if name not in (target, *listed, *unused):
+            note(f"Left out {phrase}.")
+            unused.add(name)
+    columns = Columns(table, options)
+    # A column's kind follows from all its cells, also those of rows that have no target.
+    X = {
+        name: columns.labels(name) if name in listed else columns.inferred(name)
+        for name in table.columns
+        if name not in unused
+    }
+    for name, column in X.items():
+        if name != target and name not in listed and _counts_rows(column):
+            caution(
+                f"Column {name!r} only counts the rows, so it gives the target away if the table "
+                f"is sorted. Give {option('--ignore', name)} to leave it out."
+            )
+    X = labelled_rows(X, target)
     y = {target: X.pop(target)}
-    for name in [name for name, column in X.items() if tables.is_missing(column).all()]:
-        _warn(name, "is empty, and is left out.")
+    for name in [name for name, column in X.items() if not column.known().any()]:
+        caution(f"Column {name!r} is empty, and is left out.")
         del X[name]
     if not X:
         raise ValueError(f"The table has no column to predict {target!r} from.")
     return X, y
 
 
-def _settle_text(column: Array, name: str, date_formats: list[str]) -> Array:
-    """Text that spells booleans or dates becomes those, and text that nearly does is refused."""
-    if not (values := tables.texts(column)):
-        return column
-    with suppress(ValueError):
-        return tables.map_values(column, tables.parse_boolean)
-    with suppress(ValueError):
-        return tables.map_values(column, lambda text: tables.parse_time(text, date_formats))
-    if examples := ambiguous_examples(values):
-        raise ValueError(
-            f"Column {name!r} is text, but looks like numbers or dates "
-            f"({', '.join(map(repr, examples))}). Say how they are written with --decimal, "
-            f"--thousands, --date-format or --missing, or give --categorical {name!r} for labels."
-        )
-    folded: dict[str, list[str]] = {}
-    for value in values:
-        folded.setdefault(unicodedata.normalize("NFKC", value).casefold(), []).append(value)
-    if examples := ambiguous_examples(column[~tables.is_missing(column)].tolist()):
-        _warn(name, f"is mostly numbers, but {examples[-1]!r} makes it labels. See --missing.")
-    elif IDENTIFIER_ROWS > len(values) == len(column) > 20:  # The fit leaves out a longer one.
-        _warn(name, "differs in every row, like an identifier. See --ignore.")
-    elif twins := next((group for group in folded.values() if len(group) > 1), None):
-        _warn(name, f"has both {twins[0]!a} and {twins[1]!a}, which count as different labels.")
-    return column
+def _counts_rows(column: Column) -> bool:
+    """Whether these are row numbers: in order, perhaps with some rows gone, or all but shuffled."""
+    if not isinstance(column, Numbers) or column.kind != "number":
+        return False
+    numbers = column.cells()
+    if len(numbers) < _LEAST_COUNTED_ROWS or not (numbers[:_LEAST_COUNTED_ROWS] % 1 == 0).all():
+        return False
+    if np.ptp(numbers) == len(numbers) - 1:
+        numbers = np.sort(numbers)
+    return bool((numbers[1:] > numbers[:-1]).all() and np.median(np.diff(numbers)) <= 2)
 
 
-def _warn(column: str, problem: str) -> None:
-    warnings.warn(f"Column {column!r} {problem}", stacklevel=1)
-
-
-def _classifies(target: Array, options: Namespace) -> bool:
-    values, is_numeric = tables.distinct(target), target.dtype.kind in "iuf"
+def _classifies(target: Column, options: Namespace) -> bool:
+    values = target.coded().used().values
+    is_numeric = isinstance(target, Numbers) and target.kind == "number"
     is_whole = is_numeric and bool((np.mod(values, 1) == 0).all())
     is_listed = options.target in options.categorical
     if options.task == "regression":
@@ -162,15 +151,15 @@ def _estimator(options: Namespace, classifies: bool, columns: list[str]) -> Any:
     return estimator.set_params(verbose=sys.stderr.isatty())
 
 
-def _report(estimator: Any, X: Table, y: Table, options: Namespace) -> Any:
+def _report(estimator: Any, X: dict[str, Column], y: dict[str, Column], options: Namespace) -> Any:
     from .._evaluation.api import cross_validate, evaluate_out_of_bag
 
     if hasattr(estimator, "oob_score_"):
         return evaluate_out_of_bag(estimator, y)
-    target = np.ma.getdata(y[options.target])
+    target = y[options.target]
     # Stratified folds need a class with a row for each.
     classifies = estimator.model_.is_classifier
-    counts = np.unique(target, return_counts=True)[1] if classifies else [len(target)]
+    counts = target.coded().counts() if classifies else [target.n_rows]
     folds = options.cv or min(_FOLDS, int(max(counts)))
     if options.cv is None and folds < 2:
         raise ValueError("There are too few rows to cross-validate. Skip that with --cv 0.")

@@ -11,7 +11,7 @@ from .._types import Array
 
 _BLOCK_ROWS = 1 << 16
 # What a spreadsheet would run. A plain number or a lone sign is harmless.
-_FORMULA = re.compile(r"\s*(?:[=@]|[-+](?!\d*\.?\d*\Z))")
+_FORMULA = re.compile(r"\s*(?:[=@]|[-+](?!\d*\.?\d*(?:(?<=\d)[eE][-+]?\d+)?\Z))")
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 
 

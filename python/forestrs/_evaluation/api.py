@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from .._estimators.base import Classifier
 from .._estimators.base_forest import require_training_target
+from .._input.columns import Column, subset
 from .._input.index import warn_of_other_order
 from .._input.scalars import plain, raw
 from .._input.series import as_narwhals
@@ -168,6 +169,8 @@ def _take(table: Any, rows: Indices) -> Any:
         return table.tocsr()[rows]
     if isinstance(table, Mapping):
         return {name: _take(column, rows) for name, column in table.items()}
+    if isinstance(table, Column):
+        return subset(table, rows)
     is_pandas = type(table).__module__.startswith("pandas")
     if not is_pandas and (wrapped := as_narwhals(table)) is not None:
         return wrapped[np.arange(len(wrapped))[rows]].to_native()

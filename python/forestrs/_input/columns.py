@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import count
@@ -27,6 +27,10 @@ class Coded:
     is_ordered: bool = False  # and that order runs from low to high
     label_type: str = ""  # what the values were, if `plain` made them something else
 
+    @property
+    def n_rows(self) -> int:
+        return len(self.codes)
+
     def counts(self) -> Indices:
         """The number of rows of each value."""
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
@@ -35,6 +39,9 @@ class Coded:
         """For each row, the number that its value has in `per_value`; NaN if it is missing."""
         numbers: Floats = np.append(np.asarray(per_value, dtype=np.float64), np.nan)
         return numbers[self.codes]
+
+    def known(self) -> Array:
+        return self.codes >= 0
 
     def coded(self) -> "Coded":
         return self
@@ -70,6 +77,10 @@ class Numbers:
     label_type: str = ""  # as in Coded
     has_merged: bool = False  # some distinct values are too long to stay so as levels
 
+    @property
+    def n_rows(self) -> int:
+        return len(self.values)
+
     def cells(self) -> Array:
         values = self.values.astype(np.float64) if self.values.dtype == object else self.values
         return values if self.missing is None else np.where(self.missing, np.nan, values)
@@ -93,6 +104,14 @@ class Numbers:
 
 
 Column: TypeAlias = Coded | Numbers
+
+
+def subset(column: Column, rows: Array) -> Column:
+    """Some rows of a column, by their positions or by a mask."""
+    if isinstance(column, Coded):
+        return replace(column, codes=column.codes[rows])
+    missing = None if column.missing is None else column.missing[rows]
+    return replace(column, values=column.values[rows], missing=missing)
 
 
 def _unique(values: Array) -> tuple[Array, Indices]:
@@ -133,14 +152,19 @@ def from_values(cells: list[Any], name: str) -> Column:
     return infer_kind(coded, name)
 
 
-def _distinct(cells: list[Any], name: str) -> Coded:
+def distinct(cells: Iterable[Any], n_rows: int) -> Coded:
+    """Codes the cells in the order in which they first appear."""
     index: defaultdict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(index.__getitem__, cells), np.intp, n_rows)
+    return Coded(list(index), codes)
+
+
+def _distinct(cells: list[Any], name: str) -> Coded:
     try:
-        codes = np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
+        return distinct(cells, len(cells))
     except TypeError:
         culprit = next((cell for cell in cells if not isinstance(cell, Hashable)), cells[0])
         raise unusable(culprit, name) from None
-    return Coded(list(index), codes)
 
 
 def _from_numbers(cells: list[Any]) -> Numbers | None:

@@ -76,7 +76,7 @@ def _learn_levels(
         warn_of_identifier(name, n_levels, n_known)
         return Levels([]), np.nan
     if is_mere_text:
-        warn_of_quantities(coded.values, name)
+        warn_of_quantities(coded.values, counts, name)
     # Levels are users' data, so the model keeps an unused one only if it has a place or a branch.
     if not coded.is_declared:
         coded = coded.sorted()

@@ -24,6 +24,8 @@ def is_instance(value: object, library: str, name: str) -> bool:
 def open_column(values: Any, name: str) -> Column:
     if isinstance(values, list) and not (values and isinstance(values[0], list | tuple)):
         return from_values(values, name)
+    if isinstance(values, Column):  # as the command line reads them
+        return values
     if not isinstance(values, np.ndarray) and (column := _from_library(values, name)):
         return column
     array = as_array(values)

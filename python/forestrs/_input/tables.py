@@ -58,21 +58,25 @@ class _Mapping(Source):
     def __init__(self, table: Mapping[Any, Any], wanted: Wanted | None) -> None:
         keys, names = pick(list(table), wanted)
         self._columns = [table[key] for key in keys]
-        lengths = [
-            len(column) if hasattr(column, "__len__") and not isinstance(column, str) else -1
-            for column in self._columns
-        ]
+        lengths = list(map(_length, self._columns))
         if -1 in lengths:
             key = keys[lengths.index(-1)]
             raise TypeError(f"Column {key!r} is a single value. For one record, use predict_one.")
         if len(set(lengths)) > 1:
             usual = Counter(lengths).most_common(1)[0][0]
-            key = next(key for key in keys if len(table[key]) != usual)
+            key = next(key for key, own in zip(keys, lengths, strict=True) if own != usual)
             raise ValueError(f"Column {key!r} must have a value for each of the {usual} rows.")
         super().__init__(lengths[0] if keys else 0, len(keys), names)
 
     def column(self, at: int) -> Any:
         return self._columns[at]
+
+
+def _length(column: Any) -> int:
+    """-1 for a single value."""
+    if hasattr(column, "__len__"):
+        return -1 if isinstance(column, str) else len(column)
+    return column.n_rows if isinstance(column, Column) else -1
 
 
 class _Polars(Source):

@@ -14,6 +14,7 @@ mod explain;
 mod fit;
 mod import;
 mod model;
+mod numbers;
 mod process;
 mod run;
 mod schema;
@@ -31,6 +32,8 @@ mod _core {
     use super::import::{before_rounding, import_trees};
     #[pymodule_export]
     use super::model::Model;
+    #[pymodule_export]
+    use super::numbers::parse_numbers;
     #[pymodule_export]
     use super::process::begin_exit;
     #[pymodule_export]

@@ -1,65 +1,19 @@
-"""The command line, on files as people save them."""
+"""The four commands: their results, options, errors and streams."""
 
 import csv
-import datetime as dt
-import gzip
 import io
 import re
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from customer_table import BODY, CLEAN, FIT, HEADER, TABLE
 
 import forestrs
-from forestrs._cli import main
-
-
-def customers():
-    random, n = np.random.default_rng(0), 60
-    table = pd.DataFrame(
-        {
-            "plan": random.choice(["free", "pro", "Zürich team"], n),
-            "age": pd.array([None if at % 9 == 4 else 18 + at * 7 % 50 for at in range(n)]),
-            "spend": random.uniform(5, 2500, n).round(2),
-            "joined": [dt.date(2023, 1, 1) + dt.timedelta(at * 37 % 500) for at in range(n)],
-            "code": random.choice(["007", "012", "100"], n),
-            "active": random.random(n) < 0.5,
-        }
-    )
-    leaves = (table.spend > 1200) ^ (table.code == "007") ^ (table.joined > dt.date(2023, 12, 1))
-    return table.assign(churn=np.where(leaves, "yes", "no"))
-
-
-TABLE = customers()
-CLEAN = TABLE.to_csv(index=False, lineterminator="\n")
-HEADER, BODY = CLEAN.split("\n", 1)
-FIT = ["fit", "table.csv", "-t", "churn", "-o", "model", "--trees", "30"]
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("table.csv").write_bytes(CLEAN.encode())
-
-    def run(*arguments, table=None, status=0):
-        if table is not None:
-            Path("table.csv").write_bytes(table if isinstance(table, bytes) else table.encode())
-        try:
-            actual = main(arguments)
-        except SystemExit as stop:
-            actual = stop.code
-        out, err = capsys.readouterr()
-        assert actual == status, err
-        if status:
-            assert err.splitlines()[-1].startswith("forestrs: error: ")
-            assert not out
-        return SimpleNamespace(out=out, err=err, rows=list(csv.reader(io.StringIO(out))))
-
-    return run
+from forestrs._input.encoder import Encoder
 
 
 def test_the_commands_agree_with_the_library(run):
@@ -76,61 +30,6 @@ def test_the_commands_agree_with_the_library(run):
     assert re.search(r"joined +date +\d", run("show", "model").out)
     shown = run("show", "model", "--format", "rules", "--tree", "3", "--max-depth", "2").out
     assert shown == forestrs.export_rules(forest, tree=3, max_depth=2) + "\n"
-
-
-def with_dates(spelling):
-    days = [day.strftime(spelling) for day in TABLE.joined]
-    return TABLE.assign(joined=days).to_csv(index=False)
-
-
-SAME_AS_CLEAN = {
-    "semicolons": (CLEAN.replace(",", ";"), []),
-    "tabs": (CLEAN.replace(",", "\t"), []),
-    "BOM and CRLF": ("\ufeff" + CLEAN.replace("\n", "\r\n"), []),
-    "empty rows": (f"{HEADER}\n\n,,,,,,\n{BODY}\n,,,,,,\n", []),
-    "NA cells": (TABLE.to_csv(index=False, na_rep="NA"), []),
-    "spaces": (TABLE.to_csv(index=False, na_rep="?").replace(",", ", "), []),
-    "quotes": (TABLE.to_csv(index=False, quoting=csv.QUOTE_ALL), []),
-    "capitals": (CLEAN.replace("True", "TRUE").replace("False", "FALSE"), []),
-    "trailing commas": (CLEAN.replace("\n", ",\n"), []),
-    "title": (f"Customers\n\n{CLEAN}", []),
-    "month names": (with_dates("%d %b %Y"), []),
-    "padded title": (f"Customers,,,,,,\n,,,,,,\n{CLEAN}", ["--skip", "2"]),
-    "decimal commas": (TABLE.to_csv(index=False, sep=";", decimal=","), ["--decimal", ","]),
-    "thousands": (TABLE.to_csv(index=False, float_format="{:,}".format), ["--thousands", ","]),
-    "day first": (with_dates("%d/%m/%Y"), ["--date-format", "%d/%m/%Y"]),
-    "short years": (with_dates("%m-%d-%y"), ["--date-format", "%m-%d-%y"]),
-    "dashes": (TABLE.to_csv(index=False, na_rep="-"), ["--missing", "-"]),
-    "Latin-1": (CLEAN.encode("latin-1"), ["--encoding", "latin-1"]),
-    "UTF-16": (CLEAN.encode("utf-16"), ["--encoding", "utf-16"]),
-}
-
-
-@pytest.mark.parametrize(("table", "remedy"), SAME_AS_CLEAN.values(), ids=SAME_AS_CLEAN)
-def test_a_file_reads_as_the_clean_one_or_the_error_names_the_remedy(run, table, remedy):
-    fit, predict = [*FIT, "--cv", "0"], ["predict", "model", "table.csv", "--proba"]
-    run(*fit)
-    model, predictions = Path("model").read_bytes(), run(*predict).out
-    for command in (fit, predict) if remedy else ():
-        assert remedy[0] in run(*command, table=table, status=1).err
-    run(*fit, *remedy, table=table)
-    assert Path("model").read_bytes() == model
-    assert run(*predict, *remedy).out == predictions
-
-
-@pytest.mark.parametrize(
-    ("values", "status", "message"),
-    [
-        (['"1,5"', '"2,5"'], 1, "looks like numbers or dates ('1,5', '2,5')"),
-        (["01/02/2024", "01/03/2024"], 1, "--date-format"),
-        (["1", "2"] * 9 + ["-"], 0, "mostly numbers, but '-' makes it labels"),
-        (["Oslo", "oslo"], 0, "both 'Oslo' and 'oslo'"),
-    ],
-)
-def test_a_column_of_few_values_is_not_silently_retyped(run, values, status, message):
-    table = "x,churn\n" + "".join(f"{value},a\n{value},b\n" for value in values)
-    assert message in run(*FIT, "--cv", "0", table=table, status=status).err
-    assert "warning" not in run(*FIT, "--cv", "0", "--categorical", "x").err
 
 
 def test_predict_reads_by_the_schema(run):
@@ -155,6 +54,7 @@ def test_predict_reads_by_the_schema(run):
         pd.to_datetime(["2024-01-01 10:00:00.5", "2024-01-01 10:00:00.7", None]),
         pd.date_range("2024-01-01 10:00", periods=2, freq="min", tz="Asia/Tokyo"),
         pd.to_timedelta(["1h", "2 days", None]),
+        pd.to_timedelta(["-1h", "1h"]),
         pd.array([True, False, None]),
     ],
     ids=lambda column: str(column.dtype),
@@ -164,24 +64,11 @@ def test_predict_serves_a_model_from_python(run, column, name):
     X, y = pd.DataFrame({"x": column, "other": 1}), list("abc")[: len(column)]
     forestrs.DecisionTreeClassifier().fit(X, y).save("model")
     (X.to_csv if name.endswith("csv") else X.to_parquet)(name, index=False)
-    if column.dtype.kind == "m" and name.endswith("parquet"):
-        # Parquet has no such type: Arrow stores plain integers, and their unit elsewhere.
-        assert "held durations" in run("predict", "model", name, status=1).err
-        return
     result = run("predict", "model", name)
     assert (result.out.split(), result.err) == (["prediction", *y], "")
 
 
-def test_parquet_gzip_and_standard_input(run, monkeypatch):
-    expected = run(*FIT).out
-    TABLE.to_parquet("table.parquet")
-    Path("table.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
-    for name in ("table.parquet", "table.csv.gz", "-"):
-        assert run("fit", name, *FIT[2:]).out == expected
-
-
-def test_names_are_not_sql_or_patterns(run):
+def test_names_are_not_patterns(run):
     name, path = "a\"'); DROP TABLE t; --", Path("year=2024", "o'brien [1].csv")
     path.parent.mkdir()
     TABLE.rename(columns={"code": name}).to_csv(path, index=False)
@@ -260,18 +147,22 @@ def test_progress_shows_only_on_a_terminal(run, monkeypatch):
         ("fit table.csv -t Churn", None, "no column 'Churn'. Its header reads 'plan', 'age'"),
         ("fit table.csv -t churn", "", "it is empty"),
         ("fit table.csv -t churn", HEADER, "no row with a value"),
-        ("fit table.csv -t churn", CLEAN + "1,2\n" + BODY, "as many cells as the header"),
-        ("fit table.csv -t churn", CLEAN + "1,2,3,4,5,6,7,8\n", "as many cells as the header"),
+        ("fit table.csv -t churn", CLEAN + "1,2\n" + BODY, "line 62 has 2 cells"),
+        ("fit table.csv -t churn", CLEAN + "1,2,3,4,5,6,7,8\n", "line 62 has 8 cells"),
         ("fit table.csv -t churn -o table.csv", None, "would replace"),
         ("fit table.csv -t churn --task regression", None, "Regression needs numbers"),
         ("fit table.csv -t spend --algorithm c45", None, "holds fractions"),
         ("fit table.csv -t spend --algorithm id3 --task regression", None, "only classifies"),
         ("fit table.csv -t churn --algorithm cart --trees 5", None, "no setting --trees"),
         ("predict table.csv table.csv", None, "model"),
-        ("predict model table.csv", CLEAN.replace("spend", "cost"), 'no column "spend"'),
-        ("predict model table.csv", CLEAN.replace(",18,", ",old,", 1), 'line 2, column "age"'),
+        ("predict model table.csv", CLEAN.replace("spend", "cost"), "no column 'spend'"),
+        (
+            "predict model table.csv",
+            CLEAN.replace(",18,", ",old,", 1),
+            "line 2, column 'age': 'old'",
+        ),
         ("predict model table.csv", CLEAN.replace("True", "si"), "'si' is not true or false"),
-        ("evaluate model table.csv -t outcome", None, 'no column "outcome"'),
+        ("evaluate model table.csv -t outcome", None, "no column 'outcome'"),
         ("show model --tree 30", None, "from 0 to 29"),
     ],
     ids=lambda value: str(value)[:30],
@@ -287,7 +178,7 @@ def test_a_bad_option_is_one_line_too(run):
     assert "existing folder" in line
 
 
-def test_predict_needs_only_numpy_and_duckdb(run):
+def test_predict_needs_only_numpy(run):
     run(*FIT)
     code = (
         "import runpy, sys;"
@@ -307,3 +198,44 @@ def test_a_reader_that_stops_early_causes_no_traceback(run):
         assert process.stdout.readline().startswith(b"churn")
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs bash and /dev/full.")
+@pytest.mark.parametrize(
+    ("tail", "status", "message"),
+    [
+        ("model table.csv >&-", 1, "Bad file descriptor"),
+        ("model table.csv >/dev/full", 1, "No space left"),
+        ("model - <&-", 1, "Bad file descriptor"),
+        ("model table.csv 2>&-", 0, ""),
+        ("<(cat model) <(cat table.csv) 2>/dev/null", 0, ""),
+    ],
+)
+def test_closed_full_and_piped_streams(run, tail, status, message):
+    run(*FIT)
+    expected = run("predict", "model", "table.csv", table=CLEAN + ",,,,,,\n")
+    assert "warning" in expected.err
+    command = ["bash", "-c", f"{sys.executable} -m forestrs predict {tail}"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=200)
+    assert (result.returncode, result.stdout) == (status, "" if status else expected.out)
+    assert message in (result.stderr.splitlines() or [""])[-1]
+    assert "Traceback" not in result.stderr
+
+
+def test_keep_copies_its_text_exactly(run):
+    forestrs.DecisionTreeClassifier().fit({"id": [1e17, 2e17]}, ["p", "q"]).save("model")
+    kept = [["100000000586000001", "NA"], ["1.50", " a\r\nb "], ["-1e5", ""], ["007", "?"]]
+    csv.writer(file := io.StringIO()).writerows([["id", "note"], *kept])
+    result = run(
+        "predict", "model", "table.csv", "--keep", "id", "--keep", "note", table=file.getvalue()
+    )
+    assert [row[:2] for row in result.rows[1:]] == kept
+
+
+@pytest.mark.parametrize("command", [["predict", "--proba"], ["evaluate"]])
+def test_the_table_is_encoded_once(run, monkeypatch, command):
+    run(*FIT)
+    calls, encode = [], Encoder.__call__
+    monkeypatch.setattr(Encoder, "__call__", lambda *given: calls.append(1) or encode(*given))
+    run(*command, "model", "table.csv")
+    assert len(calls) == 1

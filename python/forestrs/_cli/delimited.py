@@ -1,0 +1,131 @@
+"""Reads CSV and its kin with Python's `csv`, which is strict about quotes."""
+
+import csv
+import io
+from argparse import Namespace
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice, repeat
+from operator import attrgetter
+
+from .._render.formatting import count
+from .header import HEAD_LINES, Header, Likelihood, Row, find_header
+from .messages import caution, excerpt
+from .table import Table, Text, gather
+
+_DELIMITERS = (",", ";", "\t", "|", " ")
+_STAND_IN = "\x1f"  # for a delimiter of several characters, which `csv` does not take
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    delimiter: str
+    is_spaced: bool  # spaces follow each delimiter, so a run of spaces is one
+    quote: str | None
+    escape: str | None
+
+    def rows(self, lines: Iterable[str], *, strict: bool, first: int) -> Iterator[Row]:
+        """`first` lines of the file come before these."""
+        delimiter = self.delimiter if len(self.delimiter) == 1 else _STAND_IN
+        if self.is_spaced and delimiter == " ":
+            lines = (line.replace("\t", " ").rstrip() + "\n" for line in lines)
+        if delimiter != self.delimiter:
+            lines = (line.replace(self.delimiter, delimiter) for line in lines)
+        reader = csv.reader(
+            lines,
+            delimiter=delimiter,
+            quotechar=self.quote,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+            escapechar=self.escape,
+            skipinitialspace=self.is_spaced,
+            strict=strict,
+        )
+        rows: Iterable[list[str]] = reader
+        if delimiter != self.delimiter:
+            rows = ([cell.replace(delimiter, self.delimiter) for cell in cells] for cells in reader)
+        ends = map(first.__add__, map(attrgetter("line_num"), repeat(reader)))
+        return zip(rows, ends, strict=False)
+
+
+def read_delimited(data: bytes, options: Namespace, wanted: Collection[str]) -> Table:
+    """`data` is UTF-8."""
+
+    def lines(first: int) -> Iterator[str]:
+        return islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), first, None)
+
+    path, skip = options.table, options.skip
+    csv.field_size_limit(2**31 - 1)
+    head = list(islice(lines(skip), HEAD_LINES))
+    if not "".join(head).strip():
+        raise ValueError(f"Cannot read {path}: it is empty" + " below --skip" * bool(skip) + ".")
+    dialect, header = _choose_dialect(head, options, wanted)
+    header.check(path, wanted)
+    first = max(header.end, skip)
+    try:
+        table = gather(path, header, dialect.rows(lines(first), strict=True, first=first))
+    except csv.Error:
+        line = _first_bad_line(dialect, lines(first), first)
+        text = next(lines(line - 1)).strip()
+        raise ValueError(f"Cannot read {path}: line {line} {_bad_quote(text)}") from None
+    _point_out_swallowed_lines(table, header)
+    return table
+
+
+def _choose_dialect(
+    head: list[str], options: Namespace, wanted: Collection[str]
+) -> tuple[_Dialect, Header]:
+    """The dialect whose header has the wanted names, and as many cells as the rows below it."""
+
+    def tried(dialect: _Dialect) -> tuple[tuple[Likelihood, bool], _Dialect, Header]:
+        rows = list(dialect.rows(head, strict=False, first=options.skip))
+        header = find_header(rows, wanted, options.columns, dialect.delimiter)
+        # Where both readings fit, spaces belong to the delimiter if the header has them.
+        n_spaced = head[max(header.end - options.skip - 1, 0)].count(f"{dialect.delimiter} ")
+        looks_spaced = n_spaced >= (
+            1 if dialect.delimiter == " " else max(len(header.names) - 1, 1)
+        )
+        return (header.likelihood, dialect.is_spaced == looks_spaced), dialect, header
+
+    delimiters = [options.delimiter] if options.delimiter else _DELIMITERS
+    dialects = [
+        _Dialect(delimiter, is_spaced, options.quote, options.escape)
+        for delimiter in delimiters
+        for is_spaced in (False, True)
+    ]
+    return max(map(tried, dialects), key=lambda own: own[0])[1:]
+
+
+def _first_bad_line(dialect: _Dialect, lines: Iterable[str], first: int) -> int:
+    """Where the row that `csv` refuses begins. It may end many lines later."""
+    end = first
+    try:
+        for row in dialect.rows(lines, strict=True, first=first):
+            end = row[1]
+    except csv.Error:
+        pass
+    return end + 1
+
+
+def _bad_quote(line: str) -> str:
+    if '\\"' in line:
+        return f"puts a backslash before a quote: {excerpt(line)}. Give --escape '\\' for that."
+    return (
+        f"opens a quote that does not close at the end of a cell: {excerpt(line)}. "
+        "Mend the line, or give --quote '' if quotes are only text in this file."
+    )
+
+
+def _point_out_swallowed_lines(table: Table, header: Header) -> None:
+    """Two stray quotes make one cell of the lines between them, and that is valid CSV."""
+    n_marks = len(header.names) - 1
+    for name, column in table.columns.items():
+        if isinstance(column, Text) and any("\n" in block for block in column.blocks):
+            for row, cell in enumerate(column.cells()):
+                n_lines = cell.count("\n")
+                if n_lines and cell.count(header.delimiter) == n_lines * n_marks > 0:
+                    caution(
+                        f"In column {name!r}, the quoted cell that ends on {table.place(row)} "
+                        f"takes in {count(n_lines, 'line')} that look like rows. Give "
+                        "--quote '' if its quotes are only text."
+                    )
+                    return

@@ -1,0 +1,168 @@
+"""Reads a file as a `Table`, with the library that the end of its name calls for."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import sys
+import zlib
+from argparse import Namespace
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._input.names import first_few
+from .._render.formatting import spell
+from .._utils.extras import require
+from .delimited import read_delimited
+from .header import HEAD_LINES, Row, find_header, refuse_repeated_names, require_columns
+from .messages import note
+from .table import Table, gather
+
+_DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": gzip.decompress,
+    ".bz2": bz2.decompress,
+    ".xz": lzma.decompress,
+}
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+('(?:\\.|[^'])*'|"[^"]*"|[^\s{]+)\s*(.*?)\s*""")
+
+
+def read_table(options: Namespace, wanted: Collection[str]) -> Table:
+    """The table at `options.table`. It must have the `wanted` columns."""
+    path: Path = options.table
+    data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    suffix = path.suffix.lower()
+    if suffix in _DECOMPRESS:
+        try:
+            data, suffix = _DECOMPRESS[suffix](data), Path(path.stem).suffix.lower()
+        except (EOFError, OSError, ValueError, lzma.LZMAError, zlib.error) as error:
+            raise ValueError(f"Cannot decompress {path}: {error}.") from None
+    if not data:
+        raise ValueError(f"Cannot read {path}: it is empty.")
+    if suffix in (".parquet", ".pq"):
+        return _read_parquet(data, path, wanted)
+    if suffix in _WORKBOOKS:
+        return _read_workbook(data, options, wanted)
+    data = _as_utf8(data, path, options.encoding)
+    if suffix == ".arff":
+        return _read_arff(data, options, wanted)
+    return read_delimited(data, options, wanted)
+
+
+def _as_utf8(data: bytes, path: Path, encoding: str) -> bytes:
+    try:
+        text = data.decode(encoding)
+        problem, end = "holds a NUL", text.find("\0")
+    except UnicodeDecodeError as error:
+        text = data[: error.start].decode(encoding, "replace")
+        problem, end = (
+            f"is not {encoding} text ({data[error.start : error.start + 8]!r})",
+            len(text),
+        )
+    if end < 0:
+        return text.removeprefix("\ufeff").encode()
+    line = len(re.findall(r"\r\n?|\n", text[:end])) + 1
+    raise ValueError(
+        f"Cannot read {path}: line {line} {problem}. Give the file's encoding, such as --encoding "
+        "cp1252, utf-16 or gbk. An Excel or Parquet file needs a name that ends in .xlsx or "
+        ".parquet, and a zip archive must be unpacked."
+    )
+
+
+def _read_parquet(data: bytes, path: Path, wanted: Collection[str]) -> Table:
+    arrow, parquet = require("pyarrow", "cli"), require("pyarrow.parquet", "cli")
+    try:
+        table = parquet.ParquetFile(arrow.BufferReader(data)).read()
+    except (arrow.ArrowException, OSError) as error:
+        raise ValueError(f"Cannot read {path}: {error}") from None
+    require_columns(path, table.column_names, wanted)
+    refuse_repeated_names(path, table.column_names)
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    for name, column in columns.items():
+        if arrow.types.is_time(column.type):  # A time of day is the time since midnight.
+            micros = column.cast(arrow.time64("us"), safe=False).cast(arrow.int64())
+            columns[name] = micros.cast(arrow.duration("us"))
+        elif column.type == arrow.uuid():
+            columns[name] = arrow.chunked_array(
+                [[own and str(own) for own in column.to_pylist()]], arrow.string()
+            )
+    # A range of numbers is stored as its bounds, and not as a column.
+    stored = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    index = {
+        name: f"the column {name!r}, which is pandas' index"
+        for name in stored
+        if isinstance(name, str) and name in columns
+    }
+    return Table(path, columns, np.arange(1, table.num_rows + 1), "row", index)
+
+
+def _read_workbook(data: bytes, options: Namespace, wanted: Collection[str]) -> Table:
+    calamine, path = require("python_calamine", "cli"), options.table
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = [
+            own.name for own in book.sheets_metadata if own.typ == calamine.SheetTypeEnum.WorkSheet
+        ]
+        name = options.sheet or next(iter(sheets), "")
+        if name not in sheets:
+            raise ValueError(f"{path} has no sheet {name!r}. It has {first_few(sheets, 12)}.")
+        sheet = book.get_sheet_by_name(name)
+        values = sheet.to_python()
+    except calamine.CalamineError as error:
+        raise ValueError(f"Cannot read {path} as a workbook: {error}.") from None
+    if len(sheets) > 1 and not options.sheet:
+        note(f"Reading the first of the sheets {first_few(sheets, 12)}. --sheet chooses another.")
+
+    def text(value: Any) -> str:
+        """A sheet's cells have types, but its columns do not. So they are read as CSV's are."""
+        return (
+            spell(value).replace(".", options.decimal) if isinstance(value, float) else spell(value)
+        )
+
+    numbered = enumerate(values, sheet.start[0] + 1 if values else 1)
+    rows = [(list(map(text, cells)), row) for row, cells in numbered if row > options.skip]
+    if not rows:
+        raise ValueError(f"Cannot read {path}: the sheet {name!r} is empty.")
+    header = find_header(rows[:HEAD_LINES], wanted, options.columns)
+    header.check(path, wanted)
+    return gather(path, header, (row for row in rows if row[1] > header.end), "row")
+
+
+def _read_arff(data: bytes, options: Namespace, wanted: Collection[str]) -> Table:
+    arff, path, line = require("arff", "cli"), options.table, 0
+    numeric: list[bool] = []
+
+    def lines() -> Iterator[str]:
+        """liac-arff reads no dates, and truncates `integer`s. So it is asked for their text."""
+        nonlocal line
+        for text in io.TextIOWrapper(io.BytesIO(data), "utf-8"):
+            line += 1
+            if attribute := _ATTRIBUTE.fullmatch(text):
+                name, kind = attribute.groups()
+                numeric.append(kind.lower().startswith(("numeric", "real", "integer")))
+                is_text = numeric[-1] or kind.lower().startswith("date")
+                text = f"@attribute {name} " + (
+                    "string" if is_text else re.sub(r"\s*}$", "}", kind)
+                )
+            yield "@relation table" if text.lower().startswith("@relation") else text
+
+    try:
+        file = arff.load(lines(), return_type=arff.DENSE_GEN)
+        names = [name for name, _ in file["attributes"]]
+        require_columns(path, names, wanted)
+        rows: Iterator[Row] = (([cell or "" for cell in cells], line) for cells in file["data"])
+        table = gather(path, find_header([], wanted, names), rows)
+    except arff.ArffException as error:
+        cause = (error.message or "").replace("%d", str(line))
+        raise ValueError(f"Cannot read {path} as ARFF: {cause}") from None
+    declared = {
+        name: None if is_numeric else kind
+        for (name, kind), is_numeric in zip(file["attributes"], numeric, strict=True)
+        if is_numeric or isinstance(kind, list)
+    }
+    return replace(table, declared=declared)

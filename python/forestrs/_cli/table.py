@@ -1,0 +1,129 @@
+"""A file's table, before anything is made of its cells."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._input.columns import Coded, distinct
+from .._render.formatting import count
+from .._types import Array
+from .header import Header, Row
+from .messages import caution, excerpt, note
+
+_BLOCK_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Text:
+    """A column's cells as they are written. Joined by NUL, they take no more room than the file."""
+
+    blocks: list[str]
+
+    def cells(self) -> Iterator[str]:
+        return chain.from_iterable(block.split("\0") for block in self.blocks)
+
+    def coded(self, n_rows: int) -> Coded:
+        return distinct(self.cells(), n_rows)
+
+    def holds(self, cell: str) -> bool:
+        return any(
+            cell in block and cell in map(str.strip, block.split("\0")) for block in self.blocks
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: dict[str, Any]  # `Text`, or in a format that has types, Arrow's
+    lines: Array  # where each row is in the file
+    unit: str  # what those count: "line" or "row"
+    # The columns that only label the rows, each with a phrase for a note. "" stands for no name.
+    index: dict[str, str] = field(default_factory=dict)
+    # What the file says that a column of text holds: numbers (None), or these levels.
+    declared: dict[str, list[str] | None] = field(default_factory=dict)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.lines)
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.lines[row]}"
+
+
+def gather(path: Path, header: Header, rows: Iterable[Row], unit: str = "line") -> Table:
+    """Makes columns of the rows below a header. Each is used, counted in a message, or refused."""
+    width, written = len(header.names), header.written
+    blocks: list[list[str]] = [[] for _ in range(width)]
+    pending: list[str] = []
+    lines, n_empty, n_headers = array("q"), 0, 0
+
+    def flush() -> None:
+        for at, own in enumerate(blocks):
+            own.append("\0".join(pending[at::width]))
+        pending.clear()
+
+    for cells, line in rows:
+        if width == 1:  # Here an empty line is a row, whose one value is missing.
+            cells = cells or [""]
+        elif not (cells and cells[0].strip()) and not "".join(cells).strip():
+            n_empty += len(cells) > 1 and header.delimiter != " "
+            continue
+        elif cells == written:
+            n_headers += 1
+            continue
+        if len(cells) != width:
+            raise ValueError(
+                f"Cannot read {path}: {unit} {line} has {count(len(cells), 'cell')}, where the "
+                f"table has {count(width, 'column')}: {excerpt(header.delimiter.join(cells))}. "
+                + _advice(cells, header, is_first=not lines)
+            )
+        pending += cells
+        lines.append(line)
+        if len(pending) == width * _BLOCK_ROWS:
+            flush()
+    if pending:
+        flush()
+
+    if header.n_titles:
+        note(f"Skipped {count(header.n_titles, unit)} above the header.")
+    if n_empty:
+        caution(f"Left out {count(n_empty, 'row')} with nothing in any column.")
+    if n_headers:
+        caution(f"Left out {count(n_headers, unit)} where the header is repeated.")
+    columns = {name: Text(own) for name, own in zip(header.names, blocks, strict=True) if name}
+    # Delimiters at the ends of lines make columns that have neither a name nor a value.
+    unnamed = {
+        at: Text(own)
+        for at, own in enumerate(blocks)
+        if not header.names[at] and (at == 0 or any(block.strip("\0 ") for block in own))
+    }
+    if unnamed:
+        columns = {"": unnamed[min(unnamed)]} | columns
+    index = {"": _no_name(list(unnamed))} if unnamed else {}
+    if header.names[0] == "Unnamed: 0":
+        index["Unnamed: 0"] = "the column 'Unnamed: 0', which is an index that pandas wrote"
+    return Table(path, columns, np.frombuffer(lines, np.int64), unit, index)
+
+
+def _no_name(positions: list[int]) -> str:
+    listed = ", ".join(str(at + 1) for at in positions)
+    return (
+        f"column {listed}, which has no name"
+        if len(positions) == 1
+        else f"columns {listed}, which have no names"
+    )
+
+
+def _advice(cells: list[str], header: Header, *, is_first: bool) -> str:
+    if is_first and not header.written:
+        return "--columns must name each one, and --skip passes over a title."
+    if is_first:
+        return "See --delimiter, or --skip if the header is further down."
+    if len(cells) > len(header.names):
+        return f"Mend the line: a cell that holds {header.delimiter!r} needs double quotes."
+    return "Mend the line, or delete it if it is not data."
