@@ -23,6 +23,7 @@ from reference.cases import examples
         (['"1,5"', '"2,5"'], 1, "'1,5' cannot be read without a guess"),
         (["01/02/2024", "01/03/2024"], 1, "--date-format"),
         (["1", "2"] * 9 + ["-"], 0, "line 38, column 'x': '-' makes labels"),
+        (["Oslo", "Oslo."], 0, "both 'Oslo' and 'Oslo.'"),
         (["Oslo", "oslo"], 0, "both 'Oslo' and 'oslo'"),
     ],
 )

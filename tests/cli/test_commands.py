@@ -144,7 +144,7 @@ def test_progress_shows_only_on_a_terminal(run, monkeypatch):
     ("command", "table", "message"),
     [
         ("fit absent.csv -t churn", None, "absent.csv: No such file"),
-        ("fit table.csv -t Churn", None, "no column 'Churn'. Its header reads 'plan', 'age'"),
+        ("fit table.csv -t chrun", None, "no column 'chrun'. Its header reads 'plan', 'age'"),
         ("fit table.csv -t churn", "", "it is empty"),
         ("fit table.csv -t churn", HEADER, "no row with a value"),
         ("fit table.csv -t churn", CLEAN + "1,2\n" + BODY, "line 62 has 2 cells"),

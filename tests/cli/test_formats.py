@@ -82,15 +82,16 @@ def test_sheets_titles_and_rows_of_a_workbook(run):
     faulty = TABLE.astype({"spend": object})
     faulty.loc[5, "spend"] = "tbd"
     with pd.ExcelWriter("book.xlsx") as book:
+        pd.DataFrame({"Read me": ["Hello"]}).to_excel(book, sheet_name="Notes")
         faulty.to_excel(book, sheet_name="Draft", index=False, startrow=2, startcol=1)
         TABLE.to_excel(book, sheet_name="Final", startrow=2)
         book.sheets["Final"]["A1"] = "Customers"
     fit = ["fit", "book.xlsx", *FIT[2:]]
     error = run(*fit, status=1).err
-    assert "'Draft', 'Final'. --sheet" in error
+    assert "sheet 'Draft', among 'Notes', 'Draft', 'Final'. --sheet" in error
     assert "row 9, column 'spend': 'tbd'" in error
     assert run(*fit, "--sheet", "Final").out == run(*FIT).out
-    assert "It has 'Draft', 'Final'" in run(*fit, "--sheet", "final", status=1).err
+    assert "no sheet 'final', but 'Notes'" in run(*fit, "--sheet", "final", status=1).err
 
 
 ARFF = """% A comment

@@ -138,12 +138,32 @@ def test_header_names_stay_as_written(run, names):
     assert result.out.split()[1:] == list(map(str, range(len(X))))
 
 
+def test_case_may_differ_where_only_one_column_can_be_meant(run):
+    result = run(*FIT, "--categorical", "age", table=f"{HEADER.upper()}\n{BODY}")
+    assert "Took the column 'CHURN' for 'churn'" in result.err
+    assert "AGE" in forestrs.load("model").levels
+    expected = run("predict", "model", "table.csv", "--keep", "AGE").out
+    assert run("predict", "model", "table.csv", "--keep", "AGE", table=CLEAN).out == expected
+    forestrs.DecisionTreeRegressor().fit({"ab": [0], "AB": [0]}, [0]).save("model")
+    for header in ("ab,c", "Ab,c", "ab,Ab,aB"):
+        assert "no column" in run("predict", "model", "table.csv", table=header, status=1).err
+
+
+def test_an_accent_matches_however_it_is_composed(run):
+    run(*FIT)
+    expected = run("predict", "model", "table.csv", "--proba")
+    assert (
+        run("predict", "model", "table.csv", "--proba", table=CLEAN.replace("ü", "u\u0308"))
+        == expected
+    )
+
+
 def test_a_repeated_name_is_refused(run):
     error = run(*FIT, table=CLEAN.replace("active", "churn"), status=1).err
     assert "several columns named 'churn'" in error
 
 
-@pytest.mark.parametrize(("typed", "meant"), [("Churn", "churn"), ("jioned", "joined")])
+@pytest.mark.parametrize(("typed", "meant"), [("Churned", "churn"), ("jioned", "joined")])
 def test_a_near_name_is_suggested(run, typed, meant):
     error = run("fit", "table.csv", "-t", typed, table=f"Title\n{CLEAN}", status=1).err
     assert f"Did you mean {meant!r}?" in error

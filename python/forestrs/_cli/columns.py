@@ -20,6 +20,7 @@ from .._input.series import open_column
 from .._input.text import MOSTLY, ambiguous_examples, are_zero_padded, stray_mark
 from .._types import Array
 from . import values
+from .header import folded
 from .messages import caution, excerpt, note, option
 from .remedies import MISSING, other_spellings, with_missing
 from .table import Table, Text
@@ -47,7 +48,7 @@ class Columns:
         self._spelling = Spelling(options.decimal, options.thousands, options.date_format)
 
     def verbatim(self, name: str) -> Array:
-        column = self._table.columns[name]
+        column = self._table.columns[self._table.spelt[name]]
         if isinstance(column, Text):
             cells = column.cells()
         else:
@@ -63,6 +64,14 @@ class Columns:
         missing = {"", *(self._given_missing or set(MISSING) - exact)}
         coded = column.coded(self._table.n_rows)
         trimmed = [text if text in exact else text.strip() for text in coded.values]
+        # One system writes é as one character, and another as two.
+        composed = {
+            _composed(own): own for own in exact if isinstance(own, str) and not own.isascii()
+        }
+        if composed:
+            trimmed = [
+                own if own in exact else composed.get(_composed(own), own) for own in trimmed
+            ]
         if trimmed == coded.values and missing.isdisjoint(trimmed) and not declared:
             return coded
         index = {level: at for at, level in enumerate(dict.fromkeys(declared or ()))}
@@ -72,6 +81,7 @@ class Columns:
 
     def of_kind(self, name: str, kind: str, levels: Collection[Any] = ()) -> Column:
         """A column as a model was fitted on it, whatever this file's cells look like."""
+        name = self._table.spelt.get(name, name)
         if kind == "number" and (plain := self._plain_numbers(name)):
             return plain
         column = self.labels(name, levels)
@@ -84,7 +94,7 @@ class Columns:
             flags = values.booleans(column.values, self._spelling)
             parsed = parsed if None in flags else flags
         if None in parsed:
-            raise ValueError(self._misfit(name, column, kind, parsed) + ".")
+            raise ValueError(self._misfit(name, column, kind, parsed, [_KINDS[kind][0]]) + ".")
         return _parsed(name, column, parsed)
 
     def inferred(self, name: str) -> Column:
@@ -103,10 +113,9 @@ class Columns:
         if None not in parsed:
             return column if _would_merge(parsed) else _parsed(name, column, parsed)
         if parsed.count(None) <= (1 - MOSTLY) * len(parsed) or ambiguous_examples(texts):
+            misfit = self._misfit(name, column, kind, parsed, [values.numbers, values.times])
             labels = option("--categorical", name)
-            raise ValueError(
-                f"{self._misfit(name, column, kind, parsed)}. Give {labels} if it holds labels."
-            )
+            raise ValueError(f"{misfit}. Give {labels} if it holds labels.")
         return self._checked_text(name, column)
 
     def _plain_numbers(self, name: str) -> Numbers | None:
@@ -137,11 +146,13 @@ class Columns:
             return kind, [None] * len(texts)
         return kind, _KINDS[kind][0](texts, self._spelling)
 
-    def _misfit(self, name: str, column: Coded, kind: str, parsed: list[Any]) -> str:
-        """Quotes the first cell that was not read, and gives the options that would read it."""
+    def _misfit(
+        self, name: str, column: Coded, kind: str, parsed: list[Any], parsers: list[Parser]
+    ) -> str:
+        """Quotes the first unread cell, and gives the options under which `parsers` read it."""
         unread = [text for text, value in zip(column.values, parsed, strict=True) if value is None]
         problem = f"is not {_KINDS[kind][1]}"
-        if remedies := other_spellings(column.values, unread, self._spelling):
+        if remedies := other_spellings(column.values, unread, self._spelling, parsers):
             problem, unread = "cannot be read without a guess", [remedies.cell]
             remedy = f"Give {' or '.join(remedies.options)} to read it"
         elif isinstance(self._table.columns[name], Text) and len(unread) <= 3:
@@ -165,9 +176,9 @@ class Columns:
                 f"numbers. Give {marks} if it stands for a missing value."
             )
             return replace(column, is_categorical=True)
-        folded: dict[str, str] = {}
+        first: dict[str, str] = {}
         for text in texts:
-            twin = folded.setdefault(unicodedata.normalize("NFKC", text).casefold(), text)
+            twin = first.setdefault(folded(text).rstrip("."), text)
             if twin != text:
                 caution(
                     f"Column {name!r} has both {twin!a} and {text!a}, which are different labels."
@@ -194,6 +205,10 @@ def kind_of_levels(levels: list[Any]) -> str:
         case [dt.timedelta(), *_]:
             return "duration"
     return "categorical"
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
 
 
 def _is_text(column: Column) -> bool:

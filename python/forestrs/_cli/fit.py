@@ -69,9 +69,13 @@ def fit(options: Namespace) -> None:
 
 
 def _read(options: Namespace) -> tuple[dict[str, Column], dict[str, Column]]:
-    target, listed = options.target, options.categorical
-    table = read_table(options, dict.fromkeys([target, *listed, *options.ignore]))
-    unused = set(options.ignore) - {target}
+    """`X` and `y`. It also spells the names in `options` as the file does."""
+    table = read_table(
+        options, dict.fromkeys([options.target, *options.categorical, *options.ignore])
+    )
+    target = options.target = table.spelt[options.target]
+    listed = options.categorical = [table.spelt[name] for name in options.categorical]
+    unused = {table.spelt[name] for name in options.ignore} - {target}
     for name, phrase in table.index.items():
         if name not in (target, *listed, *unused):
             note(f"Left out {phrase}.")

@@ -19,7 +19,15 @@ from .._input.names import first_few
 from .._render.formatting import spell
 from .._utils.extras import require
 from .delimited import read_delimited
-from .header import HEAD_LINES, Row, find_header, refuse_repeated_names, require_columns
+from .header import (
+    HEAD_LINES,
+    Header,
+    Row,
+    as_written,
+    find_header,
+    refuse_repeated_names,
+    require_columns,
+)
 from .messages import note
 from .table import Table, gather
 
@@ -34,6 +42,14 @@ _ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+('(?:\\.|[^'])*'|"[^"]*"|[^\s{]+
 
 def read_table(options: Namespace, wanted: Collection[str]) -> Table:
     """The table at `options.table`. It must have the `wanted` columns."""
+    table = _read_file(options, wanted)
+    spelt = as_written(list(table.columns), wanted)
+    if other := next((name for name in wanted if spelt[name] != name), None):
+        note(f"Took the column {spelt[other]!r} for {other!r}, and likewise wherever case differs.")
+    return replace(table, spelt=spelt)
+
+
+def _read_file(options: Namespace, wanted: Collection[str]) -> Table:
     path: Path = options.table
     data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     suffix = path.suffix.lower()
@@ -102,35 +118,40 @@ def _read_parquet(data: bytes, path: Path, wanted: Collection[str]) -> Table:
 
 
 def _read_workbook(data: bytes, options: Namespace, wanted: Collection[str]) -> Table:
+    """Reads the first sheet that has the most of the wanted columns."""
     calamine, path = require("python_calamine", "cli"), options.table
+    tried: list[tuple[Header, list[Row], str]] = []
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = [
-            own.name for own in book.sheets_metadata if own.typ == calamine.SheetTypeEnum.WorkSheet
-        ]
-        name = options.sheet or next(iter(sheets), "")
-        if name not in sheets:
-            raise ValueError(f"{path} has no sheet {name!r}. It has {first_few(sheets, 12)}.")
-        sheet = book.get_sheet_by_name(name)
-        values = sheet.to_python()
+        kind = calamine.SheetTypeEnum.WorkSheet
+        sheets = [sheet.name for sheet in book.sheets_metadata if sheet.typ == kind]
+        if options.sheet and options.sheet not in sheets:
+            raise ValueError(f"{path} has no sheet {options.sheet!r}, but {first_few(sheets, 12)}.")
+        for name in [options.sheet] if options.sheet else sheets:
+            if rows := _rows_of_sheet(book.get_sheet_by_name(name), options):
+                tried.append((find_header(rows[:HEAD_LINES], wanted, options.columns), rows, name))
+                if tried[-1][0].likelihood.n_found == len(wanted):
+                    break
     except calamine.CalamineError as error:
         raise ValueError(f"Cannot read {path} as a workbook: {error}.") from None
+    if not tried:
+        raise ValueError(f"Cannot read {path}: it is empty.")
+    header, rows, name = max(tried, key=lambda own: own[0].likelihood.n_found)
     if len(sheets) > 1 and not options.sheet:
-        note(f"Reading the first of the sheets {first_few(sheets, 12)}. --sheet chooses another.")
-
-    def text(value: Any) -> str:
-        """A sheet's cells have types, but its columns do not. So they are read as CSV's are."""
-        return (
-            spell(value).replace(".", options.decimal) if isinstance(value, float) else spell(value)
-        )
-
-    numbered = enumerate(values, sheet.start[0] + 1 if values else 1)
-    rows = [(list(map(text, cells)), row) for row, cells in numbered if row > options.skip]
-    if not rows:
-        raise ValueError(f"Cannot read {path}: the sheet {name!r} is empty.")
-    header = find_header(rows[:HEAD_LINES], wanted, options.columns)
+        note(f"Reading the sheet {name!r}, among {first_few(sheets, 12)}. --sheet chooses another.")
     header.check(path, wanted)
     return gather(path, header, (row for row in rows if row[1] > header.end), "row")
+
+
+def _rows_of_sheet(sheet: Any, options: Namespace) -> list[Row]:
+    """A sheet's cells have types, but its columns do not. So they become text, as in CSV."""
+
+    def text(value: Any) -> str:
+        is_number = isinstance(value, float)
+        return spell(value).replace(".", options.decimal) if is_number else spell(value)
+
+    numbered = enumerate(sheet.to_python(), sheet.start[0] + 1) if sheet.start else ()
+    return [(list(map(text, cells)), row) for row, cells in numbered if row > options.skip]
 
 
 def _read_arff(data: bytes, options: Namespace, wanted: Collection[str]) -> Table:

@@ -3,6 +3,7 @@
 Only a few short rows may stand above it, so a row of data is never taken for a title.
 """
 
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -65,7 +66,7 @@ def find_header(
     names = _fitted(named, below, may_have_row_names=not given)
     share = sum(len(cells) == len(names) for cells in below) / len(below) if below else 1.0
     likelihood = Likelihood(
-        n_found=len(sought.intersection(names)),
+        n_found=len(as_written(names, sought)),
         n_seen=n_seen,
         has_columns=len(named) > 1,
         most_rows_fit=share > 0.5,
@@ -79,7 +80,7 @@ def find_header(
 
 def _choose_row(rows: list[Row], sought: set[str]) -> tuple[int, int, str]:
     """The header's position, the most sought names in any row, and advice if it lacks some."""
-    found = [len(sought.intersection(_names(cells, sought))) for cells, _ in rows]
+    found = [len(as_written(_names(cells, sought), sought)) for cells, _ in rows]
     extents = [_extent(cells) for cells, _ in rows]
     if any(found):
         at, advice = max(range(len(rows)), key=lambda at: (found[at], extents[at] > 1)), ""
@@ -128,14 +129,35 @@ def _fitted(names: list[str], below: list[list[str]], *, may_have_row_names: boo
     return names
 
 
+def as_written(names: Sequence[str], wanted: Collection[str]) -> dict[str, str]:
+    """Each wanted name that is there, with its spelling. Only case may differ, and only if no other
+    column could be meant."""
+    present = set(names)
+    found = {name: name for name in wanted if name in present}
+    if len(found) < len(wanted):
+        spare = present.difference(found)
+        lacking = [name for name in wanted if name not in found]
+        n_alike = Counter(map(folded, [*spare, *lacking]))
+        by_fold = {folded(name): name for name in spare}
+        for name in lacking:
+            if n_alike[key := folded(name)] == 2 and key in by_fold:
+                found[name] = by_fold[key]
+    return found
+
+
+def folded(text: str) -> str:
+    """The same for texts that differ only in case, or in how Unicode composes them."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def require_columns(
     path: Path, names: Sequence[str], wanted: Collection[str], advice: str = ""
 ) -> None:
-    present = set(names)
-    if not (lacking := [name for name in wanted if name not in present]):
+    found = as_written(names, wanted)
+    if not (lacking := [name for name in wanted if name not in found]):
         return
-    spare = {name.casefold(): name for name in present.difference(wanted)}
-    near = get_close_matches(lacking[0].casefold(), spare, n=1, cutoff=0.7)
+    spare = {folded(name): name for name in sorted(set(names).difference(found.values()))}
+    near = get_close_matches(folded(lacking[0]), spare, n=1, cutoff=0.7)
     advice = f"Did you mean {excerpt(spare[near[0]])}?" if near else advice
     raise ValueError(
         f"{path} has no column {first_few(lacking, 5)}. "

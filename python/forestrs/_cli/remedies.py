@@ -31,7 +31,9 @@ class Remedies(NamedTuple):
     options: list[str]
 
 
-def other_spellings(texts: list[str], unread: list[str], spelling: Spelling) -> Remedies | None:
+def other_spellings(
+    texts: list[str], unread: list[str], spelling: Spelling, parsers: list[Parser]
+) -> Remedies | None:
     """The options under which the most `texts` are read, if that is more than now."""
     tried: dict[str, tuple[Parser, Spelling]] = {}
     for decimal, thousands in [
@@ -53,7 +55,7 @@ def other_spellings(texts: list[str], unread: list[str], spelling: Spelling) -> 
 
     n_read, cells = {}, {}
     for flags, (parse, other) in tried.items():
-        some = unread[:20]
+        some = unread[:20] if parse in parsers else []
         if cell := next(
             (t for t, v in zip(some, parse(some, other), strict=True) if v is not None), None
         ):

@@ -47,6 +47,9 @@ class Table:
     # What the file says that a column of text holds: numbers (None), or these levels.
     declared: dict[str, list[str] | None] = field(default_factory=dict)
 
+    # How the file spells each name that the command asked for.
+    spelt: dict[str, str] = field(default_factory=dict)
+
     @property
     def n_rows(self) -> int:
         return len(self.lines)
