@@ -174,6 +174,13 @@ def test_an_error_quotes_the_cell_and_each_remedy_works(run, cells, culprit, rem
     assert read(run, cells, "--categorical", "x").levels["x"] == sorted(cells)
 
 
+def test_a_number_can_mark_missing_values(run):
+    model = read(
+        run, ["1", "2", "-999"], "--missing", "-999", "--ignore", "other", "--set", "missing=learn"
+    )
+    assert [model.predict_one({"x": x}) for x in (-999, None)] == ["c0", "c2"]
+
+
 def test_namibia_is_pointed_out(run):
     table = as_file(["DE", "NA", "FR"])
     assert "--missing ''" in run(*FIT, "--cv", "0", table=table).err

@@ -118,7 +118,7 @@ def test_an_appended_file_of_another_width_is_refused(run, n_before, more):
 def test_lines_that_are_not_used_are_counted(run):
     result = predicted(run, "Title\n\nSubtitle\nx,a\n1,b\n,\nx,a\n\nNA,NA\n,\n")
     assert len(result.rows) == 3
-    for told in ("2 lines above the header", "2 rows with nothing", "1 line where the header"):
+    for told in ("2 lines above the header", "2 rows with nothing", "1 row where the header"):
         assert told in result.err
 
 

@@ -8,8 +8,9 @@ import datetime as dt
 import re
 import unicodedata
 from argparse import Namespace
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ _KINDS: dict[str, tuple[Parser, str]] = {
     "duration": (values.durations, "a duration or a time of day"),
 }
 _SAMPLE = 20
+_THREADED_ROWS = 50_000
 
 
 class Columns:
@@ -46,6 +48,7 @@ class Columns:
         if options.thousands == options.decimal:
             raise ValueError("--thousands and --decimal must be different marks.")
         self._spelling = Spelling(options.decimal, options.thousands, options.date_format)
+        self._plain_numbers = cache(self._parse_plain_numbers)
 
     def verbatim(self, name: str) -> Array:
         column = self._table.columns[self._table.spelt[name]]
@@ -118,7 +121,17 @@ class Columns:
             raise ValueError(f"{misfit}. Give {labels} if it holds labels.")
         return self._checked_text(name, column)
 
-    def _plain_numbers(self, name: str) -> Numbers | None:
+    def each(self, read: Callable[[str], Column], names: list[str]) -> dict[str, Column]:
+        """Reads several columns. Those of plain numbers, which need no GIL, go side by side."""
+        if self._table.n_rows > _THREADED_ROWS:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(_core.default_threads()) as pool:
+                spelt = [self._table.spelt.get(name, name) for name in names]
+                list(pool.map(self._plain_numbers, spelt))
+        return {name: read(name) for name in names}
+
+    def _parse_plain_numbers(self, name: str) -> Numbers | None:
         """The quick way to what `values.numbers` gives, for most columns of numbers."""
         column = self._table.columns[name]
         if not isinstance(column, Text):

@@ -95,15 +95,16 @@ def _read(model: Model, options: Namespace, others: list[str]) -> tuple[dict[str
     kinds = {name: kind for name, kind in model.feature_kinds.items() if name not in left_out}
     table = read_table(options, kinds | dict.fromkeys(others))
     columns = Columns(table, options)
-    X: dict[str, Column] = {}
-    for name in model.feature_names:
-        if name in left_out:
-            X[name] = Numbers("number", np.full(table.n_rows, np.nan))
-        elif name in levels:
-            X[name] = columns.of_kind(name, kind_of_levels(levels[name]), levels[name])
-            _warn_of_new_levels(X[name], name, levels[name])
-        else:
-            X[name] = columns.of_kind(name, kinds[name])
+
+    def read(name: str) -> Column:
+        if name not in levels:
+            return columns.of_kind(name, kinds[name])
+        column = columns.of_kind(name, kind_of_levels(levels[name]), levels[name])
+        _warn_of_new_levels(column, name, levels[name])
+        return column
+
+    found, blank = columns.each(read, list(kinds)), Numbers("number", np.full(table.n_rows, np.nan))
+    X = {name: found.get(name, blank) for name in model.feature_names}
     # Every new level has been named above, and not only the surprising ones.
     warnings.filterwarnings("ignore", "Column .* (has unseen levels|which training spelt)")
     return X, columns

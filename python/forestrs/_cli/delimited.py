@@ -1,12 +1,12 @@
 """Reads CSV and its kin with Python's `csv`, which is strict about quotes."""
 
 import csv
-import io
 from argparse import Namespace
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, repeat
 from operator import attrgetter
+from typing import TextIO
 
 from .._render.formatting import count
 from .header import HEAD_LINES, Header, Likelihood, Row, find_header
@@ -47,25 +47,28 @@ class _Dialect:
         return zip(rows, ends, strict=False)
 
 
-def read_delimited(data: bytes, options: Namespace, wanted: Collection[str]) -> Table:
-    """`data` is UTF-8."""
+def lines_of(file: TextIO, first: int = 0) -> Iterator[str]:
+    """Reads a file again, without its byte-order mark and its `first` lines."""
+    file.seek(0)
+    if file.read(1) != "\ufeff":
+        file.seek(0)
+    return islice(file, first, None)
 
-    def lines(first: int) -> Iterator[str]:
-        return islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), first, None)
 
+def read_delimited(file: TextIO, options: Namespace, wanted: Collection[str]) -> Table:
     path, skip = options.table, options.skip
     csv.field_size_limit(2**31 - 1)
-    head = list(islice(lines(skip), HEAD_LINES))
+    head = list(islice(lines_of(file, skip), HEAD_LINES))
     if not "".join(head).strip():
         raise ValueError(f"Cannot read {path}: it is empty" + " below --skip" * bool(skip) + ".")
     dialect, header = _choose_dialect(head, options, wanted)
     header.check(path, wanted)
     first = max(header.end, skip)
     try:
-        table = gather(path, header, dialect.rows(lines(first), strict=True, first=first))
+        table = gather(path, header, dialect.rows(lines_of(file, first), strict=True, first=first))
     except csv.Error:
-        line = _first_bad_line(dialect, lines(first), first)
-        text = next(lines(line - 1)).strip()
+        line = _first_bad_line(dialect, lines_of(file, first), first)
+        text = next(lines_of(file, line - 1)).strip()
         raise ValueError(f"Cannot read {path}: line {line} {_bad_quote(text)}") from None
     _point_out_swallowed_lines(table, header)
     return table

@@ -82,11 +82,10 @@ def _read(options: Namespace) -> tuple[dict[str, Column], dict[str, Column]]:
             unused.add(name)
     columns = Columns(table, options)
     # A column's kind follows from all its cells, also those of rows that have no target.
-    X = {
-        name: columns.labels(name) if name in listed else columns.inferred(name)
-        for name in table.columns
-        if name not in unused
-    }
+    X = columns.each(
+        lambda name: columns.labels(name) if name in listed else columns.inferred(name),
+        [name for name in table.columns if name not in unused],
+    )
     for name, column in X.items():
         if name != target and name not in listed and _counts_rows(column):
             caution(

@@ -9,16 +9,17 @@ import sys
 import zlib
 from argparse import Namespace
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 
 from .._input.names import first_few
 from .._render.formatting import spell
 from .._utils.extras import require
-from .delimited import read_delimited
+from .delimited import lines_of, read_delimited
 from .header import (
     HEAD_LINES,
     Header,
@@ -42,47 +43,47 @@ _ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+('(?:\\.|[^'])*'|"[^"]*"|[^\s{]+
 
 def read_table(options: Namespace, wanted: Collection[str]) -> Table:
     """The table at `options.table`. It must have the `wanted` columns."""
-    table = _read_file(options, wanted)
+    with sys.stdin.buffer if str(options.table) == "-" else options.table.open("rb") as file:
+        table = _read_file(file, options, wanted)
     spelt = as_written(list(table.columns), wanted)
     if other := next((name for name in wanted if spelt[name] != name), None):
         note(f"Took the column {spelt[other]!r} for {other!r}, and likewise wherever case differs.")
     return replace(table, spelt=spelt)
 
 
-def _read_file(options: Namespace, wanted: Collection[str]) -> Table:
+def _read_file(file: BinaryIO, options: Namespace, wanted: Collection[str]) -> Table:
     path: Path = options.table
-    data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     suffix = path.suffix.lower()
     if suffix in _DECOMPRESS:
         try:
-            data, suffix = _DECOMPRESS[suffix](data), Path(path.stem).suffix.lower()
+            file = io.BytesIO(_DECOMPRESS[suffix](file.read()))
         except (EOFError, OSError, ValueError, lzma.LZMAError, zlib.error) as error:
             raise ValueError(f"Cannot decompress {path}: {error}.") from None
-    if not data:
-        raise ValueError(f"Cannot read {path}: it is empty.")
+        suffix = Path(path.stem).suffix.lower()
+    elif str(path) == "-" or not file.seekable():  # Each reader goes back to the start.
+        file = io.BytesIO(file.read())
     if suffix in (".parquet", ".pq"):
-        return _read_parquet(data, path, wanted)
+        return _read_parquet(file, path, wanted)
     if suffix in _WORKBOOKS:
-        return _read_workbook(data, options, wanted)
-    data = _as_utf8(data, path, options.encoding)
-    if suffix == ".arff":
-        return _read_arff(data, options, wanted)
-    return read_delimited(data, options, wanted)
+        return _read_workbook(file, options, wanted)
+    with _as_text(file, path, options.encoding) as text:
+        return (_read_arff if suffix == ".arff" else read_delimited)(text, options, wanted)
 
 
-def _as_utf8(data: bytes, path: Path, encoding: str) -> bytes:
+def _as_text(file: BinaryIO, path: Path, encoding: str) -> TextIO:
+    """Checks all of the file first, so that a wrong encoding is not taken for another fault."""
+    text = io.TextIOWrapper(file, encoding, newline="")
+    with suppress(UnicodeError):
+        if not any("\0" in chunk for chunk in iter(lambda: text.read(1 << 16), "")):
+            return text
+    file.seek(0)
+    data = file.read()
     try:
-        text = data.decode(encoding)
-        problem, end = "holds a NUL", text.find("\0")
+        before, problem = data.decode(encoding).partition("\0")[0], "holds a NUL"
     except UnicodeDecodeError as error:
-        text = data[: error.start].decode(encoding, "replace")
-        problem, end = (
-            f"is not {encoding} text ({data[error.start : error.start + 8]!r})",
-            len(text),
-        )
-    if end < 0:
-        return text.removeprefix("\ufeff").encode()
-    line = len(re.findall(r"\r\n?|\n", text[:end])) + 1
+        before = data[: error.start].decode(encoding, "replace")
+        problem = f"is not {encoding} text ({data[error.start : error.start + 8]!r})"
+    line = len(re.findall(r"\r\n?|\n", before)) + 1
     raise ValueError(
         f"Cannot read {path}: line {line} {problem}. Give the file's encoding, such as --encoding "
         "cp1252, utf-16 or gbk. An Excel or Parquet file needs a name that ends in .xlsx or "
@@ -90,10 +91,10 @@ def _as_utf8(data: bytes, path: Path, encoding: str) -> bytes:
     )
 
 
-def _read_parquet(data: bytes, path: Path, wanted: Collection[str]) -> Table:
+def _read_parquet(file: BinaryIO, path: Path, wanted: Collection[str]) -> Table:
     arrow, parquet = require("pyarrow", "cli"), require("pyarrow.parquet", "cli")
     try:
-        table = parquet.ParquetFile(arrow.BufferReader(data)).read()
+        table = parquet.ParquetFile(file).read()
     except (arrow.ArrowException, OSError) as error:
         raise ValueError(f"Cannot read {path}: {error}") from None
     require_columns(path, table.column_names, wanted)
@@ -117,12 +118,12 @@ def _read_parquet(data: bytes, path: Path, wanted: Collection[str]) -> Table:
     return Table(path, columns, np.arange(1, table.num_rows + 1), "row", index)
 
 
-def _read_workbook(data: bytes, options: Namespace, wanted: Collection[str]) -> Table:
+def _read_workbook(file: BinaryIO, options: Namespace, wanted: Collection[str]) -> Table:
     """Reads the first sheet that has the most of the wanted columns."""
     calamine, path = require("python_calamine", "cli"), options.table
     tried: list[tuple[Header, list[Row], str]] = []
     try:
-        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = calamine.CalamineWorkbook.from_filelike(file)
         kind = calamine.SheetTypeEnum.WorkSheet
         sheets = [sheet.name for sheet in book.sheets_metadata if sheet.typ == kind]
         if options.sheet and options.sheet not in sheets:
@@ -154,14 +155,14 @@ def _rows_of_sheet(sheet: Any, options: Namespace) -> list[Row]:
     return [(list(map(text, cells)), row) for row, cells in numbered if row > options.skip]
 
 
-def _read_arff(data: bytes, options: Namespace, wanted: Collection[str]) -> Table:
+def _read_arff(source: TextIO, options: Namespace, wanted: Collection[str]) -> Table:
     arff, path, line = require("arff", "cli"), options.table, 0
     numeric: list[bool] = []
 
     def lines() -> Iterator[str]:
         """liac-arff reads no dates, and truncates `integer`s. So it is asked for their text."""
         nonlocal line
-        for text in io.TextIOWrapper(io.BytesIO(data), "utf-8"):
+        for text in lines_of(source):
             line += 1
             if attribute := _ATTRIBUTE.fullmatch(text):
                 name, kind = attribute.groups()

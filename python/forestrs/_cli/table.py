@@ -1,9 +1,11 @@
 """A file's table, before anything is made of its cells."""
 
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from .._types import Array
 from .header import Header, Row
 from .messages import caution, excerpt, note
 
-_BLOCK_ROWS = 512
+_BLOCK_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -60,44 +62,43 @@ class Table:
 
 def gather(path: Path, header: Header, rows: Iterable[Row], unit: str = "line") -> Table:
     """Makes columns of the rows below a header. Each is used, counted in a message, or refused."""
-    width, written = len(header.names), header.written
+    width, rest = len(header.names), iter(rows)
     blocks: list[list[str]] = [[] for _ in range(width)]
-    pending: list[str] = []
-    lines, n_empty, n_headers = array("q"), 0, 0
+    lines, left_out = array("q"), Counter[str]()
 
-    def flush() -> None:
-        for at, own in enumerate(blocks):
-            own.append("\0".join(pending[at::width]))
-        pending.clear()
-
-    for cells, line in rows:
-        if width == 1:  # Here an empty line is a row, whose one value is missing.
-            cells = cells or [""]
-        elif not (cells and cells[0].strip()) and not "".join(cells).strip():
-            n_empty += len(cells) > 1 and header.delimiter != " "
-            continue
-        elif cells == written:
-            n_headers += 1
-            continue
-        if len(cells) != width:
+    def is_data(cells: list[str], line: int) -> bool:
+        if width == 1 and len(cells) <= 1:  # Here an empty line is a row, whose value is missing.
+            cells[:] = cells or [""]
+        elif not "".join(cells).strip():
+            left_out["with nothing in any column"] += len(cells) > 1 and header.delimiter != " "
+            return False
+        elif cells == header.written:
+            left_out["where the header is repeated"] += 1
+            return False
+        elif len(cells) != width:
             raise ValueError(
                 f"Cannot read {path}: {unit} {line} has {count(len(cells), 'cell')}, where the "
                 f"table has {count(width, 'column')}: {excerpt(header.delimiter.join(cells))}. "
-                + _advice(cells, header, is_first=not lines)
+                + _advice(cells, header, is_first=line <= header.end + 1)
             )
-        pending += cells
-        lines.append(line)
-        if len(pending) == width * _BLOCK_ROWS:
-            flush()
-    if pending:
-        flush()
+        return True
+
+    while block := list(islice(rest, _BLOCK_ROWS)):
+        by_row, ends = zip(*block, strict=True)
+        # Most blocks show as a whole that every row is data.
+        is_whole = set(map(len, by_row)) == {width} and header.written not in by_row
+        if not (is_whole and all(map(str.strip, map(itemgetter(0), by_row)))):
+            if not (block := [row for row in block if is_data(*row)]):
+                continue
+            by_row, ends = zip(*block, strict=True)
+        lines.extend(ends)
+        for own, cells in zip(blocks, zip(*by_row, strict=True), strict=True):
+            own.append("\0".join(cells))
 
     if header.n_titles:
         note(f"Skipped {count(header.n_titles, unit)} above the header.")
-    if n_empty:
-        caution(f"Left out {count(n_empty, 'row')} with nothing in any column.")
-    if n_headers:
-        caution(f"Left out {count(n_headers, unit)} where the header is repeated.")
+    for reason, n_rows in (+left_out).items():
+        caution(f"Left out {count(n_rows, 'row')} {reason}.")
     columns = {name: Text(own) for name, own in zip(header.names, blocks, strict=True) if name}
     # Delimiters at the ends of lines make columns that have neither a name nor a value.
     unnamed = {
@@ -123,7 +124,7 @@ def _no_name(positions: list[int]) -> str:
 
 
 def _advice(cells: list[str], header: Header, *, is_first: bool) -> str:
-    if is_first and not header.written:
+    if not header.written:
         return "--columns must name each one, and --skip passes over a title."
     if is_first:
         return "See --delimiter, or --skip if the header is further down."

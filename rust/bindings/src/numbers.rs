@@ -17,6 +17,10 @@ pub struct PyParsed<'py> {
     are_integers: bool,
 }
 
+fn finite(text: &str) -> Option<f64> {
+    text.parse::<f64>().ok().filter(|value| value.is_finite())
+}
+
 /// The numbers in `blocks` of NUL-separated cells, with NaN for those among `missing`. `None` if any
 /// cell needs a closer look: it is not a finite number, or may be a code or a long identifier.
 #[pyfunction]
@@ -26,22 +30,33 @@ pub fn parse_numbers<'py>(
     n_rows: usize,
     missing: Vec<String>,
 ) -> PyResult<Option<PyParsed<'py>>> {
-    let (mut values, mut are_integers) = (reserved(n_rows).map_err(to_exception)?, true);
-    for cell in blocks.iter().flat_map(|block| block.split('\0')).map(str::trim) {
-        if missing.iter().any(|mark| mark == cell) {
-            values.push(f64::NAN);
+    let mut values = reserved(n_rows).map_err(to_exception)?;
+    let cells = blocks.iter().flat_map(|block| block.split(['\0'])).map(str::trim_ascii);
+    let parsed = py.detach(|| parse(cells, &missing, &mut values));
+    Ok(parsed.map(|are_integers| PyParsed { values: PyArray1::from_vec(py, values), are_integers }))
+}
+
+/// Adds the cells to `values`, and tells whether all are written as integers.
+fn parse<'a>(
+    cells: impl Iterator<Item = &'a str>,
+    missing: &[String],
+    values: &mut Vec<f64>,
+) -> Option<bool> {
+    // A mark such as -999 must be looked for in every cell, and the others only where parsing fails.
+    let is_missing = |cell: &str| missing.iter().any(|mark| mark == cell);
+    let has_numeric_mark = missing.iter().any(|mark| finite(mark).is_some());
+    let mut are_integers = true;
+    for cell in cells {
+        let Some(value) = finite(cell).filter(|_| !(has_numeric_mark && is_missing(cell))) else {
+            values.push(is_missing(cell).then_some(f64::NAN)?);
             continue;
-        }
-        let Some(value) = cell.parse::<f64>().ok().filter(|value| value.is_finite()) else {
-            return Ok(None);
         };
-        let is_integer =
-            cell.bytes().skip(1).all(|byte| byte.is_ascii_digit()) && !cell.starts_with('.');
+        let is_integer = cell.bytes().all(|byte| !matches!(byte, b'.' | b'e' | b'E'));
         if is_integer && (value.abs() >= FIRST_INEXACT || (cell.starts_with('0') && cell != "0")) {
-            return Ok(None);
+            return None;
         }
         are_integers &= is_integer;
         values.push(value);
     }
-    Ok(Some(PyParsed { values: PyArray1::from_vec(py, values), are_integers }))
+    Some(are_integers)
 }
