@@ -32,10 +32,16 @@ def test_the_commands_agree_with_the_library(run):
     assert shown == forestrs.export_rules(forest, tree=3, max_depth=2) + "\n"
 
 
+def test_a_kept_target_and_its_prediction_have_different_names(run):
+    run(*FIT)
+    header = run("predict", "model", "table.csv", "--keep", "churn").rows[0]
+    assert header == ["churn", "predicted_churn"]
+
+
 def test_predict_reads_by_the_schema(run):
     table = "code,zip,churn\n" + "007,10,a\n7,10,b\nx,10,c\nx,20,d\n" * 9
     run(*FIT, "--categorical", "zip", "--set", "bootstrap=False", table=table)
-    for row, expected in [("10,007", "a"), ("10,7", "b"), ("20,x", "d")]:
+    for row, expected in [("10,007", "a"), ("10,7", "b"), ("20,x", "d"), ("20.0,x", "d")]:
         result = run("predict", "model", "table.csv", table=f"zip,code\n{row}\n")
         assert (result.rows, result.err) == ([["churn"], [expected]], "")
     assert "'8'" in run("predict", "model", "table.csv", table="zip,code\n10,8\n").err
@@ -91,6 +97,7 @@ def test_formulas_stay_text_in_the_output(run):
     forestrs.DecisionTreeClassifier().fit({"x": list(range(7))}, {"=y": labels}).save("model")
     rows = run("predict", "model", "table.csv", "--keep", "id", table=table).rows
     assert rows[:2] == [["id", "'=y"], ["'=A1", "'=1+1"]]
+    assert "--verbatim" in run("predict", "model", "table.csv").err
     assert [row[1] for row in rows[1:]] == [f"'{label}" for label in labels[:4]] + labels[4:]
     assert [row[0] for row in run("predict", "model", "table.csv", "--verbatim").rows[1:]] == labels
 

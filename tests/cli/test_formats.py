@@ -20,7 +20,8 @@ import forestrs
 def test_every_format_gives_the_same_model(run, monkeypatch):
     expected, model = run(*FIT).out, Path("model").read_bytes()
     TABLE.to_parquet("table.parquet")
-    TABLE.to_excel("table.xlsx", index=False)
+    for name in ("table.xlsx", "table.ods"):
+        TABLE.to_excel(name, index=False)
     TABLE.set_axis(TABLE.index * 3 % 61).rename_axis("id").to_parquet("indexed.parquet")
     for suffix, module in {"gz": gzip, "bz2": bz2, "xz": lzma}.items():
         Path(f"table.csv.{suffix}").write_bytes(module.compress(CLEAN.encode()))
@@ -94,22 +95,30 @@ def test_sheets_titles_and_rows_of_a_workbook(run):
     assert "no sheet 'final', but 'Notes'" in run(*fit, "--sheet", "final", status=1).err
 
 
+def test_merged_cells_hold_their_value_in_every_row(run):
+    ordered = TABLE.sort_values("plan")
+    ordered.set_index(["plan", "code"]).to_excel("book.xlsx", startrow=1, startcol=1)
+    run(*FIT)
+    rows = run("predict", "model", "book.xlsx", "--keep", "plan", "--keep", "code").rows[1:]
+    assert [row[:2] for row in rows] == ordered[["plan", "code"]].to_numpy().tolist()
+
+
 ARFF = """% A comment
 @RELATION\t'some walks'
 
 @attribute 'the sky' { 'clear day', NA, 阴, never }
 @attribute\twind\t{3,1,2}
 @attribute heat integer [0,40]
-@attribute day date "yyyy-MM-dd"
+@attribute day date "dd/MM/yyyy"
 @attribute note string
-@attribute go {yes,no}
+@attribute go {yes,no} % {why}
 
 @data
-'clear day',1,007,2024-01-01,'a, b',yes
+'clear day',1,007,01/01/2024,'a, b',yes
 % Another
-NA, 2, 1.5, 2024-01-02, c, no
+NA, 2, 1.5, 02/01/2024, c, no
 阴,?,?,?,?,no
-{3 2024-01-03, 4 c}
+{3 03/01/2024, 4 c}
 """
 
 

@@ -35,6 +35,7 @@ SAME_AS_CLEAN = {
     "Excel's hint": ("sep=;\n" + CLEAN.replace(",", ";"), []),
     "mixed line ends": (f"{HEADER}\r\n" + BODY.replace("\n", "\r", 9), []),
     "lines of spaces": (f"{HEADER}\n \n{BODY}  \n\t", []),
+    "joined with their marks": (f"\ufeff{QUOTED.splitlines()[0]}\n\ufeff{QUOTED}", []),
     "repeated header": (f"{HEADER}\n{CLEAN}", []),
     "trailing commas below the header": (f"{HEADER}\n" + BODY.replace("\n", ",\n"), []),
     "trailing comma in the header": (f"{HEADER},\n{BODY}", []),
@@ -104,7 +105,7 @@ def test_a_refusal_names_its_cause_and_the_remedy_works(run, table, cause, remed
 
 def test_lines_that_two_stray_quotes_swallow_are_counted(run):
     result = predicted(run, 'x,mark,z\n1,",a\n2,b,a\n3,",a\n4,"two, lines\nof text",a\n')
-    assert "takes in 2 lines" in result.err
+    assert "2 more rows" in result.err
     assert predicted(run, 'x,mark,z\n4,"two, lines\nof text",a\n').err == ""
 
 
@@ -113,6 +114,20 @@ def test_lines_that_two_stray_quotes_swallow_are_counted(run):
 def test_an_appended_file_of_another_width_is_refused(run, n_before, more):
     table = "x,a\n" + "1,b\n" * n_before + f"x,a{more}\n" + f"2,c{more}\n" * 50
     assert f"line {n_before + 2} has" in predicted(run, table, status=1).err
+
+
+def test_an_appended_file_with_its_columns_in_another_order_is_refused(run):
+    assert "line 3 is a second header" in predicted(run, "a,x\n1,1\nx,a\n2,2\n", status=1).err
+
+
+def test_a_header_below_given_names_is_pointed_out(run):
+    assert "--skip 1" in predicted(run, "a,b\n1,c\n", "--columns", "x,b", status=1).err
+
+
+def test_a_table_of_nothing_but_identifiers_is_refused(run):
+    table = "name,churn\n" + "".join(f"n{at},{at % 2}\n" for at in range(60))
+    assert "No column is left" in run(*FIT, table=table, status=1).err
+    assert not Path("model").exists()
 
 
 def test_lines_that_are_not_used_are_counted(run):
@@ -188,6 +203,9 @@ def test_an_index_is_left_out_with_a_note_but_can_be_kept(run):
         (np.arange(1001, 1061), True),
         (np.delete(np.arange(66), [3, 9, 10, 30, 41, 50]), True),
         (np.random.default_rng(0).permutation(60), True),
+        (np.arange(60) % 40, True),
+        (np.arange(60) % 10, False),
+        (np.arange(1950, 2010), False),
         (np.arange(60) ** 2, False),
         (np.arange(60) // 2, False),
         (np.arange(60) + 0.5, False),

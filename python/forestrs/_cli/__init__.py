@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from errno import EBADF
 
 from .arguments import parser
 from .messages import complain
@@ -24,7 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except OSError as error:
-        complain("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        name = error.filename or ("standard input or output" if error.errno == EBADF else None)
+        complain("error", f"{name}: {error.strerror}" if name else error)
         return 1
     except (ImportError, MemoryError, TypeError, ValueError) as error:
         complain("error", str(error) or type(error).__name__)

@@ -137,7 +137,7 @@ def _add_table(command: argparse.ArgumentParser) -> None:
     add("--skip", type=_count, default=0, metavar="LINES", help="lines to pass over at the start")
     add("--columns", type=_names, metavar="A,B,C", help="the column names, if there is no header")
     add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
-    add("--sheet", metavar="NAME", help="which sheet of a workbook (default: the first)")
+    add("--sheet", metavar="NAME", help="default: the first sheet that has the columns")
 
 
 def _delimiter(text: str) -> str:

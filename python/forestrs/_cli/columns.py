@@ -18,13 +18,13 @@ import numpy as np
 from .. import _core
 from .._input.columns import Coded, Column, Numbers, from_values, subset, whole_numbers
 from .._input.series import open_column
-from .._input.text import MOSTLY, ambiguous_examples, are_zero_padded, stray_mark
+from .._input.text import MOSTLY, ambiguous_examples, are_zero_padded, is_identifier, stray_mark
 from .._types import Array
 from . import values
 from .header import folded
 from .messages import caution, excerpt, note, option
 from .remedies import MISSING, other_spellings, with_missing
-from .table import Table, Text
+from .table import Declared, Table, Text
 from .values import Parser, Spelling
 
 # By kind of column: its parser, and what to call a value.
@@ -42,7 +42,7 @@ class Columns:
     """Reads the columns of one table."""
 
     def __init__(self, table: Table, options: Namespace) -> None:
-        self._table = table
+        self._table, self._has_header = table, not options.columns
         # Before Python 3.13, argparse turns the value "--" into an empty list.
         self._given_missing = ["--" if mark == [] else mark for mark in options.missing or ()]
         if options.thousands == options.decimal:
@@ -60,24 +60,19 @@ class Columns:
 
     def labels(self, name: str, levels: Collection[Any] = ()) -> Column:
         """The cells, trimmed and without the marks of missing ones, unless they are `levels`."""
-        column, declared = self._table.columns[name], self._table.declared.get(name)
+        column, declared = self._table.columns[name], self._declared(name).levels
         if not isinstance(column, Text):
             return open_column(column, name)
-        exact = {*levels, *(declared or ())} - {""}
+        exact = {*levels, *declared} - {""}
         missing = {"", *(self._given_missing or set(MISSING) - exact)}
         coded = column.coded(self._table.n_rows)
         trimmed = [text if text in exact else text.strip() for text in coded.values]
-        # One system writes é as one character, and another as two.
-        composed = {
-            _composed(own): own for own in exact if isinstance(own, str) and not own.isascii()
-        }
-        if composed:
-            trimmed = [
-                own if own in exact else composed.get(_composed(own), own) for own in trimmed
-            ]
+        if exact:
+            alike = {_essence(own): own for own in exact if isinstance(own, str)}
+            trimmed = [own if own in exact else alike.get(_essence(own), own) for own in trimmed]
         if trimmed == coded.values and missing.isdisjoint(trimmed) and not declared:
             return coded
-        index = {level: at for at, level in enumerate(dict.fromkeys(declared or ()))}
+        index = {level: at for at, level in enumerate(dict.fromkeys(declared))}
         codes = [-1 if text in missing else index.setdefault(text, len(index)) for text in trimmed]
         is_declared = bool(declared)
         return Coded(list(index), np.array(codes, np.intp)[coded.codes], is_declared, is_declared)
@@ -92,7 +87,9 @@ class Columns:
             return column
         assert isinstance(column, Coded)
         column, kind = column.used(), "datetime" if "date" in kind else kind
-        parsed = _KINDS[kind][0](column.values, self._spelling)
+        formats = [*self._spelling.date_formats, self._declared(name).date_format]
+        spelling = replace(self._spelling, date_formats=list(filter(None, formats)))
+        parsed = _KINDS[kind][0](column.values, spelling)
         if kind == "number" and None in parsed:  # As in Python, booleans are numbers too.
             flags = values.booleans(column.values, self._spelling)
             parsed = parsed if None in flags else flags
@@ -102,8 +99,8 @@ class Columns:
 
     def inferred(self, name: str) -> Column:
         """A column of a training table."""
-        if self._table.declared.get(name, ()) is None:
-            return self.of_kind(name, "number")
+        if declared := self._declared(name).kind:
+            return self.of_kind(name, declared)
         if name not in self._table.declared and (plain := self._plain_numbers(name)):
             return plain
         column = self.labels(name)
@@ -119,7 +116,8 @@ class Columns:
             misfit = self._misfit(name, column, kind, parsed, [values.numbers, values.times])
             labels = option("--categorical", name)
             raise ValueError(f"{misfit}. Give {labels} if it holds labels.")
-        return self._checked_text(name, column)
+        is_left_out = is_identifier(len(texts), int(column.known().sum()))
+        return column if is_left_out else self._checked_text(name, column)
 
     def each(self, read: Callable[[str], Column], names: list[str]) -> dict[str, Column]:
         """Reads several columns. Those of plain numbers, which need no GIL, go side by side."""
@@ -130,6 +128,9 @@ class Columns:
                 spelt = [self._table.spelt.get(name, name) for name in names]
                 list(pool.map(self._plain_numbers, spelt))
         return {name: read(name) for name in names}
+
+    def _declared(self, name: str) -> Declared:
+        return self._table.declared.get(name, Declared())
 
     def _parse_plain_numbers(self, name: str) -> Numbers | None:
         """The quick way to what `values.numbers` gives, for most columns of numbers."""
@@ -168,6 +169,8 @@ class Columns:
         if remedies := other_spellings(column.values, unread, self._spelling, parsers):
             problem, unread = "cannot be read without a guess", [remedies.cell]
             remedy = f"Give {' or '.join(remedies.options)} to read it"
+        elif not self._has_header and unread == column.values[:1] and column.codes[0] == 0:
+            remedy = f"Give --skip {self._table.lines[0]} if that is a header"
         elif isinstance(self._table.columns[name], Text) and len(unread) <= 3:
             marks = with_missing(self._table, self._given_missing, unread)
             remedy = f"Mend it, or give {marks} if it stands for a missing value"
@@ -220,8 +223,9 @@ def kind_of_levels(levels: list[Any]) -> str:
     return "categorical"
 
 
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+def _essence(text: str) -> str:
+    """A label, whether é is one character or two, and whether or not pandas made 7 into 7.0."""
+    return text[:-2] if re.fullmatch(r"-?\d+\.0", text) else unicodedata.normalize("NFC", text)
 
 
 def _is_text(column: Column) -> bool:

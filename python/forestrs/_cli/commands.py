@@ -31,7 +31,8 @@ def predict(options: Namespace) -> None:
         raise ValueError("A regression model has no probabilities. Leave out --proba.")
     X, table = _read(model, options, options.keep)
     columns = [(name, table.verbatim(name)) for name in options.keep]
-    own, names = parts(model), _output_names(model)
+    own = parts(model)
+    names = [f"predicted_{name}" if name in options.keep else name for name in _output_names(model)]
     slots, decode = own.slots(X, None), own.decode
     columns += zip(names, decode.predictions(slots).reshape(len(slots), len(names)).T, strict=True)
     if options.proba:

@@ -13,6 +13,7 @@ from .header import HEAD_LINES, Header, Likelihood, Row, find_header
 from .messages import caution, excerpt
 from .table import Table, Text, gather
 
+BOM = "\ufeff"
 _DELIMITERS = (",", ";", "\t", "|", " ")
 _STAND_IN = "\x1f"  # for a delimiter of several characters, which `csv` does not take
 
@@ -50,7 +51,7 @@ class _Dialect:
 def lines_of(file: TextIO, first: int = 0) -> Iterator[str]:
     """Reads a file again, without its byte-order mark and its `first` lines."""
     file.seek(0)
-    if file.read(1) != "\ufeff":
+    if file.read(1) != BOM:
         file.seek(0)
     return islice(file, first, None)
 
@@ -120,15 +121,16 @@ def _bad_quote(line: str) -> str:
 
 def _point_out_swallowed_lines(table: Table, header: Header) -> None:
     """Two stray quotes make one cell of the lines between them, and that is valid CSV."""
-    n_marks = len(header.names) - 1
-    for name, column in table.columns.items():
-        if isinstance(column, Text) and any("\n" in block for block in column.blocks):
+    mark, n_marks = header.delimiter or "", len(header.names) - 1
+    for at, name in enumerate(header.names if n_marks else ()):
+        column = table.columns[name] if name else Text([])
+        if any("\n" in block for block in column.blocks):
             for row, cell in enumerate(column.cells()):
-                n_lines = cell.count("\n")
-                if n_lines and cell.count(header.delimiter) == n_lines * n_marks > 0:
+                counts = [line.count(mark) for line in cell.split("\n")]
+                if counts == [n_marks - at, *[n_marks] * (len(counts) - 2), at]:
                     caution(
                         f"In column {name!r}, the quoted cell that ends on {table.place(row)} "
-                        f"takes in {count(n_lines, 'line')} that look like rows. Give "
+                        f"takes in what looks like {count(len(counts) - 1, 'more row')}. Give "
                         "--quote '' if its quotes are only text."
                     )
                     return

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._input.columns import Column, Numbers
-from .._render.formatting import count
+from .._input.names import first_few
+from .._render.formatting import count, spell
 from .._utils.extras import require
 from .._utils.warnings import muted
 from .columns import Columns
@@ -37,7 +38,7 @@ _SETTINGS = (
 _MOST_NUMBERED_CLASSES = 10
 _FOLDS = 10
 # In a shorter table, a measurement may well count up by chance.
-_LEAST_COUNTED_ROWS = 20
+_LEAST_COUNTED_ROWS, _YEARS = 20, range(1500, 2101)
 
 
 def fit(options: Namespace) -> None:
@@ -55,6 +56,8 @@ def fit(options: Namespace) -> None:
     estimator.fit(X, y)
     by_kind: dict[str, list[str]] = {}
     left_out = set(estimator.model_.left_out_features)
+    if len(left_out) == len(X):
+        raise ValueError(f"No column is left to predict {options.target!r} from.")
     for name, kind in estimator.model_.feature_kinds.items():
         by_kind.setdefault("left out" if name in left_out else kind, []).append(name)
     for kind, names in by_kind.items():
@@ -94,24 +97,28 @@ def _read(options: Namespace) -> tuple[dict[str, Column], dict[str, Column]]:
             )
     X = labelled_rows(X, target)
     y = {target: X.pop(target)}
-    for name in [name for name, column in X.items() if not column.known().any()]:
-        caution(f"Column {name!r} is empty, and is left out.")
-        del X[name]
+    if empty := [name for name, column in X.items() if not column.known().any()]:
+        caution(f"Left out {count(len(empty), 'empty column')}: {first_few(empty, 10)}.")
+        X = {name: column for name, column in X.items() if column.known().any()}
     if not X:
         raise ValueError(f"The table has no column to predict {target!r} from.")
     return X, y
 
 
 def _counts_rows(column: Column) -> bool:
-    """Whether these are row numbers: in order, perhaps with some rows gone, or all but shuffled."""
+    """Whether these are row numbers: shuffled, with some rows gone, or of a few joined tables."""
     if not isinstance(column, Numbers) or column.kind != "number":
         return False
     numbers = column.cells()
     if len(numbers) < _LEAST_COUNTED_ROWS or not (numbers[:_LEAST_COUNTED_ROWS] % 1 == 0).all():
         return False
-    if np.ptp(numbers) == len(numbers) - 1:
-        numbers = np.sort(numbers)
-    return bool((numbers[1:] > numbers[:-1]).all() and np.median(np.diff(numbers)) <= 2)
+    low, high = numbers.min(), numbers.max()
+    if low in _YEARS and high in _YEARS:
+        return False
+    steps = np.diff(np.sort(numbers) if high - low == len(numbers) - 1 else numbers)
+    restarts = numbers[1:][~(steps > 0)]
+    is_joined = len(restarts) <= min(len(numbers) / 50, 3) and np.isin(restarts, (0, 1)).all()
+    return bool(is_joined and np.median(steps) <= 2)
 
 
 def _classifies(target: Column, options: Namespace) -> bool:
@@ -122,7 +129,7 @@ def _classifies(target: Column, options: Namespace) -> bool:
     if options.task == "regression":
         if not is_numeric:
             raise ValueError(
-                f"Regression needs numbers, and {options.target!r} holds {values[0]!r}."
+                f"Regression needs numbers, and {options.target!r} holds {spell(values[0])!r}."
             )
         return False
     if options.task or is_listed or ESTIMATORS[options.algorithm][1] is None:

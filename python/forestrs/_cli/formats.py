@@ -8,7 +8,7 @@ import re
 import sys
 import zlib
 from argparse import Namespace
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +19,8 @@ import numpy as np
 from .._input.names import first_few
 from .._render.formatting import spell
 from .._utils.extras import require
-from .delimited import lines_of, read_delimited
+from .arff import read_arff
+from .delimited import BOM, read_delimited
 from .header import (
     HEAD_LINES,
     Header,
@@ -38,7 +39,6 @@ _DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
     ".xz": lzma.decompress,
 }
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+('(?:\\.|[^'])*'|"[^"]*"|[^\s{]+)\s*(.*?)\s*""")
 
 
 def read_table(options: Namespace, wanted: Collection[str]) -> Table:
@@ -67,14 +67,22 @@ def _read_file(file: BinaryIO, options: Namespace, wanted: Collection[str]) -> T
     if suffix in _WORKBOOKS:
         return _read_workbook(file, options, wanted)
     with _as_text(file, path, options.encoding) as text:
-        return (_read_arff if suffix == ".arff" else read_delimited)(text, options, wanted)
+        return (read_arff if suffix == ".arff" else read_delimited)(text, options, wanted)
 
 
 def _as_text(file: BinaryIO, path: Path, encoding: str) -> TextIO:
     """Checks all of the file first, so that a wrong encoding is not taken for another fault."""
     text = io.TextIOWrapper(file, encoding, newline="")
     with suppress(UnicodeError):
-        if not any("\0" in chunk for chunk in iter(lambda: text.read(1 << 16), "")):
+        chunks = iter(lambda: text.read(1 << 16), "")
+        n_nuls, n_marks = np.sum(
+            [(0, 0), *((own.count("\0"), own.count(BOM)) for own in chunks)], 0
+        )
+        text.seek(0)
+        if n_marks > (text.read(1) == BOM) and not n_nuls:  # Joined files have one each.
+            text.seek(0)
+            return io.StringIO(text.read().replace(f"\n{BOM}", "\n"), newline="")
+        if not n_nuls:
             return text
     file.seek(0)
     data = file.read()
@@ -86,8 +94,8 @@ def _as_text(file: BinaryIO, path: Path, encoding: str) -> TextIO:
     line = len(re.findall(r"\r\n?|\n", before)) + 1
     raise ValueError(
         f"Cannot read {path}: line {line} {problem}. Give the file's encoding, such as --encoding "
-        "cp1252, utf-16 or gbk. An Excel or Parquet file needs a name that ends in .xlsx or "
-        ".parquet, and a zip archive must be unpacked."
+        "cp1252, utf-16 or gbk. A file that is not text needs a name that ends in .xlsx, .parquet "
+        "or .gz, and a zip archive must be unpacked."
     )
 
 
@@ -130,14 +138,16 @@ def _read_workbook(file: BinaryIO, options: Namespace, wanted: Collection[str]) 
             raise ValueError(f"{path} has no sheet {options.sheet!r}, but {first_few(sheets, 12)}.")
         for name in [options.sheet] if options.sheet else sheets:
             if rows := _rows_of_sheet(book.get_sheet_by_name(name), options):
-                tried.append((find_header(rows[:HEAD_LINES], wanted, options.columns), rows, name))
+                tried.append(
+                    (find_header(rows[:HEAD_LINES], wanted, options.columns, None), rows, name)
+                )
                 if tried[-1][0].likelihood.n_found == len(wanted):
                     break
     except calamine.CalamineError as error:
         raise ValueError(f"Cannot read {path} as a workbook: {error}.") from None
     if not tried:
         raise ValueError(f"Cannot read {path}: it is empty.")
-    header, rows, name = max(tried, key=lambda own: own[0].likelihood.n_found)
+    header, rows, name = max(tried, key=lambda own: (own[0].likelihood.n_found, len(own[1])))
     if len(sheets) > 1 and not options.sheet:
         note(f"Reading the sheet {name!r}, among {first_few(sheets, 12)}. --sheet chooses another.")
     header.check(path, wanted)
@@ -151,40 +161,14 @@ def _rows_of_sheet(sheet: Any, options: Namespace) -> list[Row]:
         is_number = isinstance(value, float)
         return spell(value).replace(".", options.decimal) if is_number else spell(value)
 
-    numbered = enumerate(sheet.to_python(), sheet.start[0] + 1) if sheet.start else ()
+    if not sheet.start:
+        return []
+    values, (top, left) = sheet.to_python(), sheet.start
+    # Cells that are merged down a column show one value for all their rows, but store it once.
+    is_ods = ".ods" in options.table.name.lower()  # Calamine finds no merges in those.
+    for (first, column), (last, _) in () if is_ods else sheet.merged_cell_ranges or ():
+        merged = values[first - top : last - top + 1] if first >= top else []
+        for cells in merged[1:] if 0 <= column - left < len(values[0]) else ():
+            cells[column - left] = merged[0][column - left]
+    numbered = enumerate(values, top + 1)
     return [(list(map(text, cells)), row) for row, cells in numbered if row > options.skip]
-
-
-def _read_arff(source: TextIO, options: Namespace, wanted: Collection[str]) -> Table:
-    arff, path, line = require("arff", "cli"), options.table, 0
-    numeric: list[bool] = []
-
-    def lines() -> Iterator[str]:
-        """liac-arff reads no dates, and truncates `integer`s. So it is asked for their text."""
-        nonlocal line
-        for text in lines_of(source):
-            line += 1
-            if attribute := _ATTRIBUTE.fullmatch(text):
-                name, kind = attribute.groups()
-                numeric.append(kind.lower().startswith(("numeric", "real", "integer")))
-                is_text = numeric[-1] or kind.lower().startswith("date")
-                text = f"@attribute {name} " + (
-                    "string" if is_text else re.sub(r"\s*}$", "}", kind)
-                )
-            yield "@relation table" if text.lower().startswith("@relation") else text
-
-    try:
-        file = arff.load(lines(), return_type=arff.DENSE_GEN)
-        names = [name for name, _ in file["attributes"]]
-        require_columns(path, names, wanted)
-        rows: Iterator[Row] = (([cell or "" for cell in cells], line) for cells in file["data"])
-        table = gather(path, find_header([], wanted, names), rows)
-    except arff.ArffException as error:
-        cause = (error.message or "").replace("%d", str(line))
-        raise ValueError(f"Cannot read {path} as ARFF: {cause}") from None
-    declared = {
-        name: None if is_numeric else kind
-        for (name, kind), is_numeric in zip(file["attributes"], numeric, strict=True)
-        if is_numeric or isinstance(kind, list)
-    }
-    return replace(table, declared=declared)

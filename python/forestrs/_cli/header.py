@@ -40,7 +40,7 @@ class Header:
     written: list[str]  # the cells as they stand; none if the names were given
     end: int  # the line on which it ends
     n_titles: int
-    delimiter: str
+    delimiter: str | None  # None in a workbook
     advice: str  # on a wanted name that it lacks
     likelihood: Likelihood
 
@@ -50,7 +50,7 @@ class Header:
 
 
 def find_header(
-    head: list[Row], wanted: Collection[str], given: list[str] | None, delimiter: str = ","
+    head: list[Row], wanted: Collection[str], given: list[str] | None, delimiter: str | None
 ) -> Header:
     """`head` is a file's first rows. `given` names the columns of a file that has no header."""
     rows = [(cells, line) for cells, line in head if _extent(cells)]
@@ -61,6 +61,8 @@ def find_header(
         named, below = given or [], [cells for cells, _ in rows]
     else:
         at, n_seen, advice = _choose_row(rows, sought)
+        if delimiter and not n_seen and all(len(cells) == 1 for cells, _ in rows):
+            advice = "If another mark divides its cells, give it with --delimiter."
         (written, end), below = rows[at], [cells for cells, _ in rows[at + 1 :]]
         named = _names(written, sought)
     names = _fitted(named, below, may_have_row_names=not given)
@@ -88,8 +90,6 @@ def _choose_row(rows: list[Row], sought: set[str]) -> tuple[int, int, str]:
         usual = _commonest(extents)
         at = next(at for at, extent in enumerate(extents) if 2 * extent > usual)
         advice = "If the file has no header, name its columns with --columns."
-    if max(extents) == 1:
-        advice = "If another mark divides its cells, give it with --delimiter."
     if at <= _MOST_TITLES and all(extent < extents[at] for extent in extents[:at]):
         return at, max(found), advice
     line = rows[at][1]

@@ -8,7 +8,8 @@ from .._render.formatting import printable
 # The library's remedies, in the command line's terms.
 _REMEDIES = {
     "list it in categorical_features": "name it with --categorical",
-    "Drop it, convert": "Leave it out with --ignore, convert",
+    "Drop it, convert it if it holds numbers or times": "Give --date-format if it holds times",
+    "Convert it to numbers or times": "Mend it, give --date-format if it holds times",
     "Convert or drop the column": "Convert the column, or leave it out with --ignore",
 }
 

@@ -2,12 +2,12 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,14 @@ class Text:
         )
 
 
+class Declared(NamedTuple):
+    """What a file says that a column of text holds."""
+
+    kind: str | None = None
+    levels: Sequence[str] = ()
+    date_format: str = ""
+
+
 @dataclass(frozen=True)
 class Table:
     path: Path
@@ -46,9 +54,7 @@ class Table:
     unit: str  # what those count: "line" or "row"
     # The columns that only label the rows, each with a phrase for a note. "" stands for no name.
     index: dict[str, str] = field(default_factory=dict)
-    # What the file says that a column of text holds: numbers (None), or these levels.
-    declared: dict[str, list[str] | None] = field(default_factory=dict)
-
+    declared: dict[str, Declared] = field(default_factory=dict)
     # How the file spells each name that the command asked for.
     spelt: dict[str, str] = field(default_factory=dict)
 
@@ -64,6 +70,7 @@ def gather(path: Path, header: Header, rows: Iterable[Row], unit: str = "line") 
     """Makes columns of the rows below a header. Each is used, counted in a message, or refused."""
     width, rest = len(header.names), iter(rows)
     blocks: list[list[str]] = [[] for _ in range(width)]
+    written = set(header.written)
     lines, left_out = array("q"), Counter[str]()
 
     def is_data(cells: list[str], line: int) -> bool:
@@ -75,10 +82,17 @@ def gather(path: Path, header: Header, rows: Iterable[Row], unit: str = "line") 
         elif cells == header.written:
             left_out["where the header is repeated"] += 1
             return False
+        elif len(cells) == len(written) and set(cells) == written:
+            raise ValueError(
+                f"Cannot read {path}: {unit} {line} is a second header, with the columns in "
+                "another order. Put them in one order. If it is data, replace the header with "
+                f"--skip {header.end} and --columns."
+            )
         elif len(cells) != width:
+            text = excerpt((header.delimiter or ",").join(cells))
             raise ValueError(
                 f"Cannot read {path}: {unit} {line} has {count(len(cells), 'cell')}, where the "
-                f"table has {count(width, 'column')}: {excerpt(header.delimiter.join(cells))}. "
+                f"table has {count(width, 'column')}: {text}. "
                 + _advice(cells, header, is_first=line <= header.end + 1)
             )
         return True
@@ -86,8 +100,8 @@ def gather(path: Path, header: Header, rows: Iterable[Row], unit: str = "line") 
     while block := list(islice(rest, _BLOCK_ROWS)):
         by_row, ends = zip(*block, strict=True)
         # Most blocks show as a whole that every row is data.
-        is_whole = set(map(len, by_row)) == {width} and header.written not in by_row
-        if not (is_whole and all(map(str.strip, map(itemgetter(0), by_row)))):
+        firsts = list(map(itemgetter(0), by_row)) if set(map(len, by_row)) == {width} else [""]
+        if not (all(map(str.strip, firsts)) and written.isdisjoint(firsts)):
             if not (block := [row for row in block if is_data(*row)]):
                 continue
             by_row, ends = zip(*block, strict=True)
