@@ -130,6 +130,12 @@ def test_a_table_of_nothing_but_identifiers_is_refused(run):
     assert not Path("model").exists()
 
 
+@pytest.mark.parametrize("n_rows", [3, 255, 700])
+def test_lines_are_counted_across_cells_that_hold_line_breaks(run, n_rows):
+    table = 'Title\nx,a\n1,"two\r\nlines"\n\n' + "1,b\n" * n_rows + 'bad,c\n1,"d\n\ne"\n'
+    assert f"line {n_rows + 6}, column 'x': 'bad'" in predicted(run, table, status=1).err
+
+
 def test_lines_that_are_not_used_are_counted(run):
     result = predicted(run, "Title\n\nSubtitle\nx,a\n1,b\n,\nx,a\n\nNA,NA\n,\n")
     assert len(result.rows) == 3

@@ -10,7 +10,7 @@ from .._utils.extras import require
 from .delimited import lines_of
 from .header import find_header, require_columns
 from .messages import excerpt
-from .table import Declared, Table, gather
+from .table import Declared, Table, gather, in_blocks
 
 _ATTRIBUTE = re.compile(
     r"""\s*@attribute\s+ (?P<name>'(?:\\.|[^'])*' | "[^"]*" | [^\s{]+) \s*
@@ -45,7 +45,7 @@ def read_arff(source: TextIO, options: Namespace, wanted: Collection[str]) -> Ta
         names = [name for name, _ in file["attributes"]]
         require_columns(path, names, wanted)
         rows = (([cell or "" for cell in cells], line) for cells in file["data"])
-        table = gather(path, find_header([], wanted, names, ","), rows)
+        table = gather(path, find_header([], wanted, names, ","), in_blocks(rows))
     except arff.ArffException as error:
         cause = (error.message or "").replace("%d", str(line))
         raise ValueError(

@@ -170,7 +170,7 @@ class Columns:
             problem, unread = "cannot be read without a guess", [remedies.cell]
             remedy = f"Give {' or '.join(remedies.options)} to read it"
         elif not self._has_header and unread == column.values[:1] and column.codes[0] == 0:
-            remedy = f"Give --skip {self._table.lines[0]} if that is a header"
+            remedy = f"Give --skip {self._table.lines[0][0]} if that is a header"
         elif isinstance(self._table.columns[name], Text) and len(unread) <= 3:
             marks = with_missing(self._table, self._given_missing, unread)
             remedy = f"Mend it, or give {marks} if it stands for a missing value"

@@ -1,19 +1,20 @@
 """Reads CSV and its kin with Python's `csv`, which is strict about quotes."""
 
 import csv
+import re
 from argparse import Namespace
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice, repeat
-from operator import attrgetter
+from itertools import accumulate, islice
 from typing import TextIO
 
 from .._render.formatting import count
 from .header import HEAD_LINES, Header, Likelihood, Row, find_header
 from .messages import caution, excerpt
-from .table import Table, Text, gather
+from .table import BLOCK_ROWS, Block, Table, Text, gather
 
 BOM = "\ufeff"
+LINE_BREAK = re.compile(r"\r\n?|\n")
 _DELIMITERS = (",", ";", "\t", "|", " ")
 _STAND_IN = "\x1f"  # for a delimiter of several characters, which `csv` does not take
 
@@ -26,6 +27,13 @@ class _Dialect:
     escape: str | None
 
     def rows(self, lines: Iterable[str], *, strict: bool, first: int) -> Iterator[Row]:
+        return (
+            (rows[0], ends[0]) for rows, ends in self.blocks(lines, 1, strict=strict, first=first)
+        )
+
+    def blocks(
+        self, lines: Iterable[str], size: int, *, strict: bool, first: int
+    ) -> Iterator[Block]:
         """`first` lines of the file come before these."""
         delimiter = self.delimiter if len(self.delimiter) == 1 else _STAND_IN
         if self.is_spaced and delimiter == " ":
@@ -44,8 +52,14 @@ class _Dialect:
         rows: Iterable[list[str]] = reader
         if delimiter != self.delimiter:
             rows = ([cell.replace(delimiter, self.delimiter) for cell in cells] for cells in reader)
-        ends = map(first.__add__, map(attrgetter("line_num"), repeat(reader)))
-        return zip(rows, ends, strict=False)
+        end = first
+        while block := list(islice(rows, size)):
+            start, end = end, first + reader.line_num
+            if end - start == len(block):
+                yield block, range(start + 1, end + 1)
+            else:  # Some cells hold line breaks.
+                heights = (1 + len(LINE_BREAK.findall("\0".join(cells))) for cells in block[:-1])
+                yield block, [*(start + own for own in accumulate(heights)), end]
 
 
 def lines_of(file: TextIO, first: int = 0) -> Iterator[str]:
@@ -66,7 +80,8 @@ def read_delimited(file: TextIO, options: Namespace, wanted: Collection[str]) ->
     header.check(path, wanted)
     first = max(header.end, skip)
     try:
-        table = gather(path, header, dialect.rows(lines_of(file, first), strict=True, first=first))
+        blocks = dialect.blocks(lines_of(file, first), BLOCK_ROWS, strict=True, first=first)
+        table = gather(path, header, blocks)
     except csv.Error:
         line = _first_bad_line(dialect, lines_of(file, first), first)
         text = next(lines_of(file, line - 1)).strip()

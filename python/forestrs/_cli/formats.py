@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import lzma
-import re
 import sys
 import zlib
 from argparse import Namespace
@@ -20,7 +19,7 @@ from .._input.names import first_few
 from .._render.formatting import spell
 from .._utils.extras import require
 from .arff import read_arff
-from .delimited import BOM, read_delimited
+from .delimited import BOM, LINE_BREAK, read_delimited
 from .header import (
     HEAD_LINES,
     Header,
@@ -31,7 +30,7 @@ from .header import (
     require_columns,
 )
 from .messages import note
-from .table import Table, gather
+from .table import Table, gather, in_blocks
 
 _DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": gzip.decompress,
@@ -91,7 +90,7 @@ def _as_text(file: BinaryIO, path: Path, encoding: str) -> TextIO:
     except UnicodeDecodeError as error:
         before = data[: error.start].decode(encoding, "replace")
         problem = f"is not {encoding} text ({data[error.start : error.start + 8]!r})"
-    line = len(re.findall(r"\r\n?|\n", before)) + 1
+    line = len(LINE_BREAK.findall(before)) + 1
     raise ValueError(
         f"Cannot read {path}: line {line} {problem}. Give the file's encoding, such as --encoding "
         "cp1252, utf-16 or gbk. A file that is not text needs a name that ends in .xlsx, .parquet "
@@ -123,7 +122,7 @@ def _read_parquet(file: BinaryIO, path: Path, wanted: Collection[str]) -> Table:
         for name in stored
         if isinstance(name, str) and name in columns
     }
-    return Table(path, columns, np.arange(1, table.num_rows + 1), "row", index)
+    return Table(path, columns, [range(1, table.num_rows + 1)], "row", index)
 
 
 def _read_workbook(file: BinaryIO, options: Namespace, wanted: Collection[str]) -> Table:
@@ -151,7 +150,7 @@ def _read_workbook(file: BinaryIO, options: Namespace, wanted: Collection[str]) 
     if len(sheets) > 1 and not options.sheet:
         note(f"Reading the sheet {name!r}, among {first_few(sheets, 12)}. --sheet chooses another.")
     header.check(path, wanted)
-    return gather(path, header, (row for row in rows if row[1] > header.end), "row")
+    return gather(path, header, in_blocks(row for row in rows if row[1] > header.end), "row")
 
 
 def _rows_of_sheet(sheet: Any, options: Namespace) -> list[Row]:

@@ -1,23 +1,21 @@
 """A file's table, before anything is made of its cells."""
 
-from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
-from operator import itemgetter
+from functools import cached_property
+from itertools import chain, compress, islice
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple, TypeAlias
 
 from .._input.columns import Coded, distinct
 from .._render.formatting import count
-from .._types import Array
 from .header import Header, Row
 from .messages import caution, excerpt, note
 
-_BLOCK_ROWS = 256
+BLOCK_ROWS = 256
+# Some rows' cells, and the line or row of the file on which each ends.
+Block: TypeAlias = tuple[Sequence[list[str]], Sequence[int]]
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Declared(NamedTuple):
 class Table:
     path: Path
     columns: dict[str, Any]  # `Text`, or in a format that has types, Arrow's
-    lines: Array  # where each row is in the file
+    lines: list[Sequence[int]]  # where each row is in the file, block by block
     unit: str  # what those count: "line" or "row"
     # The columns that only label the rows, each with a phrase for a note. "" stands for no name.
     index: dict[str, str] = field(default_factory=dict)
@@ -58,20 +56,25 @@ class Table:
     # How the file spells each name that the command asked for.
     spelt: dict[str, str] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def n_rows(self) -> int:
-        return len(self.lines)
+        return sum(map(len, self.lines))
 
     def place(self, row: int) -> str:
-        return f"{self.unit} {self.lines[row]}"
+        return f"{self.unit} {next(islice(chain.from_iterable(self.lines), row, None))}"
 
 
-def gather(path: Path, header: Header, rows: Iterable[Row], unit: str = "line") -> Table:
+def in_blocks(rows: Iterable[Row]) -> Iterator[Block]:
+    rest = iter(rows)
+    while block := list(islice(rest, BLOCK_ROWS)):
+        yield [cells for cells, _ in block], [end for _, end in block]
+
+
+def gather(path: Path, header: Header, rows: Iterable[Block], unit: str = "line") -> Table:
     """Makes columns of the rows below a header. Each is used, counted in a message, or refused."""
-    width, rest = len(header.names), iter(rows)
+    width, written, left_out = len(header.names), set(header.written), Counter[str]()
     blocks: list[list[str]] = [[] for _ in range(width)]
-    written = set(header.written)
-    lines, left_out = array("q"), Counter[str]()
+    lines: list[Sequence[int]] = []
 
     def is_data(cells: list[str], line: int) -> bool:
         if width == 1 and len(cells) <= 1:  # Here an empty line is a row, whose value is missing.
@@ -97,17 +100,20 @@ def gather(path: Path, header: Header, rows: Iterable[Row], unit: str = "line") 
             )
         return True
 
-    while block := list(islice(rest, _BLOCK_ROWS)):
-        by_row, ends = zip(*block, strict=True)
-        # Most blocks show as a whole that every row is data.
-        firsts = list(map(itemgetter(0), by_row)) if set(map(len, by_row)) == {width} else [""]
-        if not (all(map(str.strip, firsts)) and written.isdisjoint(firsts)):
-            if not (block := [row for row in block if is_data(*row)]):
-                continue
-            by_row, ends = zip(*block, strict=True)
-        lines.extend(ends)
-        for own, cells in zip(blocks, zip(*by_row, strict=True), strict=True):
+    def keep(by_column: Iterable[Sequence[str]], ends: Sequence[int]) -> None:
+        lines.append(ends)
+        for own, cells in zip(blocks, by_column, strict=True):
             own.append("\0".join(cells))
+
+    for by_row, ends in rows:
+        # Most blocks show by their lengths and first cells that every row is data.
+        if set(map(len, by_row)) == {width}:
+            by_column = list(zip(*by_row, strict=False))
+            if all(map(str.strip, firsts := set(by_column[0]))) and written.isdisjoint(firsts):
+                keep(by_column, ends)
+                continue
+        if any(kept := list(map(is_data, by_row, ends))):
+            keep(zip(*compress(by_row, kept), strict=True), list(compress(ends, kept)))
 
     if header.n_titles:
         note(f"Skipped {count(header.n_titles, unit)} above the header.")
@@ -125,7 +131,7 @@ def gather(path: Path, header: Header, rows: Iterable[Row], unit: str = "line") 
     index = {"": _no_name(list(unnamed))} if unnamed else {}
     if header.names[0] == "Unnamed: 0":
         index["Unnamed: 0"] = "the column 'Unnamed: 0', which is an index that pandas wrote"
-    return Table(path, columns, np.frombuffer(lines, np.int64), unit, index)
+    return Table(path, columns, lines, unit, index)
 
 
 def _no_name(positions: list[int]) -> str:
