@@ -51,6 +51,7 @@ SAME_AS_CLEAN = {
     "per cent": (TABLE.to_csv(index=False, float_format=lambda x: f"{x * 100:.0f}%"), []),
     "long title": ("note\n" * 6 + CLEAN, ["--skip", "6"]),
     "no header": (BODY, ["--columns", HEADER]),
+    "UTF-16 with no mark": (CLEAN.encode("utf-16")[2:], ["--encoding", "utf-16"]),
     "GBK": (CLEAN.encode("gbk"), ["--encoding", "gbk"]),
     "decimal commas": (TABLE.to_csv(index=False, sep=";", decimal=","), ["--decimal", ","]),
     "thousands": (TABLE.to_csv(index=False, float_format="{:,}".format), []),
@@ -201,6 +202,11 @@ def test_an_index_is_left_out_with_a_note_but_can_be_kept(run):
     assert "Left out column 1, which has no name" in run(*FIT, table=TABLE.to_csv()).err
     rows = run("predict", "model", "table.csv", "--keep", "").rows[1:]
     assert [row[0] for row in rows] == list(map(str, TABLE.index))
+    padded = CLEAN.replace("\n", ",\n")
+    assert (
+        "no column ''"
+        in run("predict", "model", "table.csv", "--keep", "", table=padded, status=1).err
+    )
 
 
 @pytest.mark.parametrize(

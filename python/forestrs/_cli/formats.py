@@ -10,10 +10,9 @@ from argparse import Namespace
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
-
-import numpy as np
 
 from .._input.names import first_few
 from .._render.formatting import spell
@@ -44,6 +43,7 @@ def read_table(options: Namespace, wanted: Collection[str]) -> Table:
     """The table at `options.table`. It must have the `wanted` columns."""
     with sys.stdin.buffer if str(options.table) == "-" else options.table.open("rb") as file:
         table = _read_file(file, options, wanted)
+    require_columns(table.path, list(table.columns), wanted)  # An empty, unnamed one is gone.
     spelt = as_written(list(table.columns), wanted)
     if other := next((name for name in wanted if spelt[name] != name), None):
         note(f"Took the column {spelt[other]!r} for {other!r}, and likewise wherever case differs.")
@@ -73,20 +73,17 @@ def _as_text(file: BinaryIO, path: Path, encoding: str) -> TextIO:
     """Checks all of the file first, so that a wrong encoding is not taken for another fault."""
     text = io.TextIOWrapper(file, encoding, newline="")
     with suppress(UnicodeError):
-        chunks = iter(lambda: text.read(1 << 16), "")
-        n_nuls, n_marks = np.sum(
-            [(0, 0), *((own.count("\0"), own.count(BOM)) for own in chunks)], 0
-        )
-        text.seek(0)
-        if n_marks > (text.read(1) == BOM) and not n_nuls:  # Joined files have one each.
-            text.seek(0)
-            return io.StringIO(text.read().replace(f"\n{BOM}", "\n"), newline="")
-        if not n_nuls:
+        start = text.read(1).removeprefix(BOM)
+        chunks = chain(start, iter(lambda: text.read(1 << 16), ""))
+        if not any("\0" in chunk or BOM in chunk for chunk in chunks):
             return text
     file.seek(0)
     data = file.read()
     try:
-        before, problem = data.decode(encoding).partition("\0")[0], "holds a NUL"
+        before, nul, _ = data.decode(encoding).partition("\0")
+        if not nul:  # Files that were joined have a byte-order mark each.
+            return io.StringIO(before.replace(f"\n{BOM}", "\n"), newline="")
+        problem = "holds a NUL"
     except UnicodeDecodeError as error:
         before = data[: error.start].decode(encoding, "replace")
         problem = f"is not {encoding} text ({data[error.start : error.start + 8]!r})"
