@@ -68,6 +68,8 @@ pub use parallel::{Runner, default_threads, limit_threads};
 pub use precision::before_rounding;
 pub use predict::OutOfBag;
 pub use random::tree_seeds;
+#[doc(hidden)]
+pub use schema::ColumnEncoder;
 pub use schema::{
     Classes, Feature, Kind, Label, Levels, MAX_COLUMNS, Schema, Target, Unseen, Value,
 };

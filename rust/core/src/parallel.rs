@@ -47,6 +47,18 @@ impl<'a> Runner<'a> {
         Self { watcher: Some(watcher), ..self }
     }
 
+    /// Maps `items`, keeping their order. All the work should take about `nanoseconds` on one thread.
+    /// It is public only for the bindings.
+    #[doc(hidden)]
+    pub fn map<T: Send, R: Send>(
+        &mut self,
+        nanoseconds: f64,
+        items: Vec<T>,
+        work: impl Fn(T) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        self.run(nanoseconds, |job| job.map(items, |(): &mut (), item| Ok(work(item))))
+    }
+
     /// Runs `work`, which is expected to take about `nanoseconds` on one thread.
     pub(crate) fn run<R: Send>(
         &mut self,

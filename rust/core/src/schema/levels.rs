@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use once_cell::race::OnceBox;
 use serde::{Deserialize, Serialize};
 
+use super::texts::TextIndex;
 use super::value::{Label, Value};
 use crate::error::Result;
 use crate::memory::probe;
@@ -31,7 +32,7 @@ pub struct Levels {
 
 #[derive(Clone, Debug, Default)]
 struct Index {
-    texts: HashMap<String, usize>,
+    texts: TextIndex,
     others: HashMap<(bool, i128), usize>,
 }
 
@@ -125,12 +126,22 @@ impl Levels {
     /// The position of the level that equals `value`.
     #[inline(always)]
     pub(crate) fn position(&self, value: Value<'_>) -> Result<Option<usize>> {
-        let index = self.index.get_or_try_init(|| self.build_index())?;
+        let index = self.index()?;
         let found = match value {
-            Value::Text(text) => index.texts.get(text),
-            other => index.others.get(&other.key()),
+            Value::Text(text) => index.texts.get(text.as_bytes(), text.len()),
+            other => index.others.get(&other.key()).copied(),
         };
-        found.map_or_else(|| self.position_by_form(value), |&at| Ok(Some(at)))
+        found.map_or_else(|| self.position_by_form(value), |at| Ok(Some(at)))
+    }
+
+    /// The levels that are text, by their exact spelling.
+    pub(super) fn texts(&self) -> Result<&TextIndex> {
+        Ok(&self.index()?.texts)
+    }
+
+    #[inline(always)]
+    fn index(&self) -> Result<&Index> {
+        self.index.get_or_try_init(|| self.build_index())
     }
 
     #[cold]
@@ -171,9 +182,9 @@ impl Levels {
         let mut index = Box::<Index>::default();
         for (at, label) in self.labels.iter().enumerate() {
             match label {
-                Label::Text(text) => index.texts.insert(text.clone(), at),
-                other => index.others.insert(other.value().key(), at),
-            };
+                Label::Text(text) => index.texts.insert(text, at),
+                other => drop(index.others.insert(other.value().key(), at)),
+            }
         }
         Ok(index)
     }

@@ -1,11 +1,14 @@
 //! Column names, kinds, levels and classes: what turns a raw value into a table cell.
 
+mod encoder;
 mod feature;
 mod levels;
 mod target;
+mod texts;
 mod unseen;
 mod value;
 
+pub use encoder::ColumnEncoder;
 pub use feature::{Feature, Kind};
 pub use levels::Levels;
 pub use target::{Classes, Target};

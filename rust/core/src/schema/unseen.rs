@@ -37,6 +37,15 @@ impl Unseen {
         Ok(())
     }
 
+    /// These values, and those that were noted of later rows of the same column.
+    pub fn joined(self, later: Self) -> Self {
+        let example = match (&self.example, &later.example) {
+            (None, _) | (Some((_, None)), Some((_, Some(_)))) => later.example,
+            _ => self.example,
+        };
+        Self { n_rows: self.n_rows + later.n_rows, example }
+    }
+
     /// What to tell the user, if anything. `count_seen` gives the rows that have a known level.
     pub fn warning(&self, feature: &Feature, count_seen: impl FnOnce() -> usize) -> Option<String> {
         let (Kind::Categorical(levels), name) = (&feature.kind, &feature.name) else { return None };

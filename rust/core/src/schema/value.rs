@@ -39,9 +39,9 @@ impl Value<'_> {
         }
     }
 
-    /// The value as a cell of a numeric column.
+    /// The value as a cell of a column without levels. It is NaN for text.
     #[inline(always)]
-    pub(super) fn number(self) -> f64 {
+    pub fn number(self) -> f64 {
         match self {
             Self::Number(number) => number,
             // Converting all 128 bits takes a slow call.
