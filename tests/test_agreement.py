@@ -12,7 +12,7 @@ from model_zoo import records, slots
 from node_walk import predicted
 from numpy.testing import assert_allclose, assert_array_equal
 from runtimes import run_onnx, run_treelite
-from scenarios import FIXED_ROUTES, NUMBERS, scenario, scenarios
+from scenarios import FIXED_ROUTES, NUMBERS, scenario, scenarios, stored_forms
 from scipy import sparse
 
 import forestrs
@@ -117,6 +117,17 @@ def test_a_row_gets_the_same_bits_alone_and_in_any_batch_or_container(scenario):
         assert_array_equal(slots(model, batch[at : at + 1])[0], expected[at])
     if model.is_classifier and model.n_outputs_ == 1:
         assert list(model.predict_proba_one(list(rows[0].values())).values()) == list(expected[0])
+
+
+@examples(120)
+@given(scenarios())
+def test_a_frame_gets_the_same_cells_however_its_columns_are_stored(scenario):
+    estimator, batch = scenario.fit(), scenario.batch
+    model, expected = estimator.model_, slots(estimator, batch)
+    cells = cells_of(model, batch)
+    for name, frame in stored_forms(batch):
+        assert_array_equal(model.encode(frame), cells, name)
+        assert_array_equal(slots(estimator, frame), expected, name)
 
 
 @examples(80)

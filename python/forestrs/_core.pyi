@@ -17,6 +17,7 @@ from ._core_types import (
     Paths,
     Proximity,
     PruningPath,
+    RawColumn,
     Target,
     TreeSettings,
     TreeSize,
@@ -58,6 +59,8 @@ class Schema:
     def classes(self) -> list[Classes]: ...
     def levels(self, feature: int) -> list[Any] | None: ...
     @property
+    def level_counts(self) -> list[int]: ...
+    @property
     def ordered(self) -> list[int]: ...
     @property
     def left_out(self) -> list[int]: ...
@@ -66,6 +69,14 @@ class Schema:
         self, feature: int, values: list[Any], counts: Indices | None, is_plain: bool
     ) -> Encoded | None: ...
     def encode_builtin(self, table: object, names: list[str]) -> Encoded | None: ...
+    def encode_columns(
+        self,
+        first: int,
+        columns: list[RawColumn],
+        blank: object,
+        cells: Floats,
+        threads: int | None,
+    ) -> list[int]: ...  # the columns that are left to the general reader
     def check_kind(self, feature: int, kind: str) -> None: ...
     def check_columns(self, n_columns: int) -> None: ...
     @staticmethod

@@ -24,6 +24,20 @@ class SparseCells(NamedTuple):
 Cells: TypeAlias = Array | SparseCells
 
 
+class NumpyColumn(NamedTuple):
+    """A contiguous numpy array, with what pandas keeps beside it."""
+
+    data: Array  # viewed as bytes
+    dtype: str  # such as "<f8"
+    is_zoned: bool
+    missing: Array | None  # a byte a row
+    entries: "RawColumn"  # if the values are codes: what they stand for
+
+
+# A `NumpyColumn`, the capsule of an Arrow stream, or a list. None is for the general reader.
+RawColumn: TypeAlias = Any
+
+
 class Labelled(NamedTuple):
     table: Cells
     targets: Floats  # flat, row by row

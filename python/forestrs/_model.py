@@ -126,7 +126,7 @@ class Model:
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
             Classes come in the type that they were given in.
         """
-        return self._decode.predictions(self._core.predict(self._encode(X), threads(n_jobs)))
+        return self._decode.predictions(self._slots(X, n_jobs))
 
     @documented()
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Probabilities:
@@ -139,7 +139,7 @@ class Model:
         """
         if not self._decode.classes:
             raise TypeError("A regression model has no probabilities. Use predict.")
-        return self._decode.probabilities(self._core.predict(self._encode(X), threads(n_jobs)))
+        return self._decode.probabilities(self._slots(X, n_jobs))
 
     @documented()
     def apply(self, X: Any, n_jobs: int | None = None) -> Indices:
@@ -150,7 +150,8 @@ class Model:
         ndarray of shape (n_rows,) or (n_rows, n_trees)
             Node numbers, with a column per tree if there are several.
         """
-        nodes = self._core.apply(self._encode(X), threads(n_jobs))
+        n_threads = threads(n_jobs)
+        nodes = self._core.apply(self._encode(X, n_threads), n_threads)
         return nodes.ravel() if self.n_trees == 1 else nodes
 
     @documented()
@@ -185,8 +186,9 @@ class Model:
         wanted = np.asarray(q)
         if wanted.ndim > 1 or wanted.dtype.kind not in "iuf":
             raise invalid("q", q, "one or more numbers from 0 to 1")
+        n_threads = threads(n_jobs)
         values = self._core.predict_quantiles(
-            self._encode(X), wanted.ravel().tolist(), threads(n_jobs)
+            self._encode(X, n_threads), wanted.ravel().tolist(), n_threads
         )
         outputs = () if self._decode.is_single else (self.n_outputs_,)
         return values.reshape(-1, *outputs, *wanted.shape)
@@ -205,9 +207,10 @@ class Model:
         scipy.sparse.csr_array
             A row for each row of `X`, and a column for each row of `Y`.
         """
-        rows = self._encode(X)
-        others = rows if Y is None else self._encode(Y)
-        proximity = self._core.proximity(rows, others, threads(n_jobs))
+        n_threads = threads(n_jobs)
+        rows = self._encode(X, n_threads)
+        others = rows if Y is None else self._encode(Y, n_threads)
+        proximity = self._core.proximity(rows, others, n_threads)
         return proximity_matrix(proximity, count_rows(others))
 
     @documented()
@@ -272,6 +275,10 @@ class Model:
         """
         return self._core.to_bytes()
 
+    def _slots(self, X: Any, n_jobs: int | None) -> Floats:
+        n_threads = threads(n_jobs)
+        return self._core.predict(self._encode(X, n_threads), n_threads)
+
     def _answer(self, record: Record) -> tuple[list[float], list[int]]:
         """A record's slots, and its winning classes."""
         predict = self._core.predict_record
@@ -303,7 +310,8 @@ class Parts(NamedTuple):
 
     def slots(self, X: Any, n_jobs: int | None) -> Floats:
         """One walk through the trees, from which `decode` gives classes and probabilities."""
-        return self.core.predict(self.encode(X), threads(n_jobs))
+        n_threads = threads(n_jobs)
+        return self.core.predict(self.encode(X, n_threads), n_threads)
 
 
 def parts(model: Model) -> Parts:

@@ -61,6 +61,6 @@ def decision_path(model: Model, X: Any, threads: int | None) -> Any:
 
     sparse = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
     core, _, encode, _ = parts(model)
-    paths = core.decision_path(encode(X), threads)
+    paths = core.decision_path(encode(X, threads), threads)
     nodes, starts = paths["nodes"], paths["starts"]
     return sparse((np.ones(len(nodes), np.intp), nodes, starts), (len(starts) - 1, model.n_nodes))

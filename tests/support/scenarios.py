@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 from hypothesis import strategies as st
 from sklearn.base import clone
 
@@ -136,6 +138,20 @@ def scenario(seed, *, policies=(*FIXED_ROUTES, *OTHER_ROUTES), columns=COLUMNS, 
 
 def scenarios(**limits):
     return st.integers(0, 2**32 - 1).map(lambda seed: scenario(seed, **limits))
+
+
+def stored_forms(batch):
+    """The same rows in the other types, libraries and chunks that a frame may come in."""
+    text = [name for name, column in batch.items() if column.dtype.kind == "O"]
+    half, table = len(batch) // 2, pa.table(batch)
+    chunked = pa.concat_tables([table[:half], table[half:]])
+    yield "objects", batch.astype(dict.fromkeys(text, object))
+    yield "categories", batch.astype(dict.fromkeys(text, "category"))
+    yield "Arrow chunks", chunked
+    yield "pandas on Arrow", chunked.to_pandas(types_mapper=pd.ArrowDtype)
+    polars = pl.from_arrow(chunked, rechunk=False)
+    yield "Polars chunks", polars
+    yield "Polars categories", polars.cast({pl.String: pl.Categorical})
 
 
 def _table(rng, kinds, n_rows, missing_share):

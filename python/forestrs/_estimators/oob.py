@@ -81,7 +81,7 @@ def permutation_importance(
     model: Model, draws: Draws, X: Any, y: Any, seed: int, n_threads: int | None
 ) -> Bunch:
     own, sampler = parts(model), draws.sampler()
-    cells, targets = own.encode(X), encode_targets(y, own.schema)
+    cells, targets = own.encode(X, n_threads), encode_targets(y, own.schema)
     draws.require_training_rows(n_threads, X=cells, y=targets)
     rises = sampler.permutation_importances(
         own.core, Labelled(cells, targets.ravel()), draws.seeds, seed=seed, threads=n_threads
@@ -110,7 +110,7 @@ def _mean_over_trees(rises: Floats, tree_weights: Floats) -> tuple[Floats, Float
 
 def proximity_out_of_bag(model: Model, draws: Draws, X: Any, n_threads: int | None) -> Any:
     own = parts(model)
-    cells, sampler = own.encode(X), draws.sampler()
+    cells, sampler = own.encode(X, n_threads), draws.sampler()
     draws.require_training_rows(n_threads, X=cells)
     proximity = sampler.proximity(own.core, cells, draws.seeds, n_threads)
     return proximity_matrix(proximity, draws.n_rows)

@@ -56,7 +56,7 @@ def explain(
     choice("method", method, get_args(Method))
     model = as_model(model)
     core, _, encode, _ = parts(model)
-    cells, built = encode(X), _explainers.setdefault(model, {})
+    cells, built = encode(X, n_threads), _explainers.setdefault(model, {})
     if method not in built:
         built[method] = _core.Explainer(core, method, n_threads)
     explainer = built[method]

@@ -12,6 +12,7 @@ from .._core_types import Cells, Encoded, SparseCells
 from .._types import Array, Floats, Indices
 from .._utils.lazy import lazy
 from .._utils.warnings import warn
+from .buffers import pandas_missing, raw_column
 from .columns import Column, Numbers
 from .names import Wanted
 from .records import values_of
@@ -24,7 +25,10 @@ _NUMERIC_KINDS = ("number", "boolean")
 # Up to here, a column's values are encoded one by one for less than it costs to set up arrays.
 # Times are left out: each library rounds nanoseconds to Python's values in its own way.
 _FEW_ROWS = {"number": 128, "boolean": 128, "categorical": 400}
-_FEW_POLARS_ROWS = 150
+# Up to here, Polars lists a whole frame sooner than it lends each column.
+_FEW_POLARS_ROWS = 40
+# Some columns are copied on their way to the bindings, so a wide table goes in parts.
+_COLUMNS_AT_ONCE = 64
 
 
 def count_rows(cells: Cells) -> int:
@@ -86,6 +90,10 @@ class Encoder:
         return self._schema.kinds
 
     @lazy
+    def _level_counts(self) -> list[int]:
+        return self._schema.level_counts
+
+    @lazy
     def _few_rows(self) -> list[int]:
         return [_FEW_ROWS.get(kind, -1) for kind in self._kinds]
 
@@ -93,7 +101,8 @@ class Encoder:
     def _is_by_value(self) -> bool:
         return self._is_named and -1 not in self._few_rows
 
-    def __call__(self, X: Any, *, by_rows: bool = True) -> Cells:
+    def __call__(self, X: Any, n_threads: int | None = 1, *, by_rows: bool = True) -> Cells:
+        """Callers that have no `n_jobs` to go by get one thread."""
         # The usual input of a service skips every further check. The core counts the columns.
         if (
             type(X) is np.ndarray
@@ -116,27 +125,32 @@ class Encoder:
         if is_sparse(X):
             others = (at for at, kind in enumerate(self._kinds) if kind not in _NUMERIC_KINDS)
             raise not_sparse(self._names[next(others)])
-        return self._by_column(source, places)
+        return self._by_column(source, places, n_threads)
 
-    def _by_column(self, source: Source, places: Sequence[int]) -> Floats:
-        names, n_rows = self._names, source.n_rows
-        given = list(map(source.column, places))
-        lists = {
-            name: python_values(column) if n_rows <= few_rows else None
-            for name, column, few_rows in zip(names, given, self._few_rows, strict=True)
-        }
-        if encoded := self._schema.encode_builtin(lists, names):
-            return _heeded(encoded)
-        columns = np.empty((len(names), n_rows))
-        for at, (name, values) in enumerate(lists.items()):
-            if name in self._wanted.optional:
-                columns[at] = np.nan
-            elif values is not None:
-                columns[at] = self._encode_values(at, values)
-            else:
-                column = open_column(without_spare_levels(given[at]), name)
-                columns[at] = self._encode_column(at, column)
-        return columns.T
+    def _by_column(self, source: Source, places: Sequence[int], n_threads: int | None) -> Floats:
+        """The bindings encode the usual columns, and say which are left to the general reader."""
+        names, unread, n_levels = self._names, self._wanted.optional, self._level_counts
+        n_rows, n_columns, blank = source.n_rows, len(names), pandas_missing()
+        cells = np.empty((n_columns, n_rows))
+        for first in range(0, n_columns, _COLUMNS_AT_ONCE):
+            end = min(first + _COLUMNS_AT_ONCE, n_columns)
+            columns = [
+                None
+                if names[at] in unread
+                else raw_column(source.column(places[at]), n_levels[at] - n_rows)
+                for at in range(first, end)
+            ]
+            for at in self._schema.encode_columns(
+                first, columns, blank, cells[first:end], n_threads
+            ):
+                cells[at] = self._read(at, source.column(places[at]), n_rows)
+        return cells.T
+
+    def _read(self, at: int, given: Any, n_rows: int) -> Array:
+        """The general reader, which takes any column and names its faults."""
+        if n_rows <= self._few_rows[at] and (values := python_values(given)) is not None:
+            return self._encode_values(at, values)
+        return self._encode_column(at, open_column(without_spare_levels(given), self._names[at]))
 
     def open(self, X: Any) -> tuple[Source, Sequence[int]]:
         """The table, and where it has each of the model's columns; -1 for a lacking, unread one."""
@@ -169,7 +183,6 @@ class Encoder:
             )
 
     def _as_builtin(self, X: Any) -> Any:
-        """Polars gives all the values of a short frame sooner than it gives each column."""
         if is_instance(X, "polars", "DataFrame") and not self._is_numeric:
             n_rows, n_columns = X.shape
             if n_rows <= _FEW_POLARS_ROWS and n_columns == len(self._names):

@@ -99,7 +99,7 @@ def _from_polars(series: Any, name: str) -> Column | None:
         return None
     if not is_declared:
         text = series if is_text else series.cast(pl.String)
-        series = text.cast(pl.Enum(text.unique().drop_nulls()))
+        series = text.cast(pl.Enum(text.unique(maintain_order=True).drop_nulls()))
     physical = series.to_physical()
     codes = (physical.cast(pl.Int64).fill_null(-1) if series.null_count() else physical).to_numpy()
     # Polars makes any fixed set of labels an Enum, so its order settles ties and nothing more.

@@ -13,6 +13,9 @@ from .names import Wanted, pick, refuse_repeats
 from .records import columns_of, labels_of
 from .series import as_array, as_narwhals, is_instance, open_column
 
+# Up to here, asking each column of a pandas frame for its type is quicker than asking the frame.
+_FEW_COLUMNS = 40
+
 
 class Source:
     """`matrix` is the whole table if it is one numeric array or sparse matrix, and else None."""
@@ -103,6 +106,8 @@ class _Wrapped(_Polars):
     """Any other frame, to which narwhals has given the interface of Polars."""
 
     def column(self, at: int) -> Any:
+        if is_instance(native := self._frame.to_native(), "pyarrow", "Table"):
+            return native.column(self._keys[at])  # ten times as quick
         return super().column(at).to_native()
 
 
@@ -120,7 +125,10 @@ class _Pandas(Source):
         # Listing the types takes as long as reading a small table, and the ends often settle it.
         if not self._positions or any(self.column(at).dtype.kind == "O" for at in (0, -1)):
             return None
-        dtypes = set(self._frame.dtypes.to_numpy()[self._positions])
+        if self.n_columns <= _FEW_COLUMNS:
+            dtypes = {self.column(at).dtype for at in range(self.n_columns)}
+        else:
+            dtypes = set(self._frame.dtypes.to_numpy()[self._positions])
         kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}
         if kinds not in ({"f"}, {"i"}, {"u"}):
             return None

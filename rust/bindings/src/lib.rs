@@ -12,6 +12,7 @@ mod encoder;
 mod error;
 mod explain;
 mod fit;
+mod frame;
 mod import;
 mod model;
 mod numbers;

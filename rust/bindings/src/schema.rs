@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use forestrs_core as core;
 use forestrs_core::{Classes, Feature, Kind, Levels, Target, Value};
-use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadwriteArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 
 use crate::encoder::Encoder;
 use crate::error::to_exception;
+use crate::frame;
 use crate::table::matrix;
 use crate::values::{from_labels, to_labels};
 
@@ -155,6 +156,12 @@ impl Schema {
         from_labels(py, levels.labels()).map(Some)
     }
 
+    /// Each column's number of levels, which is 0 if it is not categorical.
+    #[getter]
+    fn level_counts(&self) -> Vec<usize> {
+        self.0.features.iter().map(|feature| feature.levels().map_or(0, <[_]>::len)).collect()
+    }
+
     /// The positions of the columns whose levels are ordered.
     #[getter]
     fn ordered(&self) -> Vec<usize> {
@@ -207,6 +214,25 @@ impl Schema {
         let warnings = encoder
             .warnings(|at| cells[at..].iter().step_by(width).filter(|cell| !cell.is_nan()).count());
         Ok(Some(PyEncoded { cells: matrix(table.py(), cells, width)?, warnings }))
+    }
+
+    /// Encodes a frame's columns, from the model's `first` on, each into one row of `cells`.
+    /// Returns the model's positions of those that the general reader must encode.
+    fn encode_columns<'py>(
+        &self,
+        first: usize,
+        columns: Vec<Bound<'py, PyAny>>,
+        blank: &Bound<'py, PyAny>,
+        mut cells: PyReadwriteArray2<'py, f64>,
+        threads: Option<usize>,
+    ) -> PyResult<Vec<usize>> {
+        let fits = cells.shape()[0] == columns.len() && cells.is_c_contiguous();
+        let features = self.0.features.get(first..).and_then(|rest| rest.get(..columns.len()));
+        let Some(features) = features.filter(|_| fits) else {
+            return Err(PyValueError::new_err("The cells do not fit the columns."));
+        };
+        let left = frame::encode(features, &columns, blank, cells.as_slice_mut()?, threads)?;
+        Ok(left.into_iter().map(|position| first + position).collect())
     }
 
     /// Refuses a column that now holds another kind of value than it did in training.
