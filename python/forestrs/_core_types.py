@@ -34,7 +34,8 @@ class NumpyColumn(NamedTuple):
     entries: "RawColumn"  # if the values are codes: what they stand for
 
 
-# A `NumpyColumn`, the capsule of an Arrow stream, or a list. None is for the general reader.
+# A `NumpyColumn`, the capsule of an Arrow stream, or a list or array of objects.
+# None is for the general reader.
 RawColumn: TypeAlias = Any
 
 

@@ -120,6 +120,11 @@ def repeated(*values):
     return list(values) * 250
 
 
+def unaligned(array):
+    buffers = [pa.py_buffer(b"\0" + buffer.to_pybytes())[1:] for buffer in array.buffers()]
+    return pa.chunked_array([pa.Array.from_buffers(array.type, len(array), buffers)])
+
+
 UNUSUAL = {
     "periods": pd.period_range("2020", periods=500, freq="D").array,
     "periods in Arrow": pa.chunked_array([pa.array(pd.period_range("2020", periods=500).array)]),
@@ -158,6 +163,17 @@ UNUSUAL = {
     "Polars integers": pl.Series(repeated(None, 3)),
     "128 bits": pl.Series(repeated(1, 2**100), dtype=pl.Int128),
     "times of day": pl.Series(repeated(dt.time(1), None)),
+    "far Polars times": pl.Series(repeated(10**15, 0)).cast(pl.Datetime("ms")),
+    "far Polars durations": pl.Series(repeated(2**62, 0)).cast(pl.Duration("ms")),
+    "booleans of any byte": np.array(repeated(2, 0), "u1").view(bool),
+    "booleans among numbers": np.array(repeated(True, 2.5), object),
+    "one value broadcast": np.broadcast_to(1.0, 500),
+    "unaligned Arrow numbers": unaligned(pa.array(repeated(1.0, None))),
+    "unaligned Arrow text": unaligned(pa.array(repeated("é", None))),
+    "unaligned Arrow views": unaligned(pa.array(repeated(WORDS[20], None), pa.string_view())),
+    "sliced entries": pa.chunked_array(
+        [pa.DictionaryArray.from_arrays(repeated(0, 1), pa.array(["", "é", None])[1:])]
+    ),
 }
 
 
@@ -199,6 +215,16 @@ def test_threads_may_share_a_frame(library):
     with ThreadPoolExecutor(4) as pool:
         for cells in pool.map(lambda n_threads: model._encode(frame, n_threads), [1, 2, 3] * 4):
             assert_array_equal(cells, np.column_stack([places[codes], codes]))
+
+
+@pytest.mark.parametrize("n_rows", [1023, 1024, 1025, 5000])
+def test_objects_get_their_levels_whether_or_not_rows_share_them(n_rows):
+    model, shared = model_of("word"), [WORDS[3 + at % 50] for at in range(n_rows)]
+    own = [word.encode().decode() for word in shared]
+    for words in (shared, own, own[3:] + shared, shared + own):
+        cells, _, handed = compare(model, {"word": np.array(words, object)})
+        assert [model.levels["word"][int(cell)] for cell in cells[:, 0]] == words
+        assert not handed
 
 
 def test_frames_need_no_pyarrow():

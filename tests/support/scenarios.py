@@ -147,10 +147,12 @@ def stored_forms(batch):
     chunked = pa.concat_tables([table[:half], table[half:]])
     yield "objects", batch.astype(dict.fromkeys(text, object))
     yield "categories", batch.astype(dict.fromkeys(text, "category"))
+    yield "nullable", batch.convert_dtypes(convert_integer=False)
     yield "Arrow chunks", chunked
     yield "pandas on Arrow", chunked.to_pandas(types_mapper=pd.ArrowDtype)
     polars = pl.from_arrow(chunked, rechunk=False)
     yield "Polars chunks", polars
+    yield "Polars with a spare column", polars.with_row_index("spare")
     yield "Polars categories", polars.cast({pl.String: pl.Categorical})
 
 

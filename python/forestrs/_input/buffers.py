@@ -12,8 +12,8 @@ from .._core_types import NumpyColumn, RawColumn
 from .series import is_instance
 
 _BYTE = np.dtype(np.uint8)
-# Up to here, numbers are listed sooner than their array is described.
-_FEW_NUMBERS = 32
+# Up to here, values are listed sooner than their array is described or sliced.
+_FEW_VALUES = 48
 # Up to this many levels more than rows, Polars lends an Enum sooner than it spells it out.
 _MANY_LEVELS = 400
 
@@ -23,6 +23,11 @@ def raw_column(values: Any, n_extra_levels: int = 0) -> RawColumn:
 
     `n_extra_levels` is by how much the model's levels for it outnumber its rows.
     """
+    # Subclasses of these two, such as masked arrays, may mean something else.
+    if type(values) is np.ndarray:
+        return _from_array(values)
+    if type(values) is list:
+        return values
     if n_extra_levels > _MANY_LEVELS and is_instance(values, "polars", "Series"):
         values = _spelt_out(values)
     return _reader_of(values.__class__)(values)
@@ -35,11 +40,6 @@ def pandas_missing() -> object:
 
 @lru_cache
 def _reader_of(kind: type) -> Callable[[Any], RawColumn]:
-    # Subclasses of these two, such as masked arrays, may mean something else.
-    if kind is list:
-        return lambda values: values
-    if kind is np.ndarray:
-        return _from_array
     for library, name, reader in _READERS:
         if issubclass(kind, getattr(sys.modules.get(library), name, ())):
             return reader
@@ -50,8 +50,9 @@ def _from_array(array: Any) -> RawColumn:
     kind = array.dtype.kind
     if array.ndim != 1 or kind not in "biufmMOU":
         return None
-    is_listed = kind in "OU" or (kind not in "mM" and len(array) <= _FEW_NUMBERS)
-    return array.tolist() if is_listed else _described(array)
+    if len(array) <= _FEW_VALUES and kind not in "mM":
+        return array.tolist()
+    return array if kind in "OU" else _described(array)
 
 
 def _described(
@@ -74,7 +75,8 @@ def _spelt_out(series: Any) -> Any:
     Even asking for an Enum's type copies them all, so a value must tell whether it is text.
     """
     pl = sys.modules["polars"]
-    with suppress(pl.exceptions.PolarsError, IndexError):  # Python's objects, or no rows
+    # It may have no rows, hold Python's objects, or hold a time that Python cannot.
+    with suppress(Exception, pl.exceptions.PanicException):
         if isinstance(series.max() if series[0] is None else series[0], str):
             return series.cast(pl.String)
     return series

@@ -25,8 +25,8 @@ _NUMERIC_KINDS = ("number", "boolean")
 # Up to here, a column's values are encoded one by one for less than it costs to set up arrays.
 # Times are left out: each library rounds nanoseconds to Python's values in its own way.
 _FEW_ROWS = {"number": 128, "boolean": 128, "categorical": 400}
-# Up to here, Polars lists a whole frame sooner than it lends each column.
-_FEW_POLARS_ROWS = 40
+# Up to here, Polars lists a frame's values sooner than it lends its columns.
+_FEW_POLARS_ROWS = 100
 # Some columns are copied on their way to the bindings, so a wide table goes in parts.
 _COLUMNS_AT_ONCE = 64
 
@@ -116,34 +116,38 @@ class Encoder:
             return X
         if self._is_by_value:
             table = X if type(X) in (dict, list) else self._as_builtin(X)
-            if encoded := self._schema.encode_builtin(table, self._names):
+            if type(table) in (dict, list) and (
+                encoded := self._schema.encode_builtin(table, self._names)
+            ):
                 return _heeded(encoded)
         source, places = self.open(X)
         self._warn_unless_both_are_named(source)
         if self._is_numeric and source.matrix is not None:
             return matrix_cells(source.matrix, by_rows=by_rows)
-        if is_sparse(X):
+        if source.names is None and is_sparse(X):
             others = (at for at, kind in enumerate(self._kinds) if kind not in _NUMERIC_KINDS)
             raise not_sparse(self._names[next(others)])
-        return self._by_column(source, places, n_threads)
+        given, n_rows = source.columns(places), source.n_rows
+        if n_rows <= _FEW_POLARS_ROWS and is_instance(X, "polars", "DataFrame"):
+            pairs = zip(given, self._few_rows, strict=True)
+            given = [column.to_list() if n_rows <= few else column for column, few in pairs]
+        return self._by_column(given, n_rows, n_threads)
 
-    def _by_column(self, source: Source, places: Sequence[int], n_threads: int | None) -> Floats:
+    def _by_column(self, given: list[Any], n_rows: int, n_threads: int | None) -> Floats:
         """The bindings encode the usual columns, and say which are left to the general reader."""
         names, unread, n_levels = self._names, self._wanted.optional, self._level_counts
-        n_rows, n_columns, blank = source.n_rows, len(names), pandas_missing()
+        n_columns, blank = len(names), pandas_missing()
         cells = np.empty((n_columns, n_rows))
         for first in range(0, n_columns, _COLUMNS_AT_ONCE):
             end = min(first + _COLUMNS_AT_ONCE, n_columns)
             columns = [
-                None
-                if names[at] in unread
-                else raw_column(source.column(places[at]), n_levels[at] - n_rows)
+                None if names[at] in unread else raw_column(given[at], n_levels[at] - n_rows)
                 for at in range(first, end)
             ]
             for at in self._schema.encode_columns(
                 first, columns, blank, cells[first:end], n_threads
             ):
-                cells[at] = self._read(at, source.column(places[at]), n_rows)
+                cells[at] = self._read(at, given[at], n_rows)
         return cells.T
 
     def _read(self, at: int, given: Any, n_rows: int) -> Array:

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,9 @@ class Source:
         """A column as its own library holds it."""
         raise NotImplementedError
 
+    def columns(self, places: Iterable[int]) -> list[Any]:
+        return list(map(self.column, places))
+
     def read(self, at: int, name: str) -> Column:
         """A column, by its position and the name to report."""
         return open_column(self.column(at), name)
@@ -55,6 +58,9 @@ class _Matrix(Source):
 
     def column(self, at: int) -> Any:
         return self._table[:, at]
+
+    def columns(self, places: Iterable[int]) -> list[Any]:
+        return list(map(self._table.T.__getitem__, places))
 
 
 class _Mapping(Source):
@@ -114,10 +120,15 @@ class _Wrapped(_Polars):
 class _Pandas(Source):
     def __init__(self, frame: Any, wanted: Wanted | None) -> None:
         self._frame, present = frame, frame.columns.tolist()
-        position = {key: at for at, key in enumerate(present)}
         refuse_repeats(present)
         keys, names = pick(present, wanted)
-        self._positions, self._is_whole = [position[key] for key in keys], keys == present
+        self._positions, self._is_whole = list(range(len(keys))), keys == present
+        if not self._is_whole:
+            position = {key: at for at, key in enumerate(present)}
+            self._positions = [position[key] for key in keys]
+        # The public way builds a Series, which takes twenty times as long.
+        is_quick = hasattr(type(frame), "_get_column_array")
+        self._column_at = frame._get_column_array if is_quick else lambda at: frame.iloc[:, at]
         super().__init__(len(frame), len(keys), names)
 
     @lazy
@@ -135,10 +146,11 @@ class _Pandas(Source):
         return (self._frame if self._is_whole else self._frame.iloc[:, self._positions]).to_numpy()
 
     def column(self, at: int) -> Any:
-        # The public way builds a Series, which takes twenty times as long.
-        if hasattr(type(self._frame), "_get_column_array"):
-            return self._frame._get_column_array(self._positions[at])
-        return self._frame.iloc[:, self._positions[at]]
+        return self._column_at(self._positions[at])
+
+    def columns(self, places: Iterable[int]) -> list[Any]:
+        column_at, positions = self._column_at, self._positions
+        return [column_at(positions[at]) for at in places]
 
 
 def is_sparse(table: object) -> bool:

@@ -29,7 +29,10 @@ impl<'a> Fixed<'a> {
     /// Reads numbers or times. A boolean is a byte, as in numpy.
     pub fn scalars(&self, data_type: &DataType) -> Option<Box<dyn Values + 'a>> {
         match *data_type {
-            DataType::Boolean => self.numbers(|byte: u8| Value::Boolean(byte != 0)),
+            // A conversion would compile to a branch.
+            DataType::Boolean => {
+                self.numbers(|byte: u8| Value::Number([0.0, 1.0][usize::from(byte != 0)]))
+            }
             DataType::Int8 => self.integers::<i8>(),
             DataType::Int16 => self.integers::<i16>(),
             DataType::Int32 => self.integers::<i32>(),

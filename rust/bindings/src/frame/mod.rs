@@ -11,7 +11,6 @@ mod objects;
 
 use forestrs_core::{ColumnEncoder, Feature, Runner, Unseen};
 use pyo3::prelude::*;
-use pyo3::types::PyList;
 
 use self::chunk::Chunk;
 use self::column::Column;
@@ -37,8 +36,8 @@ struct Block<'a> {
 /// Writes the cells of the `given` columns, one column after another, and returns the positions of
 /// those that it leaves to the general reader.
 ///
-/// Each is an Arrow capsule, a `NumpyColumn`, a list, or `None`. In a list, the object `blank` stands
-/// for a missing value.
+/// Each is an Arrow capsule, a `NumpyColumn`, a list or an array of objects, or `None`. Among
+/// objects, `blank` stands for a missing value.
 pub fn encode<'py>(
     features: &[Feature],
     given: &[Bound<'py, PyAny>],
@@ -52,7 +51,7 @@ pub fn encode<'py>(
             .collect());
     }
     let n_rows = cells.len() / given.len();
-    let is_buffer = |given: &&Bound<PyAny>| !given.is_none() && !given.is_instance_of::<PyList>();
+    let is_buffer = |given: &&Bound<PyAny>| !given.is_none() && !objects::are_in(given);
     let columns: Vec<_> =
         given.iter().map(|given| Some(given).filter(is_buffer).and_then(Column::open)).collect();
     let is_whole = |chunks: &Vec<Chunk>| chunks.iter().map(|c| c.n_rows).sum::<usize>() == n_rows;
@@ -69,8 +68,8 @@ pub fn encode<'py>(
             add_blocks(position, chunks, cells, &mut blocks).map_err(to_exception)?;
             Some(Unseen::default())
         } else {
-            let list = given[position].cast_exact().ok();
-            list.and_then(|list| objects::fill(feature, list, blank, cells))
+            let given = Some(&given[position]).filter(|given| objects::are_in(given));
+            given.and_then(|given| objects::fill(feature, given, blank, cells))
         });
     }
     for (position, unseen) in fill_blocks(blank.py(), features, blocks, threads)? {
