@@ -298,3 +298,14 @@ def test_folds_of_another_table_are_refused():
     pruning = CostComplexity(cv=[([0, 99], [1])])
     with pytest.raises(ValueError, match="'cv' must split the 30 rows"):
         CARTClassifier(pruning=pruning).fit(np.arange(30.0)[:, None], np.arange(30) > 9)
+
+
+@pytest.mark.parametrize("zeros", [(0.0, -0.0), (-0.0, 0.0), (-0.0, -0.0)])
+def test_a_threshold_of_zero_has_no_sign(zeros):
+    """CPUs choose differently between 0 and -0, so a sign would tie the file to one of them."""
+
+    def saved(zeros):
+        X = np.array([*zeros, 1.0, 1.0] * 5)[:, None]
+        return C45Classifier(random_state=0).fit(X, X[:, 0] > 0).model_.to_bytes()
+
+    assert saved(zeros) == saved((0.0, 0.0))

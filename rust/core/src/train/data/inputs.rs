@@ -102,7 +102,8 @@ impl<'a> Inputs<'a> {
             (sum, weight) = (sum + cell * cell_weight, weight + cell_weight);
             (low, high) = (low.min(cell), high.max(cell));
         }
-        // Rounding or overflow must not carry the mean outside the values.
-        Ok((sum / weight).max(low).min(high))
+        // Rounding or overflow must not carry the mean outside the values. Adding 0 drops the sign
+        // of a zero, which `max` and `min` leave to the CPU.
+        Ok((sum / weight).max(low).min(high) + 0.0)
     }
 }

@@ -82,7 +82,7 @@ pub(super) fn place_threshold(
         return cuts[(below + above - 1.0) as usize / 2];
     }
     let middle = midpoint(below, above);
-    column.settle(match training.settings.algorithm.threshold_rule() {
+    let threshold = match training.settings.algorithm.threshold_rule() {
         ThresholdRule::Midpoint => middle,
         ThresholdRule::BelowMidpoint => middle.next_down().max(below),
         ThresholdRule::TrainingValue => {
@@ -92,5 +92,7 @@ pub(super) fn place_threshold(
                 values.partition_point(|&x| x <= middle + middle.abs() * 4e-16 && x < above);
             reached.checked_sub(1).map_or(below, |last| values[last].max(below))
         }
-    })
+    };
+    // Of 0 and -0, `max` may give either, by the CPU. Adding 0 makes both 0.
+    column.settle(threshold + 0.0)
 }
