@@ -27,26 +27,15 @@ def run(code, **environment):
 
 
 def test_scalar_kernels_grow_the_same_trees():
-    code = """
-        import hashlib, pickle
-        X = rng.normal(size=(12_000, 24))
-        X[:, 1:6] = np.round(X[:, 1:6] * 3)
-        y = X[:, 0] * X[:, 1] + rng.normal(size=len(X))
-        X[::7, 2] = np.nan
-        weights = rng.random(len(X))
-        shared = dict(n_estimators=1, categorical_features=[3], max_features=7, random_state=0)
-        cases = [("Regressor", c, np.abs(y)) for c in ("squared_error", "poisson")]
-        labels = [np.round(y * 9) % n_classes for n_classes in (2, 5, 20)]
-        cases += [("Classifier", c, own) for c in ("gini", "entropy") for own in labels]
-        for task, criterion, target in cases:
-            for kind, leaf in (("RandomForest", 1), ("RandomForest", 5), ("ExtraTrees", 1)):
-                forest = getattr(forestrs, kind + task)(criterion=criterion, **shared)
-                model = forest.set_params(min_samples_leaf=leaf).fit(X, target, weights).model_
-                print(hashlib.sha256(pickle.dumps(model)).hexdigest())
+    support = Path(__file__).parents[1] / "support"
+    code = f"""
+        import runpy, sys
+        sys.path.insert(0, {str(support)!r})
+        runpy.run_module("seeded_fits", run_name="__main__")
     """
-    hashes = run(code).split()
-    assert len(set(hashes)) == 24
-    assert run(code, FORESTRS_SIMD="off").split() == hashes
+    fits = run(code).splitlines()
+    assert len({line.split()[1] for line in fits}) == len(fits) > 50
+    assert run(code, FORESTRS_SIMD="off").splitlines() == fits
 
 
 @posix_only
