@@ -48,6 +48,7 @@ build: $(VENV)/.built
 # pytest also runs both Rust examples, the README's examples and scikit-learn's own tree tests.
 test: build $(VENV)/.group-test
 	cargo test --locked -p forestrs-core $(WATCHED)
+	FORESTRS_SIMD=off cargo test --locked -p forestrs-core --test predict $(WATCHED)
 	cargo test --locked -p forestrs-c $(WATCHED)
 	$(BIN)/pytest
 

@@ -4,6 +4,9 @@
 //! `Vector`, which is AVX2 or NEON, and [`Scalar`]. They do the same IEEE operations in the same
 //! order, with no fused multiply-add, so they agree bit for bit. All that this module exports is
 //! safe to call.
+//!
+//! A debug build does not inline the backends' operations. It gives each inlined temporary its own
+//! place on the stack, and a hot loop's frame would then outgrow a thread's 2 MB.
 
 mod codes;
 mod partition;

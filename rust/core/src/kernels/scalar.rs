@@ -12,17 +12,17 @@ pub(crate) struct Scalar;
 impl Simd for Scalar {
     type V = Quad;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn set(self, lanes: [f64; LANES]) -> Quad {
         Quad(lanes)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn splat(self, value: f64) -> Quad {
         Quad([value; LANES])
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn convert(self, codes: &[u32; LANES]) -> Quad {
         Quad(codes.map(f64::from))
     }
@@ -35,7 +35,7 @@ impl Simd for Scalar {
 
 impl Quad {
     /// Combines two quads lane by lane.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn zip(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
         let ([a, b, c, d], [e, f, g, h]) = (self.0, other.0);
         Self([combine(a, e), combine(b, f), combine(c, g), combine(d, h)])
@@ -47,7 +47,7 @@ macro_rules! operators {
         impl $operator for Quad {
             type Output = Self;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $method(self, other: Self) -> Self {
                 self.zip(other, f64::$method)
             }
@@ -57,44 +57,44 @@ macro_rules! operators {
 operators!(Add add, Sub sub, Mul mul, Div div);
 
 impl Lanes for Quad {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn quad(self) -> Quad {
         self
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn max(self, other: Self) -> Self {
         self.zip(other, |a, b| if a > b { a } else { b })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn min(self, other: Self) -> Self {
         self.zip(other, |a, b| if a < b { a } else { b })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn at_most(self, other: Self) -> Self {
         self.zip(other, |a, b| f64::from_bits(if a <= b { u64::MAX } else { 0 }))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn and(self, other: Self) -> Self {
         self.zip(other, |a, b| f64::from_bits(a.to_bits() & b.to_bits()))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn select(self, chosen: Self, otherwise: Self) -> Self {
         Self(from_fn(|i| if self.0[i].is_sign_negative() { chosen.0[i] } else { otherwise.0[i] }))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn exponent_and_mantissa(self) -> (Self, Self) {
         let exponent = |x: f64| (x.to_bits() >> 52) as f64 - 1023.0;
         let mantissa = |x: f64| f64::from_bits(x.to_bits() << 12 >> 12 | 1f64.to_bits());
         (Self(self.0.map(exponent)), Self(self.0.map(mantissa)))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn transpose(rows: [Self; LANES]) -> [Self; LANES] {
         from_fn(|lane| Self(from_fn(|row| rows[row].0[lane])))
     }

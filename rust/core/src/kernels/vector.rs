@@ -42,7 +42,7 @@ impl Vector {
     }
 
     /// A row of codes in a vector.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn codes(self, codes: [u32; LANES]) -> u32x4<Cpu> {
         codes.simd_into(self.0)
     }
@@ -51,29 +51,29 @@ impl Vector {
 impl simd::Simd for Vector {
     type V = Register;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn set(self, lanes: [f64; LANES]) -> Register {
         Register(lanes.simd_into(self.0))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn splat(self, value: f64) -> Register {
         Register(value.simd_into(self.0))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn convert(self, &[a, b, c, d]: &[u32; LANES]) -> Register {
         // x86 converts only signed integers in one instruction.
         self.set([a as i32 as f64, b as i32 as f64, c as i32 as f64, d as i32 as f64])
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn unzip(self, [a, b, c, d]: [[f64; 2]; LANES]) -> [Register; 2] {
         let cpu = self.0;
         unzip([a.simd_into(cpu), b.simd_into(cpu), c.simd_into(cpu), d.simd_into(cpu)])
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn pick(self, row: &[u8; SHORT_ROW], picks: [u32; LANES]) -> [u32; LANES] {
         let [first, second]: [[u8; 16]; 2] = cast(*row);
         let picks = self.codes(picks).to_bytes();
@@ -81,7 +81,7 @@ impl simd::Simd for Vector {
         cast(u8x16::simd_from(self.0, first).concat_swizzle_dyn_precise(second, picks).to_array())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn places(
         self,
         codes: &[u32; LANES],
@@ -91,7 +91,7 @@ impl simd::Simd for Vector {
         // To a caller, this is one short call. So a closure that holds it stays small enough to be
         // inlined, which its many operations would prevent.
         let mut packed = self.0.vectorize(
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             || {
                 let buckets = (self.codes(*codes) - self.codes(lows)) >> self.codes(shifts);
                 let offsets: u16x8<_> = self.codes(offsets).bitcast();
@@ -109,7 +109,7 @@ impl simd::Simd for Vector {
         [packed as u16, (packed as u32 >> 16) as u16, (packed >> 32) as u16, (packed >> 48) as u16]
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn within(self, rows: &[[u32; LANES]], lane: usize, low: u32, width: u32) -> u32 {
         let (eights, rest) = rows.as_chunks::<8>();
         let mut bits = Scalar.within(rest, lane, low, width);
@@ -122,7 +122,7 @@ impl simd::Simd for Vector {
 
     /// Ranks eight rows at a time, two in each vector. A rank starts at `len - 1`, and each
     /// higher code adds its comparison's mask, which is -1.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn rank<const N: usize>(
         self,
         codes: &[[u32; LANES]; N],
@@ -154,7 +154,7 @@ impl simd::Simd for Vector {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn ranges(self, codes: &[[u32; LANES]]) -> ([u32; LANES], [u32; LANES]) {
         let (mut low, mut high) = (self.codes([u32::MAX; LANES]), self.codes([0; LANES]));
         for &codes in codes {
@@ -172,7 +172,7 @@ impl simd::Simd for Vector {
 impl Vector {
     /// [`Simd::rank`](simd::Simd::rank) on 16-bit codes, which puts four rows in each vector. If a
     /// code needs more bits, it returns false and ranks nothing.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn rank_narrow<const N: usize>(
         self,
         codes: &[[u32; LANES]; N],
@@ -213,7 +213,7 @@ macro_rules! operators {
         impl $operator for Register {
             type Output = Self;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $method(self, other: Self) -> Self {
                 Self(self.0.$method(other.0))
             }
@@ -223,14 +223,14 @@ macro_rules! operators {
 operators!(Add add, Sub sub, Mul mul, Div div);
 
 impl Lanes for Register {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn quad(self) -> Quad {
         Quad(self.0.into())
     }
 
     /// x86's instruction gives `other` for a NaN or for two zeros, as the trait asks. NEON's does
     /// not, so there it is a comparison and a choice.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn max(self, Self(other): Self) -> Self {
         match cfg!(target_arch = "x86_64") {
             true => Self(self.0.max(other)),
@@ -238,7 +238,7 @@ impl Lanes for Register {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn min(self, Self(other): Self) -> Self {
         match cfg!(target_arch = "x86_64") {
             true => Self(self.0.min(other)),
@@ -246,22 +246,22 @@ impl Lanes for Register {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn at_most(self, other: Self) -> Self {
         Self(self.0.simd_le(other.0).to_vector().bitcast())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn and(self, other: Self) -> Self {
         Self((self.0.to_bits() & other.0.to_bits()).bitcast())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn select(self, chosen: Self, otherwise: Self) -> Self {
         Self(mask64x4::from_vector(self.0.bitcast()).select(chosen.0, otherwise.0))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn exponent_and_mantissa(self) -> (Self, Self) {
         // AVX2 cannot convert 64-bit integers to doubles. But a small integer, written into the low
         // bits of 2^52, adds its value to that number. Subtracting 2^52 and the bias finishes.
@@ -272,7 +272,7 @@ impl Lanes for Register {
         (Self(exponent), Self(mantissa))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn transpose([a, b, c, d]: [Self; LANES]) -> [Self; LANES] {
         let (a, b, c, d) = (a.0.split(), b.0.split(), c.0.split(), d.0.split());
         let [first, second] = unzip([a.0, b.0, c.0, d.0]);
@@ -282,7 +282,7 @@ impl Lanes for Register {
 }
 
 /// A register of the first number of each pair, and one of the second.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn unzip([a, b, c, d]: [f64x2<Cpu>; LANES]) -> [Register; 2] {
     [Register(a.zip_low(b).combine(c.zip_low(d))), Register(a.zip_high(b).combine(c.zip_high(d)))]
 }
