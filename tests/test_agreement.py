@@ -149,7 +149,8 @@ def test_a_stored_model_is_the_same_model(scenario):
     model, loaded = estimator.model_, forestrs.load(stream.getvalue())
     assert loaded.to_bytes() == stream.getvalue()
     assert (loaded.levels, loaded.ordered_features) == (model.levels, model.ordered_features)
-    for copy in (loaded, pickle.loads(pickle.dumps(estimator))):
+    shared = forestrs.load(stream.getvalue(), shared=True)
+    for copy in (loaded, shared, pickle.loads(pickle.dumps(estimator))):
         assert_array_equal(slots(copy, batch), slots(model, batch))
         assert_array_equal(
             copy.apply(batch), estimator.apply(batch).reshape(copy.apply(batch).shape)

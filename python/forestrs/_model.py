@@ -330,13 +330,21 @@ def as_model(fitted: object) -> Model:
 
 
 @documented()
-def load(path: str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO) -> Model:
+def load(
+    path: str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO,
+    *,
+    shared: bool = False,
+) -> Model:
     """Reads a model file. It runs no code from the file, and imports nothing but numpy.
 
     Parameters
     ----------
     path : str, path, bytes or binary stream
         What `save` wrote, or what `Model.to_bytes` returned.
+    shared : bool, default=False
+        Whether to keep one copy of the trees for all of this user's processes that load the same
+        model with ``shared=True``. The copy is a file in the temporary folder, so `path` may be
+        replaced at any time. Workers that are forked after `load` share the trees without it.
 
     Returns
     -------
@@ -347,6 +355,8 @@ def load(path: str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryI
     ------
     ValueError
         If the file is damaged, is no model file, or comes from a later release.
+    OSError
+        If the file cannot be read, or the shared copy cannot be written.
 
     Examples
     --------
@@ -359,15 +369,16 @@ def load(path: str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryI
     if isinstance(path, str | os.PathLike):
         with open(path, "rb") as file:
             # numpy reads into huge pages, which is quicker than reading bytes.
-            return _from_bytes(np.fromfile(file, np.uint8) if file.seekable() else file.read())
+            data = np.fromfile(file, np.uint8) if file.seekable() else file.read()
+        return _from_bytes(data, shared)
     if isinstance(path, io.TextIOBase):
         raise TypeError("A model file is binary. Open it with mode 'rb'.")
-    return _from_bytes(path.read() if hasattr(path, "read") else path)
+    return _from_bytes(path.read() if hasattr(path, "read") else path, shared)
 
 
 # Pickles name this function, so it must keep its name and module.
-def _from_bytes(data: Any) -> Model:
-    core = _core.Model.from_bytes(np.frombuffer(data, np.uint8))
+def _from_bytes(data: Any, shared: bool = False) -> Model:
+    core = _core.Model.from_bytes(np.frombuffer(data, np.uint8), shared)
     try:
         return Model(core)
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:

@@ -140,6 +140,7 @@ static void load_wrongly(void) {
     forestrs_model *other = model;
     FAILS(IO, "absent.forest: ", model_load, "absent.forest", &other);
     CHECK(!other);
+    FAILS(IO, "absent.forest: ", model_load_shared, "absent.forest", &other);
     FAILS(INVALID_ARGUMENT, "`path` is NULL", model_load, NULL, &other);
     FAILS(INVALID_ARGUMENT, "`model` is NULL", model_load, "model.forest", NULL);
     FAILS(INVALID_ARGUMENT, "`bytes` is NULL", model_from_bytes, NULL, length, &other);
@@ -236,7 +237,9 @@ int main(int argc, char **argv) {
     CHECK(argc == 2);
     size_t length;
     void *bytes = read_file("model.forest", &length);
-    OK(model_from_bytes, bytes, length, &model);
+    // The example uses the third way to load.
+    if (!strcmp(argv[1], "batches")) OK(model_load_shared, "model.forest", &model);
+    else OK(model_from_bytes, bytes, length, &model);
     free(bytes);
     OK(model_schema, model, &schema);
     if (!strcmp(argv[1], "describe")) describe();

@@ -282,6 +282,25 @@ def test_a_file_written_from_the_description_predicts():
     assert model.predict_proba_one([0, "a"]) == {"no": 0.25, "yes": 0.75}
 
 
+def test_format_2_lists_levels_in_a_rice_code():
+    # With k = 1, "b" comes after one unlisted level: a one, the low bit 1, and then its side.
+    for side, expected in [(0, [2.5, -1]), (1, [2.5, 2.5])]:
+        by_level = pack(1 << 3 | 3, 0, 1, 1, 0b011 | side << 2)
+        model = _from_bytes(craft([by_level, leaf(-1.0), leaf(2.5)], extras=[(1, 1, 0.0)]))
+        assert [model.predict_one([0, level]) for level in "ab"] == expected
+
+
+def test_a_split_on_all_of_many_levels_takes_two_bits_for_each():
+    X = pd.DataFrame({"shop": np.repeat(np.arange(3000), 20).astype(str)}).radd("shop ")
+    y = np.repeat(np.random.default_rng(0).random(3000) < 0.5, 20)
+    stump, lone_leaf = (
+        forestrs.DecisionTreeClassifier(min_samples_split=least).fit(X, y).model_
+        for least in (2, len(X) + 1)
+    )
+    assert (stump.n_nodes, lone_leaf.n_nodes) == (3, 1)
+    assert len(stump.to_bytes()) - len(lone_leaf.to_bytes()) < 3000 / 4 + 30
+
+
 def test_format_2_orders_levels_and_expects_new_ones():
     data = craft([threshold(column=1), leaf(-1.0), leaf(2.5)], extras=[(0, 1), (1, 1, 0.25)])
     model = _from_bytes(data)
@@ -298,6 +317,9 @@ CRAFTED = {
     "too many nodes": (craft(STUMP, n_nodes=2), "more nodes"),
     "billions of children": (craft([general(2**32 - 1, 0, AT_MOST, (0, 0))]), "more nodes"),
     "billions of levels": (craft([pack(1 << 3 | 2, 2**40), *LEAVES]), "corrupt"),
+    "billions of coded levels": (craft([pack(1 << 3 | 2, 0, 2**40, 0), *LEAVES]), "more levels"),
+    "a code of 32 low bits": (craft([pack(1 << 3 | 2, 0, 1, 32, 1), *LEAVES]), "too many bits"),
+    "no such coded level": (craft([pack(1 << 3 | 2, 0, 1, 0, 0b100), *LEAVES]), MISFIT),
     "billions of columns": (seal(pack(2**40, 0, 0)), "corrupt"),
     "a billion outputs": (craft(STUMP, target=(0, 2**30)), "does not fit the target"),
     "no such column": (craft([threshold(column=2), *LEAVES]), MISFIT),

@@ -10,8 +10,9 @@ from types import MappingProxyType
 import numpy as np
 import pandas as pd
 import pytest
-from model_zoo import ESTIMATORS, fitted, new_rows, records, slots
+from model_zoo import ESTIMATORS, fitted, new_rows, raw_table, records, slots
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 import forestrs
 
@@ -62,13 +63,33 @@ def test_the_layout_of_an_array_does_not_matter():
         assert_array_equal(model.predict(given), model.predict(X))
 
 
-@pytest.mark.parametrize("n_levels", [63, 64, 65, 300])
+@pytest.mark.parametrize("n_levels", [30, 31, 32, 63, 64, 65, 300, 20_000])
 def test_every_one_of_many_levels_finds_its_own_leaf(n_levels):
     frame = pd.DataFrame({"shop": [f"shop {level}" for level in range(n_levels)]})
     y = np.random.default_rng(0).permutation(n_levels).astype(float)
     model = forestrs.DecisionTreeRegressor(categorical_features=["shop"]).fit(frame, y).model_
     assert_array_equal(model.predict(frame), y)
     assert model.predict_one({"shop": "unseen"}) == model.predict_one({"shop": None})
+
+
+def test_a_deep_tree_on_a_very_wide_table_is_exact():
+    """So many columns leave a node few bits for the distance to its children."""
+    n_rows, n_columns, rng = 2000, 1 << 20, np.random.default_rng(0)
+    columns = rng.choice([0, n_columns - 1], n_rows)
+    X = sparse.csr_array((rng.normal(size=n_rows), (range(n_rows), columns)), (n_rows, n_columns))
+    y = rng.normal(size=n_rows)
+    model = forestrs.DecisionTreeRegressor().fit(X, y).model_
+    assert_array_equal(forestrs.load(model.to_bytes()).predict(X), y)
+
+
+@pytest.mark.parametrize("n_rows", [1, 5, 300])
+def test_a_forest_joined_from_parts_predicts_as_one_grown_whole(n_rows):
+    frame, score = raw_table(300, seed=0)
+    whole = forestrs.RandomForestRegressor(6, random_state=0).fit(frame, score)
+    parts = forestrs.RandomForestRegressor(random_state=0, warm_start=True)
+    for n_trees in (1, 2, 6):
+        parts.set_params(n_estimators=n_trees).fit(frame, score)
+    assert_array_equal(parts.predict(new_rows(n_rows)), whole.predict(new_rows(n_rows)))
 
 
 NOON = dt.datetime(2024, 5, 1, 12)

@@ -39,6 +39,9 @@ def models():
     yield "weighted_quantiles", forest.fit(frame, targets, weights), rows
     emails = [f"user{at}@example.com" for at in range(N_ROWS)]
     yield "left_out", forestrs.CARTRegressor().fit(frame.assign(email=emails), score), rows
+    frame_of_many, score_of_many = raw_table(600, seed=0)
+    deep_sets = forestrs.DecisionTreeRegressor(max_depth=3, random_state=0)
+    yield "many_levels", deep_sets.fit(frame_of_many[["city"]], score_of_many), rows[["city"]]
     times = pd.DataFrame(
         {
             "day": frame["joined"].dt.date,

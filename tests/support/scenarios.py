@@ -45,6 +45,7 @@ COLUMNS = NUMBERS | {
     ),
     "one level": _text(1),
     "few levels": _text(4),
+    "31 levels": _text(31),
     "32 levels": _text(32),
     "many levels": _text(70),
     "identifier": _text(10**9),

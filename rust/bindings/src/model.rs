@@ -264,9 +264,11 @@ impl Model {
     }
 
     #[staticmethod]
-    fn from_bytes(py: Python<'_>, bytes: PyReadonlyArray1<'_, u8>) -> PyResult<Self> {
+    #[pyo3(signature = (bytes, shared = false))]
+    fn from_bytes(py: Python<'_>, bytes: PyReadonlyArray1<'_, u8>, shared: bool) -> PyResult<Self> {
         let bytes = bytes.as_slice()?;
-        run(py, None, |runner| core::Model::from_bytes(bytes, runner)).map(Self::from)
+        let read = if shared { core::Model::from_bytes_shared } else { core::Model::from_bytes };
+        run(py, None, |runner| read(bytes, runner)).map(Self::from)
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {

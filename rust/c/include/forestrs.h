@@ -180,6 +180,16 @@ enum forestrs_status forestrs_model_load(const char *path,
                                          struct forestrs_model **model,
                                          struct forestrs_error **error);
 
+// Like `forestrs_model_load`, but all of this user's processes that load the same model in this
+// way share one copy of its trees. The copy is a file in the temporary folder, so `path` may be
+// replaced at any time. Also fails with `FORESTRS_STATUS_IO` if the copy cannot be written.
+//
+// # Safety
+// `path` must end with NUL. On Windows it is UTF-8.
+enum forestrs_status forestrs_model_load_shared(const char *path,
+                                                struct forestrs_model **model,
+                                                struct forestrs_error **error);
+
 // Like `forestrs_model_load`, but from the bytes of a model file. The caller may free them as soon
 // as the call returns.
 //

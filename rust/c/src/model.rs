@@ -34,11 +34,14 @@ fn hand_over(
     Ok(())
 }
 
-/// A path from C: any bytes on Unix, and UTF-8 elsewhere.
+/// Calls `load` with a path from C: any bytes on Unix, and UTF-8 elsewhere.
 ///
 /// # Safety
-/// Unless it is NULL, `path` must end with NUL, and not change during `'a`.
-unsafe fn to_path<'a>(path: *const c_char) -> Result<&'a Path> {
+/// Unless it is NULL, `path` must end with NUL.
+unsafe fn read(
+    path: *const c_char,
+    load: fn(&Path) -> core::Result<core::Model>,
+) -> Result<core::Model> {
     let path = required((!path.is_null()).then_some(path), "path")?;
     // SAFETY: It is not NULL, and the caller vouches for the rest.
     let path = unsafe { CStr::from_ptr(path) };
@@ -46,7 +49,8 @@ unsafe fn to_path<'a>(path: *const c_char) -> Result<&'a Path> {
     let path: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(path.to_bytes());
     #[cfg(not(unix))]
     let path = path.to_str().map_err(|_| Error::argument("path", "is not UTF-8"))?;
-    Ok(Path::new(path))
+    let path = Path::new(path);
+    load(path).map_err(|error| Error::from(error).at(path.display()))
 }
 
 /// Reads a model file, saved from Python or from Rust. Sets `*model` to the model, which the caller
@@ -63,11 +67,24 @@ pub unsafe extern "C" fn forestrs_model_load(
     model: Option<&mut MaybeUninit<Option<Box<Model>>>>,
     error: Option<&mut MaybeUninit<Option<Box<Error>>>>,
 ) -> Status {
-    let load = || {
-        // SAFETY: The caller vouches for the string.
-        let path = unsafe { to_path(path) }?;
-        core::Model::load(path).map_err(|error| Error::from(error).at(path.display()))
-    };
+    // SAFETY: The caller vouches for the string.
+    guard(error, || hand_over(model, || unsafe { read(path, |path| core::Model::load(path)) }))
+}
+
+/// Like `forestrs_model_load`, but all of this user's processes that load the same model in this
+/// way share one copy of its trees. The copy is a file in the temporary folder, so `path` may be
+/// replaced at any time. Also fails with `FORESTRS_STATUS_IO` if the copy cannot be written.
+///
+/// # Safety
+/// `path` must end with NUL. On Windows it is UTF-8.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn forestrs_model_load_shared(
+    path: *const c_char,
+    model: Option<&mut MaybeUninit<Option<Box<Model>>>>,
+    error: Option<&mut MaybeUninit<Option<Box<Error>>>>,
+) -> Status {
+    // SAFETY: The caller vouches for the string.
+    let load = || unsafe { read(path, |path| core::Model::load_shared(path)) };
     guard(error, || hand_over(model, load))
 }
 

@@ -51,6 +51,7 @@ fn every_call_that_can_fail_turns_a_panic_into_a_status() {
         };
     }
     try_call!(forestrs_model_load(null(), None));
+    try_call!(forestrs_model_load_shared(null(), None));
     try_call!(forestrs_model_from_bytes(null(), 0, None));
     try_call!(forestrs_model_schema(None, None));
     try_call!(forestrs_model_column(None, 0, None));

@@ -37,6 +37,7 @@
 #![deny(unsafe_code)]
 
 mod bootstrap;
+mod codec;
 mod counting;
 mod dataset;
 mod error;

@@ -1,4 +1,4 @@
-//! `Model::predict` packs binary trees. It must give the bits of the general walker.
+//! `Model::predict` takes many walks at once. It must give the bits of the general walker.
 
 use forestrs_core::*;
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -11,15 +11,22 @@ const N_TREES: usize = 9;
 struct Shape {
     levels: &'static [u32],
     missing_percent: u32,
+    missing: Missing,
 }
 
-/// Each takes its own loop in the packed predictor. Up to 32 levels fit in a node.
-const SHAPES: [Shape; 5] = [
-    Shape { levels: &[], missing_percent: 0 },
-    Shape { levels: &[], missing_percent: 15 },
-    Shape { levels: &[2, 63], missing_percent: 0 },
-    Shape { levels: &[5, 32, 33, 63, 64, 65, 200], missing_percent: 15 },
-    Shape { levels: &[2, 31, 32], missing_percent: 15 },
+/// Each takes its own loop in the walker. Up to 31 levels fit in a node, and the longest sets are
+/// boxed, as are the splits of the last two policies.
+const SHAPES: [Shape; 10] = [
+    Shape { levels: &[], missing_percent: 0, missing: Missing::Learn },
+    Shape { levels: &[], missing_percent: 15, missing: Missing::Learn },
+    Shape { levels: &[2, 63], missing_percent: 0, missing: Missing::Learn },
+    Shape { levels: &[5, 31, 32, 63, 64, 65, 200], missing_percent: 15, missing: Missing::Learn },
+    Shape { levels: &[2, 30, 31], missing_percent: 15, missing: Missing::Learn },
+    Shape { levels: &[3000, 40_000], missing_percent: 15, missing: Missing::Learn },
+    Shape { levels: &[], missing_percent: 2, missing: Missing::FRACTIONAL },
+    Shape { levels: &[4, 70], missing_percent: 15, missing: Missing::FRACTIONAL },
+    Shape { levels: &[], missing_percent: 2, missing: Missing::Surrogate(2) },
+    Shape { levels: &[4, 70], missing_percent: 15, missing: Missing::Surrogate(2) },
 ];
 
 impl Shape {
@@ -58,6 +65,7 @@ impl Shape {
         let schema = Schema::unnamed(kinds, target.clone());
         let mut settings = TreeSettings::default();
         (settings.max_features, settings.min_samples_leaf) = (Some(2), min_samples_leaf);
+        settings.missing = self.missing;
         if !target.classifies() {
             settings.criterion = Criterion::SquaredError;
         }
@@ -82,6 +90,18 @@ fn walk(model: &Model, weights: &[f64], row: &[f64]) -> Vec<f64> {
     sums.into_iter().map(|sum| sum / weights.iter().sum::<f64>()).collect()
 }
 
+/// The node where a row ends, by the decoded splits alone.
+fn end_by_splits(tree: &Tree, helpers: &Helpers, row: &[f64]) -> u32 {
+    let mut node = 0;
+    while let Some(split) = tree.split(node) {
+        match split.route(&|column| row[column as usize], helpers) {
+            Route::Branch(branch) => node = split.children.start + branch,
+            Route::Halt | Route::Combine(_) => break,
+        }
+    }
+    node
+}
+
 fn bits(numbers: impl IntoIterator<Item = f64>) -> Vec<u64> {
     numbers.into_iter().map(f64::to_bits).collect()
 }
@@ -91,11 +111,14 @@ fn check_forest(shape: Shape, forest: &Model) {
     let rows = || cells.chunks(shape.n_columns());
 
     let leaves = |row: &[f64]| -> Vec<u32> {
-        let cell = |column: u32| row[column as usize];
-        forest.trees().iter().map(|tree| tree.apply(&cell, forest.helpers())).collect()
+        forest.trees().iter().map(|tree| end_by_splits(tree, forest.helpers(), row)).collect()
     };
     let applied = forest.apply(shape.table(&cells), &mut Runner::default()).unwrap();
     assert_eq!(applied, rows().flat_map(leaves).collect::<Vec<_>>());
+
+    let runner = &mut Runner::with_threads(1);
+    let loaded = Model::from_bytes(&forest.to_bytes(runner).unwrap(), runner).unwrap();
+    assert!(loaded.trees() == forest.trees());
 
     let other = if forest.schema().target.classifies() { Voting::Hard } else { Voting::Soft };
     let uneven = [0.3, 1.0, 0.0, 0.7, 0.1, 0.9, 0.5, 0.2, 0.6];

@@ -1,11 +1,8 @@
 //! Each column's importance, by the decrease in impurity at its splits.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use crate::error::Result;
-use crate::memory::filled;
 use crate::model::Model;
 use crate::parallel::Runner;
 use crate::tree::{Summary, Tree};
@@ -35,24 +32,16 @@ impl Model {
 /// It forgets a node's class shares once its parent has them: [`Tree::summaries`] would take
 /// memory for nodes times classes.
 fn impurity_decreases(tree: &Tree) -> Result<Vec<(u32, f64)>> {
-    let (mut summaries, mut decreases) = (filled(Summary::default(), tree.n_nodes())?, Vec::new());
-    for node in (0..tree.n_nodes() as u32).rev() {
-        let Range { start, end } = tree.children(node);
-        let children = &mut summaries[start as usize..end as usize];
-        let parent =
-            tree.summary(node).map_or_else(|| tree.measure.merge(children), Cow::into_owned);
-        if let Some(split) = tree.split(node) {
-            // Some policies drop or copy rows, so the children need not weigh what their parent
-            // does.
-            let weight: f64 = children.iter().map(|child| child.weight).sum();
-            let after: f64 =
-                children.iter().map(|child| child.weight / weight * child.impurity).sum();
-            decreases.try_reserve(1)?;
-            decreases.push((split.feature, parent.weight, parent.impurity - after));
-        }
+    let mut decreases = Vec::new();
+    let summaries = tree.summarise(|node, parent, children| {
+        // Some policies drop or copy rows, so the children need not weigh what their parent does.
+        let weight: f64 = children.iter().map(|child| child.weight).sum();
+        let after: f64 = children.iter().map(|child| child.weight / weight * child.impurity).sum();
+        decreases.try_reserve(1)?;
+        decreases.extend(tree.feature(node).map(|at| (at, parent.weight, parent.impurity - after)));
         children.fill(Summary::default());
-        summaries[node as usize] = parent;
-    }
+        Ok(())
+    })?;
     let mut totals = BTreeMap::new();
     for (feature, weight, decrease) in decreases.into_iter().rev() {
         *totals.entry(feature).or_insert(0.0) += (weight / summaries[0].weight * decrease).max(0.0);

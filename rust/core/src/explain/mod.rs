@@ -131,6 +131,5 @@ impl Explainer {
 }
 
 fn divides_rows(tree: &Tree) -> bool {
-    let mut splits = (0..tree.n_nodes() as u32).filter_map(|node| tree.split(node));
-    splits.any(|split| matches!(split.unknown, Unknown::Combine(_)))
+    tree.boxed_splits().iter().any(|split| matches!(split.unknown, Unknown::Combine(_)))
 }

@@ -33,10 +33,10 @@ impl Steps {
         });
         let mut nodes = collect(values.map(|value| Step { value, parent: 0, feature: 0 }))?;
         for parent in 0..tree.n_nodes() as u32 {
-            let Some(split) = tree.split(parent) else { continue };
-            for child in split.children.clone() {
+            let Some(feature) = tree.feature(parent) else { continue };
+            for child in tree.children(parent) {
                 let step = &mut nodes[child as usize];
-                (step.parent, step.feature) = (parent, split.feature);
+                (step.parent, step.feature) = (parent, feature);
             }
         }
         Ok(Self { tree: Arc::clone(tree), nodes })

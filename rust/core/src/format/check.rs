@@ -1,23 +1,21 @@
 //! The rules that a model from outside must meet before anything walks it.
 
-use super::codec::{damaged, ensure};
+use crate::codec::{damaged, ensure};
 use crate::error::Result;
 use crate::schema::{Feature, Schema};
-use crate::tree::{Node, Split, Summary, Test, Tree, Unknown};
+use crate::tree::{Measure, Split, Summary, Test, Unknown};
 
-/// Checks a tree that predicts the schema's target, or the column `helped`.
-pub(crate) fn check_tree(schema: &Schema, tree: &Tree, helped: Option<u32>) -> Result<()> {
-    let (features, target) = (&schema.features[..], &schema.target);
-    let (classifies, n_outputs, width) = match helped {
-        None => (target.classifies(), target.n_outputs(), target.width()),
-        Some(feature) => {
-            let column =
-                features.get(feature as usize).ok_or_else(|| damaged("a helper has no column"))?;
-            let levels = column.unordered_levels();
-            (levels.is_some(), 1, levels.map_or(1, <[_]>::len))
-        }
-    };
-    Rules { features, classifies, n_outputs, width }.check_tree(tree)
+/// Calls the model damaged unless a node `fits`, as one of the [`Rules`] says.
+#[inline(always)]
+pub(super) fn check_node(fits: bool) -> Result<()> {
+    ensure(fits, "a node does not fit the schema")
+}
+
+/// Checks the numbers that another library gave a tree's nodes.
+pub(super) fn check_ids(ids: &[u32], n_nodes: u32) -> Result<()> {
+    let mut sorted = ids.to_vec();
+    sorted.sort_unstable();
+    ensure(sorted.into_iter().eq(0..n_nodes) && ids[0] == 0, "node numbers repeat")
 }
 
 #[inline]
@@ -25,40 +23,38 @@ fn is_amount(amount: f64) -> bool {
     (0.0..f64::INFINITY).contains(&amount)
 }
 
-struct Rules<'a> {
-    features: &'a [Feature],
-    classifies: bool,
+/// What the nodes of one tree must fit.
+#[derive(Clone, Copy)]
+pub(super) struct Rules<'a> {
+    pub features: &'a [Feature],
+    pub classifies: bool,
     n_outputs: usize,
-    width: usize,
+    pub width: usize,
 }
 
-impl Rules<'_> {
-    fn check_tree(&self, tree: &Tree) -> Result<()> {
-        let measure = tree.measure;
+impl<'a> Rules<'a> {
+    /// For a tree that predicts the schema's target, or the column `helped`.
+    pub fn new(schema: &'a Schema, helped: Option<u32>) -> Result<Self> {
+        let (features, target) = (&schema.features[..], &schema.target);
+        let (classifies, n_outputs, width) = match helped {
+            None => (target.classifies(), target.n_outputs(), target.width()),
+            Some(feature) => {
+                let column = features.get(feature as usize);
+                let levels =
+                    column.ok_or_else(|| damaged("a helper has no column"))?.unordered_levels();
+                (levels.is_some(), 1, levels.map_or(1, <[_]>::len))
+            }
+        };
+        Ok(Self { features, classifies, n_outputs, width })
+    }
+
+    pub fn check_measure(&self, measure: Measure) -> Result<()> {
         let fits = measure.criterion.classifies() == self.classifies
             && measure.n_outputs == self.n_outputs;
         ensure(
             fits && measure.target_scale > 0.0 && measure.target_scale.is_finite(),
             "a tree does not fit the target",
-        )?;
-        if let Some(ids) = &tree.foreign_ids {
-            let mut sorted = ids.to_vec();
-            sorted.sort_unstable();
-            let is_permutation = sorted.into_iter().eq(0..tree.n_nodes() as u32);
-            ensure(is_permutation && ids[0] == 0, "node numbers repeat")?;
-        }
-        let is_sound = |node: &Node| match node {
-            // The two common forms are judged as they stand, which halves the time to load.
-            Node::Threshold { threshold, feature, .. } => self.is_threshold(*feature, *threshold),
-            &Node::Pure { weight, value, slot, .. } => {
-                self.n_outputs == 1 && is_amount(weight) && self.is_value(&(slot.into(), value))
-            }
-            _ => {
-                node.split().is_none_or(|s| self.is_split(&s))
-                    && node.summary().is_none_or(|s| self.is_summary(&s))
-            }
-        };
-        ensure(tree.nodes.iter().all(is_sound), "a node does not fit the schema")
+        )
     }
 
     #[inline]
@@ -68,7 +64,7 @@ impl Rules<'_> {
     }
 
     #[inline]
-    fn is_threshold(&self, feature: u32, threshold: f64) -> bool {
+    pub fn is_threshold(&self, feature: u32, threshold: f64) -> bool {
         !threshold.is_nan()
             && self
                 .features
@@ -76,13 +72,22 @@ impl Rules<'_> {
                 .is_some_and(|column| column.unordered_levels().is_none())
     }
 
-    fn is_summary(&self, summary: &Summary) -> bool {
+    #[inline(always)]
+    pub fn is_summary(&self, summary: &Summary) -> bool {
         is_amount(summary.weight)
             && is_amount(summary.rows)
             && summary.impurity >= 0.0
             && summary.value.len() >= self.n_outputs
             && summary.value.is_sorted_by(|a, b| a.0 < b.0)
             && summary.value.iter().all(|value| self.is_value(value))
+    }
+
+    #[inline]
+    pub fn is_subset(&self, feature: u32, listed: &[(u32, bool)]) -> bool {
+        let levels = self.features.get(feature as usize).and_then(Feature::unordered_levels);
+        listed.is_sorted_by(|a, b| a.0 < b.0)
+            && levels
+                .is_some_and(|all| listed.last().is_none_or(|last| (last.0 as usize) < all.len()))
     }
 
     #[inline]
@@ -93,16 +98,13 @@ impl Rules<'_> {
             (Test::Intervals(cuts), None) => {
                 cuts.is_sorted_by(|a, b| a < b) && cuts.iter().all(|cut| !cut.is_nan())
             }
-            (Test::Subset(listed), Some(levels)) => {
-                listed.is_sorted_by(|a, b| a.0 < b.0)
-                    && listed.iter().all(|level| (level.0 as usize) < levels.len())
-            }
+            (Test::Subset(listed), _) => self.is_subset(feature, listed),
             (Test::EachLevel(n_levels), Some(levels)) => *n_levels as usize == levels.len(),
             _ => false,
         }
     }
 
-    fn is_split(&self, split: &Split) -> bool {
+    pub fn is_split(&self, split: &Split) -> bool {
         let (n_branches, n_children) = (split.test.n_branches() as usize, split.children.len());
         let is_child = |branch: u32| (branch as usize) < n_children;
         let can_halt = split.summary.is_some();
@@ -123,5 +125,6 @@ impl Rules<'_> {
             && n_children >= 2
             && (n_branches..=n_branches + 1).contains(&n_children)
             && routes_missing
+            && split.summary.as_ref().is_none_or(|summary| self.is_summary(summary))
     }
 }

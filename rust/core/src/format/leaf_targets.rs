@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::codec::{append, damaged, ensure};
+use crate::codec::{append, damaged, ensure};
 use crate::dataset::MAX_ROWS;
 use crate::error::Result;
 use crate::memory::probe;

@@ -1,24 +1,25 @@
 //! The model file. `docs/model-file.md` describes the bytes.
 
 mod check;
-mod codec;
 mod file;
 mod import;
 mod leaf_targets;
 mod nodes;
 mod schema;
+mod shared;
 
 pub use import::BinaryNodes;
 
 use std::sync::Arc;
 
-use check::check_tree;
-use codec::{append, damaged};
+use check::Rules;
 use schema::{Extra, StoredSchema};
 use serde::{Deserialize, Serialize};
 
+use crate::codec::{append, damaged};
 use crate::error::{Error, Result};
-use crate::memory::probe;
+use crate::memory::{apart, probe};
+use crate::model::grove::Planter;
 use crate::model::{Model, Voting};
 use crate::parallel::Runner;
 use crate::tree::Helpers;
@@ -56,13 +57,14 @@ impl Model {
         let trees = self.trees.iter().map(|tree| (tree, None)).chain(helpers);
         let trees = runner.run(20.0 * self.n_nodes() as f64, |job| {
             job.map(trees, |(): &mut (), (tree, helped)| {
-                let bytes = nodes::write(tree)?;
+                let (bytes, version) = nodes::write(tree)?;
                 if reads_back {
-                    check_tree(&self.schema, &nodes::read(&bytes)?, helped)?;
+                    nodes::read(&bytes, Rules::new(&self.schema, helped)?)?;
                 }
-                Ok(bytes)
+                Ok((bytes, version))
             })
         })?;
+        let (trees, versions): (Vec<_>, Vec<_>) = trees.into_iter().unzip();
         let contents = Contents {
             schema: StoredSchema::new(&self.schema),
             allows_missing: self.allows_missing,
@@ -74,7 +76,7 @@ impl Model {
         let mut bytes = vec![0; HEADER_LENGTH];
         append(&mut bytes, &contents)?;
         let extras = Extra::of(&self.schema);
-        let version: u32 = if extras.is_empty() { 1 } else { 2 };
+        let version = versions.into_iter().fold(if extras.is_empty() { 1 } else { 2 }, u32::max);
         if version > 1 {
             append(&mut bytes, &extras)?;
         }
@@ -95,7 +97,7 @@ impl Model {
     /// # Errors
     /// [`Error::Format`] if they are no model file, are damaged, or come from a newer format.
     pub fn from_bytes(bytes: &[u8], runner: &mut Runner<'_>) -> Result<Self> {
-        probe(bytes.len().saturating_mul(SCHEMA_GROWTH).min(SCHEMA_BYTES))?;
+        probe(apart(bytes.len().saturating_mul(SCHEMA_GROWTH).min(SCHEMA_BYTES)))?;
         let (version, body) = open(bytes)?;
         let (contents, rest): (Contents<'_>, _) = postcard::take_from_bytes(body)?;
         let (extras, mut rest): (Vec<Extra>, _) =
@@ -110,16 +112,17 @@ impl Model {
             .filter(|&n_own| n_own > 0)
             .ok_or_else(|| damaged("the trees are not as listed"))?;
         let schema = Arc::new(contents.schema.into_schema(&extras)?);
-        let mut trees = runner.run(5.0 * bytes.len() as f64, |job| {
+        let planter = Planter::new(parts.len());
+        let planted = runner.run(5.0 * bytes.len() as f64, |job| {
             job.map(parts.into_iter().enumerate(), |(): &mut (), (at, part)| {
-                let (tree, helped) = (nodes::read(part)?, at.checked_sub(n_own));
-                check_tree(&schema, &tree, helped.map(|helper| contents.helper_features[helper]))?;
-                Ok(Arc::new(tree))
+                let helped = at.checked_sub(n_own).map(|helper| contents.helper_features[helper]);
+                planter.plant(nodes::read(part, Rules::new(&schema, helped)?)?)
             })
         })?;
+        let (mut trees, buffer) = planter.finish(planted);
         let helpers =
             Helpers(contents.helper_features.into_iter().zip(trees.drain(n_own..)).collect());
-        let mut model = Self::new(schema, trees, helpers, contents.allows_missing);
+        let mut model = Self::new(schema, trees, helpers, contents.allows_missing).lying_in(buffer);
         if !rest.is_empty() {
             model.leaf_targets = Some(leaf_targets::read(&model, rest)?);
         }

@@ -2,17 +2,15 @@
 //!
 //! A node starts with a varint. Its low three bits name the form, and the rest is its first field.
 
-use std::collections::HashMap;
-
-use serde::de::DeserializeOwned;
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-use super::codec::{append, damaged};
+use super::check::{Rules, check_ids, check_node};
+use crate::codec::{append, damaged, ensure, take};
 use crate::error::Result;
-use crate::memory::{Headroom, collect};
 use crate::settings::Criterion;
-use crate::tree::{Measure, Node, Slots, Split, Summary, Test, Tree, Unknown};
+use crate::tree::{Measure, Packer, Slots, Split, Summary, Test, Tree, Unknown, level_list};
 
 // The forms of a node. The first two are one higher where missing values go right.
 const NEW_THRESHOLD: u64 = 0;
@@ -35,21 +33,28 @@ type StoredSummary = (f64, f64, f64, Slots);
 /// The weight of each class, where those are whole numbers.
 type Counts = SmallVec<[(u32, u32); 4]>;
 
-pub(super) fn write(tree: &Tree) -> Result<Vec<u8>> {
+/// The bytes, and the oldest version of the format that has all their forms.
+pub(super) fn write(tree: &Tree) -> Result<(Vec<u8>, u32)> {
     let Measure { criterion, n_outputs, target_scale } = tree.measure;
     let (n_outputs, n_nodes, foreign_ids) =
         (n_outputs as u32, tree.n_nodes() as u32, tree.foreign_ids.clone());
-    let mut writer = NodeWriter { bytes: Vec::new(), measure: tree.measure, seen: HashMap::new() };
+    let mut writer = NodeWriter {
+        bytes: Vec::new(),
+        measure: tree.measure,
+        seen: HashMap::default(),
+        version: 1,
+    };
     writer.bytes.try_reserve(10 * tree.n_nodes())?;
     writer.put(&Preface { criterion, n_outputs, target_scale, n_nodes, foreign_ids })?;
+    let mut leaves = tree.leaves();
     for node in tree.preorder() {
         if let Some(split) = tree.split(node) {
             writer.split(&split)?;
-        } else if let Some(leaf) = tree.summary(node) {
+        } else if let Some((_, leaf)) = leaves.next() {
             writer.leaf(&leaf)?;
         }
     }
-    Ok(writer.bytes)
+    Ok((writer.bytes, writer.version))
 }
 
 struct NodeWriter {
@@ -57,6 +62,7 @@ struct NodeWriter {
     measure: Measure,
     /// The number of each column and threshold written so far.
     seen: HashMap<(u32, u64), u64>,
+    version: u32,
 }
 
 impl NodeWriter {
@@ -82,14 +88,11 @@ impl NodeWriter {
                 }
             }
             (Test::Subset(levels), &Unknown::Branch(side), None, 2) => {
-                let step = |last: &mut u32, &(level, right): &(u32, bool)| {
-                    Some(u64::from(level - std::mem::replace(last, level)) << 1 | u64::from(right))
-                };
-                self.node(
-                    SUBSET + u64::from(side),
-                    *feature,
-                    levels.iter().scan(0, step).collect::<Vec<_>>(),
-                )
+                self.node(SUBSET + u64::from(side), *feature, ())?;
+                if level_list::write(levels, &mut self.bytes)? {
+                    self.version = 2;
+                }
+                Ok(())
             }
             _ => self.node(
                 GENERAL,
@@ -134,142 +137,136 @@ fn mended(impurity: f64) -> f64 {
     if impurity < 0.0 { 0.0 } else { impurity }
 }
 
-#[inline]
+#[inline(always)]
 fn from_counts(measure: Measure, rows: f64, counts: &[(u32, u32)]) -> Summary {
     let weight: f64 = counts.iter().map(|&(_, count)| f64::from(count)).sum();
     let value: Slots =
         counts.iter().map(|&(slot, count)| (slot, f64::from(count) / weight)).collect();
-    Summary {
-        weight,
-        rows,
-        impurity: if value.len() > 1 { measure.of_classes(&value) } else { 0.0 },
-        value,
-    }
+    Summary { weight, rows, impurity: measure.implied(&value), value }
 }
 
-/// Reads a tree that is sound in shape. `check_tree` judges what its nodes hold.
-pub(super) fn read(bytes: &[u8]) -> Result<Tree> {
-    let (preface, bytes): (Preface, _) = postcard::take_from_bytes(bytes)?;
-    let Preface { criterion, n_outputs, target_scale, n_nodes, foreign_ids } = preface;
+/// Reads a tree, and checks each node before it is packed.
+pub(super) fn read(mut bytes: &[u8], rules: Rules<'_>) -> Result<Tree> {
+    let Preface { criterion, n_outputs, target_scale, n_nodes, foreign_ids } = take(&mut bytes)?;
     // Every node takes a byte, which bounds the allocation by the file's size.
-    if !(1..=bytes.len()).contains(&(n_nodes as usize)) {
-        return Err(damaged("a tree has an impossible number of nodes"));
-    }
+    let is_possible = (1..=bytes.len()).contains(&(n_nodes as usize));
+    ensure(is_possible, "a tree has an impossible number of nodes")?;
     let measure = Measure { criterion, n_outputs: n_outputs as usize, target_scale };
-    let mut reader = NodeReader { bytes, measure, seen: Vec::new() };
-    let mut nodes = collect((0..n_nodes).map(|_| Node::default()))?;
-    let (mut pending, mut n_used, mut headroom) = (vec![0], 1, Headroom::default());
-    while let Some(at) = pending.pop() {
-        let node = &mut nodes[at as usize];
-        *node = reader.node()?;
-        headroom.spend(matches!(node, Node::Leaf(_) | Node::Split(_)).into())?;
-        let n_children = node.children().len() as u32;
-        if n_children > n_nodes - n_used {
-            return Err(damaged("a tree has more nodes than it says"));
-        }
-        node.move_children(n_used);
-        pending.extend((n_used..n_used + n_children).rev());
-        n_used += n_children;
+    rules.check_measure(measure)?;
+    foreign_ids.iter().try_for_each(|ids| check_ids(ids, n_nodes))?;
+    let packer = Packer::new(rules.features, measure, n_nodes)?;
+    let (seen, levels) = (Vec::new(), Vec::new());
+    let mut reader = NodeReader { bytes, rules, measure, packer, seen, levels };
+    while reader.packer.is_open() {
+        reader.node()?;
     }
-    if n_used < n_nodes || !reader.bytes.is_empty() {
-        return Err(damaged("a tree has fewer nodes than it says"));
-    }
-    Ok(Tree { nodes: nodes.into(), measure, foreign_ids })
+    let is_whole = reader.packer.n_spare() == 0 && reader.bytes.is_empty();
+    ensure(is_whole, "a tree has fewer nodes than it says")?;
+    let mut tree = reader.packer.finish()?;
+    tree.foreign_ids = foreign_ids;
+    Ok(tree)
 }
 
 struct NodeReader<'a> {
     bytes: &'a [u8],
+    rules: Rules<'a>,
     measure: Measure,
+    packer: Packer<'a>,
+    /// Each column and threshold read so far.
     seen: Vec<(u32, f64)>,
+    /// Those of the last split on levels.
+    levels: Vec<(u32, bool)>,
 }
 
 impl NodeReader<'_> {
     #[inline(always)]
-    fn take<T: DeserializeOwned>(&mut self) -> Result<T> {
-        let value;
-        (value, self.bytes) = postcard::take_from_bytes(self.bytes)?;
-        Ok(value)
+    fn node(&mut self) -> Result<()> {
+        let bytes = &mut self.bytes;
+        let head: u64 = take(bytes)?;
+        let (form, side) = (head & 7, head & 1 == 1);
+        let first = u32::try_from(head >> 3).map_err(damaged)?;
+        match form {
+            NEW_THRESHOLD..SUBSET => {
+                let test = (first, take(bytes)?);
+                check_node(self.rules.is_threshold(first, test.1))?;
+                self.seen.try_reserve(1)?;
+                self.seen.push(test);
+                self.threshold(test, side)
+            }
+            SUBSET..SEEN_THRESHOLD => {
+                level_list::read(bytes, &mut self.levels)?;
+                check_node(self.rules.is_subset(first, &self.levels))?;
+                self.check_room(2)?;
+                self.packer.subset(first, &self.levels, side)
+            }
+            SEEN_THRESHOLD => {
+                let test = self.seen.get(first as usize / 2);
+                self.threshold(
+                    *test.ok_or_else(|| damaged("an unknown threshold"))?,
+                    first & 1 == 1,
+                )
+            }
+            ONE_ROW => self.number(1, first, false),
+            COUNTED if self.rules.classifies => self.classes(first),
+            COUNTED => {
+                let weight = take(bytes)?;
+                self.number(first >> 1, weight, first & 1 == 1)
+            }
+            _ => self.general(first),
+        }
     }
 
     #[inline(always)]
-    fn node(&mut self) -> Result<Node> {
-        let head: u64 = self.take()?;
-        let (form, side) = (head & 7, head & 1 == 1);
-        let first = u32::try_from(head >> 3).map_err(damaged)?;
-        let threshold = |(feature, threshold), missing_right| Node::Threshold {
-            threshold,
-            feature,
-            first_child: 0,
-            missing_right,
-        };
-        let number = |rows: u32, weight: u32, value: f64, impurity| {
-            Summary {
-                weight: weight.into(),
-                rows: rows.into(),
-                impurity,
-                value: smallvec![(0, value)],
-            }
-            .into()
-        };
-        Ok(match form {
-            NEW_THRESHOLD..SUBSET => {
-                let test = (first, self.take()?);
-                self.seen.try_reserve(1)?;
-                self.seen.push(test);
-                threshold(test, side)
-            }
-            SUBSET..SEEN_THRESHOLD => {
-                let level = |last: &mut u32, step: u64| {
-                    *last = last.wrapping_add((step >> 1) as u32);
-                    Some((*last, step & 1 == 1))
-                };
-                let test =
-                    Test::Subset(self.take::<Vec<u64>>()?.into_iter().scan(0, level).collect());
-                let unknown = Unknown::Branch(side.into());
-                Split { feature: first, test, unknown, children: 0..2, summary: None }.into()
-            }
-            SEEN_THRESHOLD => {
-                let test = self
-                    .seen
-                    .get(first as usize / 2)
-                    .ok_or_else(|| damaged("an unknown threshold"))?;
-                threshold(*test, first & 1 == 1)
-            }
-            ONE_ROW => Node::Pure { weight: first.into(), value: self.take()?, rows: 1, slot: 0 },
-            COUNTED if self.measure.criterion.classifies() => {
-                let (mut counts, n_classes) = (Counts::new(), self.take::<u32>()?);
-                for _ in 0..n_classes {
-                    match self.take::<(u32, u32)>()? {
-                        (slot @ ..=0xFFFF, count @ 1..) if n_classes == 1 => {
-                            return Ok(Node::Pure {
-                                weight: count.into(),
-                                value: 1.0,
-                                rows: first,
-                                slot: slot as u16,
-                            });
-                        }
-                        class => counts.push(class),
-                    }
+    fn check_room(&self, n_children: u32) -> Result<()> {
+        ensure(n_children <= self.packer.n_spare(), "a tree has more nodes than it says")
+    }
+
+    #[inline(always)]
+    fn threshold(&mut self, (feature, threshold): (u32, f64), missing_right: bool) -> Result<()> {
+        self.check_room(2)?;
+        self.packer.threshold(feature, threshold, missing_right)
+    }
+
+    #[inline(always)]
+    fn leaf(&mut self, leaf: Summary) -> Result<()> {
+        check_node(self.rules.is_summary(&leaf))?;
+        self.packer.leaf(&leaf)
+    }
+
+    #[inline(always)]
+    fn number(&mut self, rows: u32, weight: u32, is_impure: bool) -> Result<()> {
+        let value = smallvec![(0, take(&mut self.bytes)?)];
+        let impurity = if is_impure { mended(take(&mut self.bytes)?) } else { 0.0 };
+        self.leaf(Summary { weight: weight.into(), rows: rows.into(), impurity, value })
+    }
+
+    #[inline(always)]
+    fn classes(&mut self, rows: u32) -> Result<()> {
+        let (mut counts, n_classes) = (Counts::new(), take::<u32>(&mut self.bytes)?);
+        for _ in 0..n_classes {
+            match take::<(u32, u32)>(&mut self.bytes)? {
+                // The usual leaf needs no list and no division.
+                (class, weight @ 1..) if n_classes == 1 => {
+                    let (weight, value) = (weight.into(), smallvec![(class, 1.0)]);
+                    return self.leaf(Summary { weight, rows: rows.into(), impurity: 0.0, value });
                 }
-                from_counts(self.measure, first.into(), &counts).into()
+                class => counts.push(class),
             }
-            COUNTED => number(
-                first >> 1,
-                self.take()?,
-                self.take()?,
-                if first & 1 == 1 { mended(self.take()?) } else { 0.0 },
-            ),
-            _ if first == 0 => restore(self.take()?).into(),
-            _ => {
-                let (feature, test, unknown, summary): (_, _, _, Option<_>) = self.take()?;
-                Node::Split(Box::new(Split {
-                    feature,
-                    test,
-                    unknown,
-                    children: 0..first,
-                    summary: summary.map(restore),
-                }))
-            }
-        })
+        }
+        self.leaf(from_counts(self.measure, rows.into(), &counts))
+    }
+
+    #[inline(never)]
+    fn general(&mut self, n_children: u32) -> Result<()> {
+        if n_children == 0 {
+            let leaf = restore(take(&mut self.bytes)?);
+            return self.leaf(leaf);
+        }
+        self.check_room(n_children)?;
+        let (feature, test, unknown, summary): (_, _, _, Option<_>) = take(&mut self.bytes)?;
+        let summary = summary.map(restore);
+        let split = Split { feature, test, unknown, children: 0..n_children, summary };
+        check_node(self.rules.is_split(&split))?;
+        self.packer.split(&split)
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::codec::{append, damaged, ensure};
+use crate::codec::{append, damaged, ensure};
 use crate::error::Result;
 use crate::schema::{Feature, Kind, Levels, Schema, Target};
 

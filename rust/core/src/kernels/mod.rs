@@ -9,6 +9,7 @@
 //! place on the stack, and a hot loop's frame would then outgrow a thread's 2 MB.
 
 mod codes;
+mod divide;
 mod partition;
 mod prefetch;
 mod scalar;
@@ -17,6 +18,7 @@ mod simd;
 mod vector;
 
 pub(crate) use codes::Codes;
+pub(crate) use divide::{FEWEST_DIVIDED, divide};
 pub(crate) use partition::partition;
 pub(crate) use prefetch::prefetch;
 pub(crate) use scalar::Scalar;
@@ -128,6 +130,20 @@ mod tests {
             let bytes = |width| from_fn(|at| if at < width { start + at as u8 } else { 0x80 });
             let picks = [1, 2, 3, 4].map(|width| u32::from_le_bytes(bytes(width)));
             assert_eq!(simd.pick(&row, picks), Scalar.pick(&row, picks));
+        }
+    }
+
+    #[test]
+    fn simd_tests_keys_as_its_scalar_twin() {
+        let Some(simd) = Vector::detect() else { return };
+        let mut random = Random::new(0, Purpose::Root);
+        let edges = [0, 1, 2, (1 << 31) - 1, 1 << 31, u32::MAX - 1, u32::MAX];
+        for _ in 0..2000 {
+            let keys: [u32; 8] = from_fn(|_| edges[random.below(edges.len())]);
+            let (low, width) = (keys[0], edges[1 + random.below(edges.len() - 1)]);
+            assert_eq!(simd.among(keys, low, width), Scalar.among(keys, low, width));
+            let (word, places) = (random.bits() as u32, from_fn(|_| random.below(32) as u32));
+            assert_eq!(simd.bits(word, places), Scalar.bits(word, places));
         }
     }
 

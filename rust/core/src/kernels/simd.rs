@@ -8,6 +8,8 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use bytemuck::{Pod, Zeroable};
 
+use super::divide::ARRANGEMENTS;
+
 /// How many numbers, or codes, one operation works on.
 pub(crate) const LANES: usize = 4;
 
@@ -162,6 +164,26 @@ pub(crate) trait Simd: Copy + Send + Sync {
         codes.iter().fold(([u32::MAX; LANES], [0; LANES]), |(low, high), codes| {
             (from_fn(|at| low[at].min(codes[at])), from_fn(|at| high[at].max(codes[at])))
         })
+    }
+
+    /// Sets bit `i` if `keys[i]` is one of the `width` from `low` on, which may wrap round.
+    /// `width` must be at least 1.
+    #[inline(always)]
+    fn among(self, keys: [u32; 8], low: u32, width: u32) -> u8 {
+        keys.iter().rev().fold(0, |mask, key| mask << 1 | u8::from(key.wrapping_sub(low) < width))
+    }
+
+    /// Sets bit `i` if `word` has the bit that is `places[i]` below its top. Places are below 32.
+    #[inline(always)]
+    fn bits(self, word: u32, places: [u32; 8]) -> u8 {
+        places.iter().rev().fold(0, |mask, &place| mask << 1 | (word << place >> 31) as u8)
+    }
+
+    /// Eight rows in their order, but with those whose bit of `mask` is set behind the others.
+    #[inline(always)]
+    fn arrange(self, rows: &[u16; 8], mask: u8) -> [u16; 8] {
+        let sources = &ARRANGEMENTS[usize::from(mask)];
+        from_fn(|at| rows[usize::from(sources[at][0]) / 2 % 8])
     }
 
     /// `*sum += *term`.

@@ -11,6 +11,7 @@ use fearless_simd::{
 };
 use once_cell::race::OnceBool;
 
+use super::divide::ARRANGEMENTS;
 use super::scalar::Scalar;
 use super::simd::{self, LANES, Lanes, Quad, SHORT_ROW};
 
@@ -161,6 +162,24 @@ impl simd::Simd for Vector {
             (low, high) = (low.min(codes), high.max(codes));
         }
         (low.into(), high.into())
+    }
+
+    #[inline(always)]
+    fn among(self, keys: [u32; 8], low: u32, width: u32) -> u8 {
+        (u32x8::simd_from(self.0, keys) - low).simd_le(width.wrapping_sub(1)).to_bitmask() as u8
+    }
+
+    #[inline(always)]
+    fn bits(self, word: u32, places: [u32; 8]) -> u8 {
+        let shifted = u32x8::splat(self.0, word) << u32x8::simd_from(self.0, places);
+        shifted.cast_signed().simd_lt(0).to_bitmask() as u8
+    }
+
+    #[inline(always)]
+    fn arrange(self, rows: &[u16; 8], mask: u8) -> [u16; 8] {
+        let sources =
+            u8x16::simd_from(self.0, cast::<_, [u8; 16]>(ARRANGEMENTS[usize::from(mask)]));
+        u16x8::simd_from(self.0, *rows).swizzle_dyn(sources).into()
     }
 
     #[inline(never)]

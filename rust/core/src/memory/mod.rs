@@ -7,6 +7,7 @@
 #[allow(unsafe_code)]
 mod pages;
 
+pub(crate) use pages::map_unchanging;
 use pages::prepare_pages;
 
 use crate::error::{Error, Result};
@@ -17,7 +18,7 @@ use crate::error::{Error, Result};
 pub(crate) fn ensure_len<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Result<&mut [T]> {
     #[cold]
     fn lengthen<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> Result<()> {
-        buffer.try_reserve(len - buffer.len())?;
+        ensure_room(buffer, len)?;
         prepare_pages(buffer, len);
         buffer.resize(len, T::default());
         Ok(())
@@ -28,12 +29,36 @@ pub(crate) fn ensure_len<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) ->
     Ok(&mut buffer[..len])
 }
 
+/// Gives a scratch buffer the capacity for `len` items, and a little more, so that the next tree's
+/// few more rows do not double it.
+#[inline(always)]
+pub(crate) fn ensure_room<T>(buffer: &mut Vec<T>, len: usize) -> Result<()> {
+    if len > buffer.capacity() {
+        buffer.try_reserve(len.saturating_add(len / 32) - buffer.len())?;
+    }
+    Ok(())
+}
+
 /// Like `Vec::with_capacity`, for a vector that is about to be filled.
 pub fn reserved<T>(len: usize) -> Result<Vec<T>> {
     let mut empty = Vec::new();
     empty.try_reserve_exact(len)?;
     prepare_pages(&mut empty, len);
     Ok(empty)
+}
+
+/// How much to ask for so that a block of `bytes`, unless it is small, goes back to the system when
+/// it is freed. glibc learns to keep blocks of up to 32 MB, once it has seen one of that size freed.
+pub(crate) fn apart(bytes: usize) -> usize {
+    if bytes < 1 << 18 { bytes } else { bytes.max(33 << 20) }
+}
+
+/// An empty vector that lies [`apart`], with room for `len` bytes if that can be had.
+pub(crate) fn spacious(len: usize) -> Vec<u8> {
+    let mut empty = Vec::new();
+    let _ = empty.try_reserve_exact(apart(len));
+    prepare_pages(&mut empty, 0);
+    empty
 }
 
 /// Like `Iterator::collect`, but out of memory is an error and not an abort.

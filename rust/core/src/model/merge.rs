@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::Model;
 use super::leaf_targets::LeafTargets;
 use crate::error::{Error, Result};
-use crate::memory::{Headroom, reserved};
 use crate::schema::{Feature, Kind, Label, Schema};
 use crate::tree::{Helpers, Node, Test, Tree, Unknown};
 
@@ -50,25 +49,25 @@ impl Model {
         let schema = parts
             .iter()
             .try_fold(Arc::clone(&first.schema), |all, part| join(all, &part.schema))?;
-        let mut merged = Self::new(Arc::clone(&schema), Vec::new(), Helpers::default(), true);
-        merged.leaf_targets = Some(LeafTargets::default());
-        for part in parts {
+        let (mut trees, mut helpers) = (Vec::new(), Helpers::default());
+        let mut leaf_targets = Some(LeafTargets::default());
+        for part in &parts {
             let moves = moves(&part.schema, &schema)?;
             for tree in &part.trees {
-                merged.trees.push(renumbered(tree, &moves, None)?);
+                trees.push(renumbered(tree, &schema, &moves, None)?);
             }
             for (&feature, helper) in &part.helpers.0 {
-                if let Entry::Vacant(entry) = merged.helpers.0.entry(feature) {
-                    entry.insert(renumbered(helper, &moves, Some(feature))?);
+                if let Entry::Vacant(entry) = helpers.0.entry(feature) {
+                    entry.insert(renumbered(helper, &schema, &moves, Some(feature))?);
                 }
             }
-            merged.allows_missing &= part.allows_missing;
-            match (&mut merged.leaf_targets, &part.leaf_targets) {
+            match (&mut leaf_targets, &part.leaf_targets) {
                 (Some(all), Some(own)) => all.append(own),
                 (all, _) => *all = None,
             }
         }
-        Ok(merged)
+        let allows_missing = parts.iter().all(|part| part.allows_missing);
+        Ok(Self { leaf_targets, ..Self::new(schema, trees, helpers, allows_missing) })
     }
 }
 
@@ -130,8 +129,13 @@ fn moves(from: &Arc<Schema>, to: &Arc<Schema>) -> Result<Moves> {
     }
 }
 
-/// The tree with its levels in their new places. `helped` is the column that a helper predicts.
-fn renumbered(tree: &Arc<Tree>, moves: &Moves, helped: Option<u32>) -> Result<Arc<Tree>> {
+/// The tree with its levels in their places in `schema`. `helped` is the column that a helper predicts.
+fn renumbered(
+    tree: &Arc<Tree>,
+    schema: &Schema,
+    moves: &Moves,
+    helped: Option<u32>,
+) -> Result<Arc<Tree>> {
     if moves.iter().all(Vec::is_empty) {
         return Ok(Arc::clone(tree));
     }
@@ -148,16 +152,15 @@ fn renumbered(tree: &Arc<Tree>, moves: &Moves, helped: Option<u32>) -> Result<Ar
         (Test::EachLevel(_), [_, ..]) => Err(disagreement("the levels of a multiway split do not")),
         _ => Ok(()),
     };
-    let (mut nodes, mut headroom) = (reserved(tree.n_nodes())?, Headroom::default());
-    for node in &tree.nodes {
-        headroom.spend(1)?;
-        nodes.push(node.clone());
-        let Some(Node::Split(split)) = nodes.last_mut() else { continue };
+    let mut draft = tree.to_draft()?;
+    for node in &mut draft {
+        let Node::Split(split) = node else { continue };
         renumber(split.feature, &mut split.test)?;
         if let Unknown::Surrogates(rules, _) = &mut split.unknown {
             rules.iter_mut().try_for_each(|rule| renumber(rule.feature, &mut rule.test))?;
         }
     }
-    let foreign_ids = tree.foreign_ids.clone();
-    Ok(Arc::new(Tree { nodes: nodes.into(), measure: tree.measure, foreign_ids }))
+    let mut moved = Tree::from_draft(&draft, tree.measure, &schema.features)?;
+    moved.foreign_ids.clone_from(&tree.foreign_ids);
+    Ok(Arc::new(moved))
 }

@@ -1,23 +1,23 @@
 //! The fitted model: a schema, trees, and the way that they vote.
 
-pub(crate) mod keys;
+pub(crate) mod grove;
 pub(crate) mod leaf_rows;
 pub(crate) mod leaf_targets;
 mod merge;
-pub(crate) mod packed;
 mod voting;
 
 pub use voting::Voting;
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+use grove::Grove;
 use leaf_targets::LeafTargets;
 use once_cell::race::OnceBox;
-use packed::Packed;
 
 use crate::error::{Result, require};
 use crate::schema::Schema;
-use crate::tree::{Helpers, Tree};
+use crate::tree::{Helpers, Needs, Tree};
 
 /// A fitted tree or forest.
 ///
@@ -29,6 +29,8 @@ pub struct Model {
     /// The positions of the categorical columns.
     pub(crate) categorical: Vec<usize>,
     pub(crate) trees: Vec<Arc<Tree>>,
+    /// The trees in one buffer. Unless they were made there, it is copied when first needed.
+    pub(crate) grove: Arc<OnceBox<Grove>>,
     pub(crate) helpers: Helpers,
     /// False if the policy is to refuse missing values.
     pub(crate) allows_missing: bool,
@@ -37,8 +39,9 @@ pub struct Model {
     pub(crate) tree_weights: Option<Vec<f64>>,
     /// The training targets, kept only for quantiles.
     pub(crate) leaf_targets: Option<LeafTargets>,
-    /// Built by the first prediction. `None` inside if some tree needs the general walker.
-    pub(crate) packed: OnceBox<Option<Arc<Packed>>>,
+    /// The number of nodes in all the trees, and what walking any of them may need.
+    pub(crate) n_nodes: usize,
+    pub(crate) needs: Needs,
 }
 
 impl Model {
@@ -48,21 +51,32 @@ impl Model {
         helpers: Helpers,
         allows_missing: bool,
     ) -> Self {
-        let (voting, packed) = (Voting::Soft, OnceBox::new());
         let categorical = (0..schema.features.len())
             .filter(|&at| schema.features[at].levels().is_some())
             .collect();
         Self {
             schema,
             categorical,
+            n_nodes: trees.iter().map(|tree| tree.n_nodes()).sum(),
+            needs: trees.iter().fold(Needs::default(), |all, tree| all.with(tree.needs)),
             trees,
+            grove: Arc::default(),
             helpers,
             allows_missing,
-            voting,
+            voting: Voting::Soft,
             tree_weights: None,
             leaf_targets: None,
-            packed,
         }
+    }
+
+    /// The same model, whose trees are known to lie in `bytes`.
+    pub(crate) fn lying_in(self, bytes: Bytes) -> Self {
+        let grove = OnceBox::with_value(Box::new(Grove::around(bytes, &self.trees)));
+        Self { grove: Arc::new(grove), ..self }
+    }
+
+    pub(crate) fn grove(&self) -> Result<&Grove> {
+        self.grove.get_or_try_init(|| Grove::copy_of(&self.trees).map(Box::new))
     }
 
     /// The columns and the target.
@@ -122,8 +136,7 @@ impl Model {
             "needs classes",
         )?;
         let tree_weights = tree_weights.map(|weights| self.relative(weights)).transpose()?;
-        let packed = if voting == self.voting { self.packed.clone() } else { OnceBox::new() };
-        Ok(Self { voting, tree_weights, packed, ..self.clone() })
+        Ok(Self { voting, tree_weights, ..self.clone() })
     }
 
     /// Weights as shares of the largest, so that their sums cannot overflow.
@@ -150,6 +163,6 @@ impl Model {
 
     /// The number of nodes in all the trees.
     pub fn n_nodes(&self) -> usize {
-        self.trees.iter().map(|tree| tree.n_nodes()).sum()
+        self.n_nodes
     }
 }

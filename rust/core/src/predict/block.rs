@@ -1,26 +1,25 @@
 //! A block of rows on its way through the trees.
 //!
-//! KeyedRows are copied out of the table once, whatever its order and precision, and are checked
+//! Rows are copied out of the table once, whatever its order and precision, and are checked
 //! and given their [`keys`]. Every tree then reads the copy, which stays in the cache.
 
 use std::ops::Range;
 
-use super::traverse::{KeyedRows, Walks};
+use super::ends::{EndFinder, group_size};
+use super::keyed::KeyedRows;
 use crate::error::{Error, Result};
 use crate::kernels::with_simd;
 use crate::memory::ensure_len;
-use crate::model::packed::Packed;
-use crate::model::{Model, Voting, keys};
+use crate::model::{Model, Voting};
 use crate::parallel::Job;
 use crate::table::{Order, Table};
-
-/// A short block goes through several trees at once, to keep about this many walks in flight.
-const WALKS: usize = 256;
+use crate::tree::keys;
+use crate::tree::packed::Layout;
 
 /// The rows, and the buffers that predicting them needs. A thread reuses one for block after block.
 #[derive(Default)]
 pub(crate) struct RowBlock {
-    /// Row by row, the cells, and a spare one for packed leaves to test.
+    /// Row by row, a spare cell for leaves to test, and then the table's cells.
     cells: Vec<f64>,
     /// Each cell's key. Loading treats every cell as a number, and `finish_keys` mends the others.
     keys: Vec<u32>,
@@ -37,8 +36,8 @@ pub(crate) struct RowBlock {
     stored: Option<Vec<usize>>,
     /// 0, 1, 2 and so on, to choose all the rows.
     every_row: Vec<u32>,
-    walks: Walks,
-    /// One tree's prediction for one row, on the general walker.
+    finder: EndFinder,
+    /// One tree's prediction for one row, where that is more than a leaf's value.
     own: Vec<f64>,
 }
 
@@ -50,7 +49,7 @@ impl RowBlock {
     /// The cells of one of the block's rows.
     #[inline]
     pub fn row(&self, row: usize) -> &[f64] {
-        &self.cells[row * self.pitch..][..self.pitch - 1]
+        &self.cells[row * self.pitch..][1..self.pitch]
     }
 
     /// Replaces the block with these rows of the table, and refuses cells that the model cannot
@@ -61,13 +60,14 @@ impl RowBlock {
             false => self.load_dense(table, rows.clone())?,
         };
         (self.n_rows, self.is_shifted) = (rows.len(), None);
+        self.finder.start_block();
         let (features, pitch) = (&model.schema.features, self.pitch);
         // Levels are always checked, but numbers only if the flags show that one may be bad.
         let is_suspect =
             self.flags.has_infinities || (self.flags.has_missing && !model.allows_missing);
         let every_feature = if is_suspect { 0..features.len() } else { 0..0 };
         for feature in every_feature.chain(model.categorical.iter().copied()) {
-            for (cell, row) in self.cells[feature..].iter().step_by(pitch).zip(rows.clone()) {
+            for (cell, row) in self.cells[1 + feature..].iter().step_by(pitch).zip(rows.clone()) {
                 features[feature].check_cell(row, *cell, model.allows_missing)?;
             }
         }
@@ -76,23 +76,25 @@ impl RowBlock {
 
     /// Sets the keys and shifts of spare, missing and categorical cells. Returns whether walks need
     /// the shifts.
-    fn finish_keys(&mut self, model: &Model, packed: &Packed) -> Result<bool> {
+    fn finish_keys(&mut self, model: &Model) -> Result<bool> {
         let (pitch, len) = (self.pitch, self.n_rows * self.pitch);
         let (cells, keys) = (&self.cells[..len], &mut self.keys[..len]);
-        (1..=self.n_rows).for_each(|row| keys[row * pitch - 1] = keys::LOWEST);
-        if !self.flags.has_missing && model.categorical.is_empty() && !packed.is_general {
+        keys.iter_mut().step_by(pitch).for_each(|spare| *spare = keys::LOWEST);
+        if !self.flags.has_missing && model.categorical.is_empty() && !model.needs.boxes {
             return Ok(false);
         }
-        let (shifts, missing_shift) = (ensure_len(&mut self.shifts, len)?, packed.missing_shift());
+        let shifts = ensure_len(&mut self.shifts, len)?;
+        let missing_shift = Layout::new(pitch - 1).missing_shift();
         let shift_of = |cell: f64| u8::from(cell.is_nan()) * missing_shift;
         match &self.stored {
             Some(stored) => stored.iter().for_each(|&at| shifts[at] = shift_of(cells[at])),
             None => shifts.iter_mut().zip(cells).for_each(|(shift, &cell)| *shift = shift_of(cell)),
         }
+        shifts.iter_mut().step_by(pitch).for_each(|spare| *spare = keys::SPARE_SHIFT);
         for &feature in &model.categorical {
             // Ordered levels are keyed as numbers.
             let Some(levels) = model.schema.features[feature].unordered_levels() else { continue };
-            for at in (feature..len).step_by(pitch) {
+            for at in (1 + feature..len).step_by(pitch) {
                 (keys[at], shifts[at]) = match levels.len() {
                     ..=keys::FEW_LEVELS => (keys::ZERO, shift_of(cells[at]) | cells[at] as u8),
                     _ => (keys::of_level(cells[at]), 0),
@@ -109,8 +111,8 @@ impl RowBlock {
         let (pitch, cells) = (self.pitch, ensure_len(&mut self.cells, rows.len() * self.pitch)?);
         let keys = ensure_len(&mut self.keys, cells.len())?;
         with_simd!(_simd => {
-            table.copy_block(rows.clone(), 0..pitch - 1, Order::Rows, pitch, cells);
-            cells.chunks_exact_mut(pitch).for_each(|row| row[pitch - 1] = 0.0);
+            table.copy_block(rows.clone(), 0..pitch - 1, Order::Rows, pitch, &mut cells[1..]);
+            cells.iter_mut().step_by(pitch).for_each(|spare| *spare = 0.0);
             keys.iter_mut().zip(&*cells).for_each(|(key, &cell)| *key = keys::of_number(cell));
             Ok(CellFlags::of(cells.iter().copied()))
         })
@@ -138,7 +140,7 @@ impl RowBlock {
         self.keys.resize(cells.len().max(self.keys.len()), keys::ZERO);
         for (at, row) in rows.enumerate() {
             for (column, cell) in table.stored(row) {
-                let place = at * pitch + column as usize;
+                let place = at * pitch + 1 + column as usize;
                 stored.try_reserve(1)?;
                 stored.push(place);
                 (cells[place], self.keys[place]) = (cell, keys::of_number(cell));
@@ -160,19 +162,10 @@ impl RowBlock {
     /// Fills `out` with each row's node in each tree.
     pub fn apply(&mut self, model: &Model, out: &mut [u32], job: &Job) -> Result<()> {
         self.for_each_group(model, job, |block, trees, rows| {
-            let walked = packed(model)
-                .map(|packed| block.walk(model, packed, trees.clone(), rows).map(|()| packed));
-            let packed = walked.transpose()?;
-            for (at, tree) in trees.enumerate() {
-                for (row, out) in out.chunks_exact_mut(model.trees.len()).enumerate() {
-                    out[tree] = match packed {
-                        Some(packed) => {
-                            packed.node_of(tree, block.walks.leaves[at * rows.len() + row])
-                        }
-                        None => model.trees[tree]
-                            .apply(&|at| block.row(row)[at as usize], &model.helpers),
-                    };
-                }
+            let (keyed, finder, _) = block.keyed(model)?;
+            for (tree, (ends, root)) in trees.clone().zip(finder.find(model, trees, keyed, rows)?) {
+                let column = out[tree..].iter_mut().step_by(model.trees.len());
+                column.zip(ends).for_each(|(out, &end)| *out = end - root);
             }
             Ok(())
         })
@@ -188,8 +181,8 @@ impl RowBlock {
         let mut rows = std::mem::take(&mut self.every_row);
         rows.try_reserve(self.n_rows.saturating_sub(rows.len()))?;
         rows.extend(rows.len() as u32..self.n_rows as u32);
-        let (n_rows, n_trees, per_group) =
-            (self.n_rows, model.trees.len(), WALKS.div_ceil(self.n_rows));
+        let (n_rows, n_trees) = (self.n_rows, model.trees.len());
+        let per_group = group_size(model, n_rows)?;
         for first in (0..n_trees).step_by(per_group) {
             job.check()?;
             work(self, first..n_trees.min(first + per_group), &rows[..n_rows])?;
@@ -210,49 +203,59 @@ impl RowBlock {
         job: &Job,
     ) -> Result<()> {
         let (target, width) = (&model.schema.target, model.schema.target.width());
-        if let Some(packed) = packed(model).filter(|_| !rows.is_empty()) {
-            self.walk(model, packed, trees.clone(), rows)?;
-            for (tree, leaves) in trees.zip(self.walks.leaves.chunks_exact(rows.len())) {
-                packed.add_leaves(tree, leaves, weight(tree), width, out);
-            }
+        if rows.is_empty() {
             return Ok(());
         }
-        let own = ensure_len(&mut self.own, width)?;
-        for (index, tree) in trees.clone().zip(&model.trees[trees]) {
-            for (&row, out) in rows.iter().zip(out.chunks_exact_mut(width)) {
+        let (is_hard, (keyed, finder, own)) = (model.voting == Voting::Hard, self.keyed(model)?);
+        for (index, (ends, root)) in trees.clone().zip(finder.find(model, trees, keyed, rows)?) {
+            let (tree, weight) = (&*model.trees[index], weight(index));
+            let mut done = 0;
+            loop {
+                done += tree.add_leaves(
+                    (&ends[done..], root),
+                    weight,
+                    is_hard,
+                    width,
+                    &mut out[done * width..],
+                );
+                let Some(&end) = ends.get(done) else { break };
                 // A row that missing values divide may visit the whole tree.
                 job.check()?;
-                let cells = &self.cells[row as usize * self.pitch..];
+                let cells = &keyed.cells[rows[done] as usize * keyed.pitch + 1..];
+                let own = ensure_len(own, width)?;
                 own.fill(0.0);
-                tree.predict_into(&|feature| cells[feature as usize], &model.helpers, 1.0, own);
-                if model.voting == Voting::Hard {
+                tree.predict_from(
+                    end - root,
+                    &|feature| cells[feature as usize],
+                    &model.helpers,
+                    1.0,
+                    own,
+                );
+                if is_hard {
                     target.harden(own);
                 }
-                out.iter_mut().zip(&*own).for_each(|(sum, own)| *sum += weight(index) * own);
+                out[done * width..]
+                    .iter_mut()
+                    .zip(&*own)
+                    .for_each(|(sum, own)| *sum += weight * own);
+                done += 1;
             }
         }
         Ok(())
     }
 
-    /// Takes the `chosen` rows through packed trees. The result is in `self.walks.leaves`.
-    fn walk(
-        &mut self,
-        model: &Model,
-        packed: &Packed,
-        trees: Range<usize>,
-        chosen: &[u32],
-    ) -> Result<()> {
-        let is_shifted = self.is_shifted.map_or_else(|| self.finish_keys(model, packed), Ok)?;
+    /// The rows with their keys finished, and the buffers for taking them through trees.
+    #[inline(always)]
+    fn keyed(&mut self, model: &Model) -> Result<(KeyedRows<'_>, &mut EndFinder, &mut Vec<f64>)> {
+        let is_shifted = self.is_shifted.map_or_else(|| self.finish_keys(model), Ok)?;
         self.is_shifted = Some(is_shifted);
-        let (len, has_doubles) = (self.n_rows * self.pitch, self.flags.has_doubles);
+        let (len, CellFlags { has_missing, has_doubles, .. }) =
+            (self.n_rows * self.pitch, self.flags);
         let (keys, shifts) = (&self.keys[..len], is_shifted.then_some(&self.shifts[..]));
-        let rows = KeyedRows { cells: &self.cells, keys, shifts, pitch: self.pitch, has_doubles };
-        self.walks.run(model, packed, trees, rows, chosen)
+        let (cells, pitch, n_rows) = (&self.cells[..], self.pitch, self.n_rows);
+        let rows = KeyedRows { cells, keys, shifts, pitch, n_rows, has_missing, has_doubles };
+        Ok((rows, &mut self.finder, &mut self.own))
     }
-}
-
-fn packed(model: &Model) -> Option<&Packed> {
-    model.packed.get()?.as_deref()
 }
 
 /// Which kinds of cell a block holds. Each kind that it lacks saves a check or a slower loop.

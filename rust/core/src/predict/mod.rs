@@ -2,21 +2,22 @@
 //! so it gets the same bits alone, in any batch and on any thread.
 
 mod block;
+mod ends;
+mod keyed;
 mod label;
 mod oob;
 mod quantiles;
+mod sieve;
 mod traverse;
 
 pub(crate) use block::RowBlock;
 pub use oob::OutOfBag;
 
 use std::cell::Cell;
-use std::sync::Arc;
 
 use crate::error::Result;
 use crate::memory::{Headroom, filled, reserved};
 use crate::model::Model;
-use crate::model::packed::Packed;
 use crate::parallel::{Job, Runner};
 use crate::schema::Value;
 use crate::table::{Cells, Order, Table};
@@ -27,6 +28,8 @@ const BLOCK_CELLS: usize = 1 << 16;
 /// If the forest outgrows the cache and a row has at most this many cells, blocks are made far
 /// longer. Reading such rows from memory costs less than fetching each tree again for every block.
 const FEW_CELLS: usize = 64;
+/// A forest of fewer nodes is likely to stay in the cache.
+const CACHED_NODES: usize = 1 << 20;
 
 thread_local! {
     /// Reused by predictions of one row, for which allocating would cost as much as the trees do.
@@ -146,8 +149,7 @@ impl Model {
         Ok((starts, nodes))
     }
 
-    /// Packs the trees, and calls `work` on each block of the table to fill `width` results per
-    /// row.
+    /// Calls `work` on each block of the table to fill `width` results per row.
     pub(crate) fn map_blocks<T: Clone + Default + Send>(
         &self,
         table: Table<'_>,
@@ -157,8 +159,7 @@ impl Model {
     ) -> Result<Vec<T>> {
         self.schema.check_columns(table.n_columns())?;
         let mut out = filled(T::default(), table.n_rows().saturating_mul(width))?;
-        runner.run(self.packing_cost() + self.cost(table), |job| {
-            self.pack(job)?;
+        runner.run(self.cost(table), |job| {
             let run = |block: &mut RowBlock, (out, first): (&mut [T], usize)| {
                 block.load(self, table, first..first + out.len() / width)?;
                 work(block, out, job)
@@ -178,7 +179,7 @@ impl Model {
     }
 
     /// Like [`Model::map_blocks`], but at the caller's pace, and with scratch space for each
-    /// thread. It does not pack the trees.
+    /// thread.
     pub(crate) fn map_rows<Scratch: Default + Send>(
         &self,
         table: Table<'_>,
@@ -201,14 +202,9 @@ impl Model {
         Ok(out)
     }
 
-    /// About how many nanoseconds [`Model::pack`] has yet to take.
-    fn packing_cost(&self) -> f64 {
-        if self.packed.get().is_some() { 0.0 } else { 10.0 * self.n_nodes() as f64 }
-    }
-
     /// About how many nanoseconds it takes to predict a table.
     pub(crate) fn cost(&self, table: Table<'_>) -> f64 {
-        let per_tree = if let Some(None) = self.packed.get() { 300.0 } else { 30.0 };
+        let per_tree = if self.needs.boxes { 100.0 } else { 30.0 };
         let per_row = if table.is_sparse() { 1e3 } else { table.n_columns() as f64 };
         table.n_rows() as f64 * (per_row + per_tree * self.trees.len() as f64)
     }
@@ -216,21 +212,10 @@ impl Model {
     /// A block length that divides the rows evenly into a multiple of `parts` blocks.
     pub(crate) fn block_rows(&self, n_rows: usize, parts: usize) -> usize {
         let row_cells = self.schema.features.len() + self.schema.target.width();
-        let is_cached =
-            self.packed.get().and_then(Option::as_deref).is_none_or(Packed::fits_in_cache);
+        let is_cached = self.n_nodes() < CACHED_NODES;
         let cells =
             if row_cells <= FEW_CELLS && !is_cached { 16 * BLOCK_CELLS } else { BLOCK_CELLS };
-        let longest = (cells / row_cells).clamp(1, 1 << 16);
+        let longest = (cells / row_cells).clamp(1, sieve::MOST_ROWS);
         n_rows.div_ceil(n_rows.div_ceil(longest).max(1).next_multiple_of(parts)).max(1)
-    }
-
-    /// Builds the packed trees, unless that is done. Threads may race, but none ever waits for
-    /// another, which a forked child could not survive.
-    pub(crate) fn pack(&self, job: &Job) -> Result<()> {
-        if self.packed.get().is_none() {
-            let packed = Packed::new(&self.schema, &self.trees, self.voting, job)?.map(Arc::new);
-            self.packed.get_or_init(|| Box::new(packed));
-        }
-        Ok(())
     }
 }

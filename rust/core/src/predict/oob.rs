@@ -70,7 +70,6 @@ impl OobScorer<'_> {
     fn run(&self, weighs_trees: bool, job: &Job) -> Result<OutOfBag> {
         let (model, n_rows) = (self.model, self.rows.table.n_rows());
         let (width, n_trees) = (model.schema.target.width(), model.trees.len());
-        model.pack(job)?;
         // Sums run block by block, so the blocks must not depend on the number of threads.
         let block_rows = model.block_rows(n_rows, 8);
         let mut errors = None;

@@ -1,197 +1,209 @@
-//! Walks packed trees.
+//! Walks many rows through packed trees.
 //!
-//! A *walk* takes one row from one root to a leaf. Alone, it is a chain of dependent loads and
-//! unpredictable branches. So many walks advance together, a step at a time and without branches,
-//! which lets their cache misses overlap. Every few steps, new walks replace the finished ones.
+//! A *walk* takes one row from a node to the one where it ends. Alone, it is a chain of dependent
+//! loads and unpredictable branches. So many walks advance together, a step at a time and without
+//! branches, which lets their cache misses overlap. Every few steps, new walks replace the finished
+//! ones.
 
-use std::ops::Range;
+use std::sync::Arc;
 
-use crate::error::Result;
+use super::keyed::KeyedRows;
 use crate::kernels::{prefetch, with_simd};
-use crate::memory::ensure_len;
 use crate::model::Model;
-use crate::model::packed::{BY_SET, FLAG_BITS, Packed, PackedNode};
-use crate::tree::Route;
+use crate::tree::packed::{PackedNode, SplitForm};
+use crate::tree::{NODE_BYTES, Tree, level_set};
 
 /// How many walks load their nodes before any of them takes its step.
 const GROUP: usize = 4;
 /// Walks in flight. Their rows should stay in the first-level cache.
-const ACTIVE: usize = 256;
+pub(super) const ACTIVE: usize = 256;
+/// Set in the index of a walk that has ended at a split.
+const HALTED: u32 = 1 << 31;
 
-/// A block's cells, with their [keys and shifts](crate::model::keys). Rows are `pitch` apart.
-#[derive(Clone, Copy)]
-pub(super) struct KeyedRows<'a> {
-    pub cells: &'a [f64],
-    pub keys: &'a [u32],
-    /// `None` if all are 0.
-    pub shifts: Option<&'a [u8]>,
-    pub pitch: usize,
-    /// Whether some cell is no float32, so that its key can leave a test in doubt.
-    pub has_doubles: bool,
-}
+// The cases that a step may have to handle. Each is compiled in only where it can arise.
+/// Missing values, and columns of few levels.
+const SHIFTS: u8 = 1;
+/// Tests that the keys leave in doubt.
+const DOUBTS: u8 = 2;
+/// Columns of many levels.
+const SETS: u8 = 4;
+/// Boxed splits.
+const BOXES: u8 = 8;
 
 /// One row on its way through one tree.
 #[derive(Clone, Copy, Default)]
-struct Walk {
+pub(super) struct Walk {
+    /// Its place in [`Walker::bytes`].
     node: u32,
     /// Where its row starts among the keys.
     row: u32,
-    /// Where its result goes in [`Walks::leaves`].
+    /// Where its result goes among the ends.
     index: u32,
 }
 
-/// The buffers of the walks, and their results.
-#[derive(Default)]
-pub(super) struct Walks {
-    active: Vec<Walk>,
-    /// Tree by tree, the leaf of each row.
-    pub leaves: Vec<u32>,
+/// Where walks start.
+#[derive(Clone, Copy)]
+pub(super) enum Starts<'a> {
+    /// Each of these rows, at each root.
+    Roots(&'a [u32]),
+    /// Each row at its own node of the only tree.
+    Nodes { rows: &'a [u16], nodes: &'a [u32] },
 }
 
-impl Walks {
-    /// Takes each of the `chosen` rows through each of `trees`, and fills [`Walks::leaves`].
-    pub fn run(
-        &mut self,
-        model: &Model,
-        packed: &Packed,
-        trees: Range<usize>,
-        rows: KeyedRows<'_>,
-        chosen: &[u32],
-    ) -> Result<()> {
-        let active = ensure_len(&mut self.active, ACTIVE)?;
-        let leaves = ensure_len(&mut self.leaves, trees.len() * chosen.len())?;
-        let nodes = &packed.nodes[packed.roots[trees.start] as usize..];
-        let n_nodes = model.trees[trees.start].n_nodes();
-        // Many rows will touch most of the tree. Fetching it in order is then far quicker than
-        // taking its cache misses one by one.
-        if chosen.len() > n_nodes / 32 {
-            (0..n_nodes).step_by(8).for_each(|node| prefetch(nodes, node));
-        }
-        // Finished walks are dropped after about half the depth of a typical tree.
-        let end = packed.roots.get(trees.end).map_or(packed.nodes.len(), |&root| root as usize);
-        let mean_nodes = (end - packed.roots[trees.start] as usize) / trees.len();
-        let steps = (mean_nodes.ilog2() as usize).div_ceil(2).max(1);
-        let walker = Walker { model, packed, rows, trees, chosen, steps };
-        match (packed.is_general, rows.shifts.is_some(), rows.has_doubles) {
-            (true, ..) => with_simd!(_simd => walker.run::<true, true, true>(active, leaves)),
-            (_, true, true) => with_simd!(_simd => walker.run::<false, true, true>(active, leaves)),
-            (_, true, _) => with_simd!(_simd => walker.run::<false, true, false>(active, leaves)),
-            (_, _, true) => with_simd!(_simd => walker.run::<false, false, true>(active, leaves)),
-            _ => with_simd!(_simd => walker.run::<false, false, false>(active, leaves)),
-        }
-        Ok(())
-    }
-}
-
-/// What stays fixed during one [`Walks::run`].
-struct Walker<'a> {
-    model: &'a Model,
-    packed: &'a Packed,
-    rows: KeyedRows<'a>,
-    trees: Range<usize>,
-    chosen: &'a [u32],
+/// Takes rows of a block through some trees.
+pub(super) struct Walker<'a> {
+    pub model: &'a Model,
+    pub trees: &'a [Arc<Tree>],
+    /// A buffer in which the trees lie, and the place of each root in it, counted in nodes. A lone
+    /// tree's is 0.
+    pub bytes: &'a [u8],
+    pub roots: &'a [u32],
+    pub rows: KeyedRows<'a>,
+    pub starts: Starts<'a>,
     /// The steps that walks take before the finished ones are dropped.
-    steps: usize,
+    pub steps: usize,
 }
 
 impl Walker<'_> {
-    /// Runs every walk to its leaf. Each constant compiles one more case into the step:
-    ///
-    /// - `GENERAL`: sets of levels, and columns that are stored outside the nodes.
-    /// - `SHIFTS`: missing values, and columns of few levels.
-    /// - `DOUBLES`: tests that the keys leave in doubt.
+    /// Runs the walks. For each tree, `ends` has an entry for each row of the block. It gets the
+    /// place in the buffer of the node that [`Tree::apply`] gives.
+    pub fn run(&self, active: &mut [Walk], ends: &mut [u32]) {
+        macro_rules! run {
+            ($cases:expr) => {
+                with_simd!(_simd => self.run_with::<{ $cases }>(active, ends))
+            };
+        }
+        let (needs, rows) = (self.model.needs, self.rows);
+        let has_boxes = needs.boxes || (needs.boxes_if_missing && rows.has_missing);
+        match (has_boxes, needs.sets, rows.shifts.is_some(), rows.has_doubles) {
+            (true, ..) => run!(SHIFTS | DOUBTS | SETS | BOXES),
+            (_, true, _, true) => run!(SHIFTS | DOUBTS | SETS),
+            (_, true, ..) => run!(SHIFTS | SETS),
+            (.., true, true) => run!(SHIFTS | DOUBTS),
+            (.., true, _) => run!(SHIFTS),
+            (.., true) => run!(DOUBTS),
+            _ => run!(0),
+        }
+    }
+
     #[inline(always)]
-    fn run<const GENERAL: bool, const SHIFTS: bool, const DOUBLES: bool>(
-        &self,
-        active: &mut [Walk],
-        leaves: &mut [u32],
-    ) {
-        let (nodes, keys, bits) =
-            (&self.packed.nodes[..], self.rows.keys, self.packed.feature_bits);
-        let shifts = if SHIFTS { &self.rows.shifts.unwrap_or_default()[..keys.len()] } else { &[] };
-        let (mask, distance_bits) = ((1 << bits) - 1, bits + FLAG_BITS);
-        let next = {
+    fn run_with<const CASES: u8>(&self, active: &mut [Walk], ends: &mut [u32]) {
+        let (rows, has) = (self.rows, |case: u8| CASES & case != 0);
+        let (bytes, layout, keys) = (self.bytes, rows.layout(), rows.keys);
+        let nodes = bytes.as_chunks::<NODE_BYTES>().0;
+        let shifts = if has(SHIFTS) { &rows.shifts.unwrap_or_default()[..keys.len()] } else { &[] };
+        let load = |walk: &Walk| PackedNode::from_bytes(nodes[walk.node as usize]);
+        let step = {
             #[inline(always)]
-            |walk: &Walk, node: PackedNode| {
-                let feature = match GENERAL && bits == 0 {
-                    true => self.packed.features[walk.node as usize],
-                    false => node.word() & mask,
-                };
-                let cell = (walk.row + feature) as usize;
-                let (key, limit) = (keys[cell], node.limit(if SHIFTS { shifts[cell] } else { 0 }));
-                let left = walk.node + (node.word() >> distance_bits);
-                if GENERAL && node.word() >> bits & BY_SET != 0 {
-                    left + u32::from(self.packed.set_goes_right(
-                        self.tree_of(walk),
-                        node.payload(),
-                        key,
-                    ))
-                } else if DOUBLES && key == limit.wrapping_add(1) {
-                    left + u32::from(self.goes_right_exactly(walk))
+            |walk: &mut Walk, node: PackedNode| {
+                let cell = (walk.row + layout.column(node)) as usize;
+                let (key, shift) = (keys[cell], if has(SHIFTS) { shifts[cell] } else { 0 });
+                let (limit, left) = (node.limit(shift), walk.node + layout.distance(node));
+                walk.node = if has(SETS) && layout.is(node, SplitForm::ManyLevels) {
+                    left + u32::from(level_set::Set::of(bytes, walk.node, node).goes_right(key))
+                } else if (has(DOUBTS) && key == limit.wrapping_add(1))
+                    || (has(BOXES) && (shift != 0) & layout.is(node, SplitForm::Boxed))
+                {
+                    self.step_exactly(walk)
                 } else {
                     left + u32::from(key > limit)
-                }
+                };
             }
         };
+        let n_walks = match self.starts {
+            Starts::Roots(rows) => rows.len() * self.roots.len(),
+            Starts::Nodes { rows, .. } => rows.len(),
+        };
+        // Half of a number lies in its leaf's tail, which is fetched as walks end.
+        let has_tails = self.trees.len() == 1 && !self.model.schema.target.classifies();
+        // Hardly a walk from a root would end within one round.
+        let mut steps = self.steps << u8::from(matches!(self.starts, Starts::Roots(_)));
         let (mut n_started, mut n_active) = (0, 0);
-        while n_active > 0 || n_started < leaves.len() {
-            let n_new = (active.len() - n_active).min(leaves.len() - n_started);
+        while n_active > 0 || n_started < n_walks {
+            let n_new = (active.len() - n_active).min(n_walks - n_started);
             self.start(&mut active[n_active..][..n_new], n_started);
             let active = &mut active[..n_active + n_new];
-            for _ in 0..self.steps {
+            for _ in 0..std::mem::replace(&mut steps, self.steps) {
                 let (groups, rest) = active.as_chunks_mut::<GROUP>();
                 for walks in groups {
                     let mut loaded = [PackedNode::default(); GROUP];
                     for at in 0..GROUP {
-                        loaded[at] = nodes[walks[at].node as usize];
+                        loaded[at] = load(&walks[at]);
                     }
                     for at in 0..GROUP {
-                        walks[at].node = next(&walks[at], loaded[at]);
+                        step(&mut walks[at], loaded[at]);
                         prefetch(nodes, walks[at].node as usize);
                     }
                 }
                 for walk in rest {
-                    walk.node = next(walk, nodes[walk.node as usize]);
+                    step(walk, load(walk));
                 }
             }
-            // Every walk records its node, and those not yet at a leaf move to the front.
+            if has_tails {
+                active.iter().for_each(|walk| self.trees[0].prefetch_tail(walk.node));
+            }
+            // Every walk records its node, and those that go on move to the front.
             (n_started, n_active) = (n_started + n_new, 0);
             for at in 0..active.len() {
                 let walk = active[at];
-                (active[n_active], leaves[walk.index as usize]) = (walk, walk.node);
-                n_active += usize::from(nodes[walk.node as usize].word() >> distance_bits != 0);
+                let halted = if has(BOXES) { walk.index & HALTED } else { 0 };
+                (active[n_active], ends[(walk.index ^ halted) as usize]) = (walk, walk.node);
+                n_active += usize::from((layout.distance(load(&walk)) != 0) & (halted == 0));
             }
         }
     }
 
-    /// Fills `walks` with new ones at their roots, from the one whose index is `first` on.
+    /// Fills `walks` with new ones, from the `first`th on.
     #[inline(always)]
     fn start(&self, mut walks: &mut [Walk], first: usize) {
-        let (mut index, mut rows) = (first as u32, &self.chosen[first % self.chosen.len()..]);
-        for &node in &self.packed.roots[self.trees.start + first / self.chosen.len()..] {
-            let own = walks.split_off_mut(..rows.len().min(walks.len())).unwrap_or_default();
-            for (walk, &row) in own.iter_mut().zip(rows) {
-                (*walk, index) =
-                    (Walk { node, row: row * self.rows.pitch as u32, index }, index + 1);
+        let (pitch, n_rows) = (self.rows.pitch as u32, self.rows.n_rows as u32);
+        match self.starts {
+            Starts::Nodes { rows, nodes } => {
+                for ((walk, &row), &node) in
+                    walks.iter_mut().zip(&rows[first..]).zip(&nodes[first..])
+                {
+                    *walk = Walk { node, row: u32::from(row) * pitch, index: row.into() };
+                    // Sifted rows come in no order.
+                    prefetch(self.rows.keys, walk.row as usize);
+                    prefetch(self.rows.keys, (walk.row + pitch.min(17) - 1) as usize);
+                }
             }
-            if walks.is_empty() {
-                return;
+            Starts::Roots(&[row]) => {
+                for ((walk, &node), tree) in
+                    walks.iter_mut().zip(&self.roots[first..]).zip(first as u32..)
+                {
+                    *walk = Walk { node, row: row * pitch, index: tree * n_rows + row };
+                }
             }
-            rows = self.chosen;
+            Starts::Roots(all) => {
+                let (tree, mut rows) = (first / all.len(), &all[first % all.len()..]);
+                for (&node, tree) in self.roots[tree..].iter().zip(tree as u32..) {
+                    let own =
+                        walks.split_off_mut(..rows.len().min(walks.len())).unwrap_or_default();
+                    for (walk, &row) in own.iter_mut().zip(rows) {
+                        *walk = Walk { node, row: row * pitch, index: tree * n_rows + row };
+                    }
+                    if walks.is_empty() {
+                        return;
+                    }
+                    rows = all;
+                }
+            }
         }
     }
 
-    #[inline(always)]
-    fn tree_of(&self, walk: &Walk) -> usize {
-        self.trees.start + (walk.index / self.chosen.len() as u32) as usize
-    }
-
-    /// Decides a test that the keys leave in doubt, by the true cell and threshold.
+    /// The walk's next node where its node and key cannot settle that, by the true cells and the
+    /// whole split.
     #[cold]
-    fn goes_right_exactly(&self, walk: &Walk) -> bool {
-        let tree = self.tree_of(walk);
-        let cell = |feature: u32| self.rows.cells[(walk.row + feature) as usize];
-        let split = self.model.trees[tree].split(self.packed.node_of(tree, walk.node));
-        split.is_some_and(|split| split.route(&cell, &self.model.helpers) == Route::Branch(1))
+    fn step_exactly(&self, walk: &mut Walk) -> u32 {
+        let at = ((walk.index & !HALTED) / self.rows.n_rows as u32) as usize;
+        let (tree, root) = (&self.trees[at], self.roots[at]);
+        if walk.index & HALTED != 0 || tree.is_leaf(walk.node - root) {
+            return walk.node;
+        }
+        let cell = |feature: u32| self.rows.cells[(walk.row + 1 + feature) as usize];
+        let child = tree.step(walk.node - root, &cell, &self.model.helpers);
+        walk.index |= if child.is_none() { HALTED } else { 0 };
+        child.map_or(walk.node, |child| root + child)
     }
 }

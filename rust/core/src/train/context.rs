@@ -6,6 +6,7 @@ use super::role::Role;
 use crate::error::Result;
 use crate::memory::filled;
 use crate::parallel::Job;
+use crate::schema::Feature;
 use crate::settings::TreeSettings;
 use crate::ties::TIE;
 
@@ -14,8 +15,9 @@ use crate::ties::TIE;
 #[derive(Clone, Copy)]
 pub(crate) struct Training<'a> {
     pub settings: &'a TreeSettings,
+    pub features: &'a [Feature],
     pub inputs: Inputs<'a>,
-    pub targets: &'a Targets,
+    pub targets: &'a Targets<'a>,
     /// What a sample's weight of 1 stands for.
     pub weight_unit: f64,
     pub role: Role,

@@ -12,7 +12,7 @@ use super::sampling::fill_samples;
 use crate::dataset::Weights;
 use crate::error::Result;
 use crate::memory::collect;
-use crate::schema::{Classes, Schema, Target};
+use crate::schema::{Classes, Target};
 use crate::settings::{Criterion, Evaluate, Missing, Partition, Predict, TreeSettings};
 use crate::tree::{Helpers, Tree};
 
@@ -23,7 +23,6 @@ const MIN_SAMPLES_LEAF: usize = 5;
 pub(super) fn add_for_training(
     helpers: &mut Helpers,
     training: &Training<'_>,
-    schema: &Schema,
     weights: &Weights,
 ) -> Result<()> {
     let infers = matches!(
@@ -34,14 +33,13 @@ pub(super) fn add_for_training(
     );
     let with_missing =
         (0..).zip(training.inputs.columns).filter(|(_, column)| infers && column.has_missing);
-    add(helpers, training, schema, weights, with_missing.map(|(feature, _)| feature).collect())
+    add(helpers, training, weights, with_missing.map(|(feature, _)| feature).collect())
 }
 
 /// Adds a helper for each tested column, if prediction infers: any of them may lack a value then.
 pub(super) fn add_for_prediction(
     helpers: &mut Helpers,
     training: &Training<'_>,
-    schema: &Schema,
     weights: &Weights,
     trees: &[Arc<Tree>],
 ) -> Result<()> {
@@ -49,23 +47,22 @@ pub(super) fn add_for_prediction(
         helpers.0.clear();
         return Ok(());
     }
-    let splits = trees.iter().flat_map(|tree| tree.nodes.iter().filter_map(|node| node.split()));
-    let lacking =
-        splits.map(|split| split.feature).filter(|feature| !helpers.0.contains_key(feature));
-    add(helpers, training, schema, weights, lacking.collect())
+    let tested =
+        trees.iter().flat_map(|tree| tree.preorder().filter_map(|node| tree.feature(node)));
+    let lacking = tested.filter(|feature| !helpers.0.contains_key(feature));
+    add(helpers, training, weights, lacking.collect())
 }
 
 /// Grows a helper for each of `features`, on the rows that have its value.
 fn add(
     helpers: &mut Helpers,
     training: &Training<'_>,
-    schema: &Schema,
     weights: &Weights,
     features: BTreeSet<u32>,
 ) -> Result<()> {
     let n_rows = training.inputs.table.n_rows();
     let grown = training.job.map(features, |grower: &mut Grower, feature| {
-        let (target, criterion) = match schema.features[feature as usize].unordered_levels() {
+        let (target, criterion) = match training.features[feature as usize].unordered_levels() {
             Some(levels) => (Target::Classes(vec![Classes::new(levels.to_vec())]), Criterion::Gini),
             None => (Target::Numbers(1), Criterion::SquaredError),
         };

@@ -36,6 +36,7 @@ use crate::bootstrap::Bootstrap;
 use crate::dataset::Dataset;
 use crate::error::{Result, SettingProblem, require};
 use crate::model::Model;
+use crate::model::grove::Planter;
 use crate::parallel::{Job, Runner};
 use crate::random::tree_seeds;
 use crate::schema::Feature;
@@ -128,6 +129,7 @@ fn fit_trees(
         (&prepare_columns(data, settings, &sampler, job)?, &Helpers::default());
     let unbinned = Training {
         settings,
+        features: &schema.features,
         inputs: Inputs::new(data.rows.table, columns, no_helpers),
         targets,
         weight_unit: sampler.weight_unit(),
@@ -138,7 +140,7 @@ fn fit_trees(
     };
 
     let mut helpers = Helpers::default();
-    imputers::add_for_training(&mut helpers, &unbinned, schema, &sampler.weights)?;
+    imputers::add_for_training(&mut helpers, &unbinned, &sampler.weights)?;
     let binned = match settings.binning {
         Some(binning @ (Binning::Quantile(_) | Binning::Uniform(_))) => {
             Cow::Owned(bin_columns(&unbinned, &sampler.all_rows()?, binning)?)
@@ -150,8 +152,9 @@ fn fit_trees(
     let inputs = Inputs { columns: &binned, by_row, helpers: &helpers, ..unbinned.inputs };
     let training = Training { inputs, ..unbinned };
 
-    let built = job.map(&forest.seeds, |(grower, counts): &mut (Grower, Vec<u32>), &seed| {
-        sampler.fill(&mut grower.samples, seed, counts)?;
+    let planter = Planter::new(forest.seeds.len());
+    let built = job.map(&forest.seeds, |grower: &mut Grower, &seed| {
+        sampler.fill(&mut grower.samples, seed)?;
         if settings.algorithm.drops_blank_rows()
             && matches!(settings.missing, Missing::Surrogate(_))
         {
@@ -159,13 +162,14 @@ fn fit_trees(
         }
         let (tree, cp_table) = build_tree(&training, grower, data.validation, seed.into())?;
         job.finish_tree();
-        Ok((Arc::new(tree), cp_table))
+        Ok((planter.plant(tree)?, cp_table))
     })?;
 
-    let (trees, cp_tables): (Vec<_>, _) = built.into_iter().unzip();
-    imputers::add_for_prediction(&mut helpers, &unbinned, schema, &sampler.weights, &trees)?;
+    let (planted, cp_tables) = built.into_iter().unzip();
+    let (trees, bytes) = planter.finish(planted);
+    imputers::add_for_prediction(&mut helpers, &unbinned, &sampler.weights, &trees)?;
     let model = Model::new(Arc::clone(schema), trees, helpers, settings.missing != Missing::Error);
-    Ok(Fitted { model, cp_tables })
+    Ok(Fitted { model: model.lying_in(bytes), cp_tables })
 }
 
 /// Encodes the table, and adjusts the columns whose codes depend on which rows have weight.

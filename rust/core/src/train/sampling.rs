@@ -4,12 +4,12 @@ use super::data::{Column, Sample, Targets};
 use crate::bootstrap::{Bootstrap, Sampler};
 use crate::dataset::{Dataset, Weights};
 use crate::error::Result;
-use crate::memory::ensure_len;
+use crate::memory::{ensure_len, filled};
 use crate::settings::{Pruning, TreeSettings};
 
 /// Makes each tree's samples from its seed.
 pub(super) struct RootSampler<'a> {
-    targets: &'a Targets,
+    targets: &'a Targets<'a>,
     n_rows: usize,
     pub weights: Weights,
     bootstrap: Option<Sampler>,
@@ -18,7 +18,7 @@ pub(super) struct RootSampler<'a> {
 impl<'a> RootSampler<'a> {
     pub fn new(
         data: &Dataset<'_>,
-        targets: &'a Targets,
+        targets: &'a Targets<'a>,
         settings: &TreeSettings,
         bootstrap: Option<Bootstrap>,
     ) -> Result<Self> {
@@ -44,10 +44,10 @@ impl<'a> RootSampler<'a> {
         self.fill_all(&mut samples).map(|()| samples)
     }
 
-    /// Sets `samples` to those of the tree with this seed. `counts` is scratch space.
-    pub fn fill(&self, samples: &mut Vec<Sample>, seed: u32, counts: &mut Vec<u32>) -> Result<()> {
+    /// Sets `samples` to those of the tree with this seed.
+    pub fn fill(&self, samples: &mut Vec<Sample>, seed: u32) -> Result<()> {
         match &self.bootstrap {
-            Some(sampler) => fill_drawn(samples, self.targets, sampler, seed, counts),
+            Some(sampler) => fill_drawn(samples, self.targets, sampler, seed),
             None => self.fill_all(samples),
         }
     }
@@ -81,9 +81,8 @@ fn fill_drawn(
     targets: &Targets,
     sampler: &Sampler,
     seed: u32,
-    counts: &mut Vec<u32>,
 ) -> Result<()> {
-    let counts = ensure_len(counts, sampler.n_rows())?;
+    let counts = &mut filled(0, sampler.n_rows())?[..];
     let n_draws = sampler.count_draws(seed, counts)? as f64;
     fill_samples(samples, targets, counts.len(), |row| counts[row].into())?;
     if !sampler.balances_classes() {

@@ -81,6 +81,12 @@ impl Measure {
         self.criterion.impurity(shares) / self.n_outputs as f64
     }
 
+    /// The impurity of a leaf with this value, unless it stores another.
+    #[inline(always)]
+    pub(crate) fn implied(&self, value: &[(u32, f64)]) -> f64 {
+        if value.len() > 1 && self.criterion.classifies() { self.of_classes(value) } else { 0.0 }
+    }
+
     /// The summary of all the rows of `children`. Medians cannot be merged, so trees that use them
     /// store every summary.
     pub(crate) fn merge(&self, children: &[Summary]) -> Summary {

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Tree;
-use super::node::{Split, Unknown};
+use super::packed::SplitForm;
+use super::split::{Split, Unknown};
+use super::{Tree, keys, level_set};
 use crate::ties::heaviest;
 
 /// Trees that predict a column from the others, for the policies that impute missing values.
@@ -15,8 +16,7 @@ impl Helpers {
     /// A column's predicted cell; NaN if it has no helper. A helper needs no helpers.
     pub(crate) fn infer(&self, feature: u32, cell: &dyn Fn(u32) -> f64) -> f64 {
         let Some(helper) = self.0.get(&feature) else { return f64::NAN };
-        let leaf = helper.apply(&cell, &Self::default());
-        let value = helper.summary(leaf).map(|summary| summary.value.clone()).unwrap_or_default();
+        let value = helper.value(helper.apply(&cell, &Self::default()));
         match helper.measure.criterion.classifies() {
             true => heaviest(value.into_iter()).map_or(f64::NAN, f64::from),
             false => value.first().map_or(f64::NAN, |&(_, mean)| mean),
@@ -69,6 +69,55 @@ pub struct Visit {
 }
 
 impl Tree {
+    /// Where a row goes from a node, and that node's first child. `None` at a leaf.
+    ///
+    /// It equals [`Split::route`], but decodes no split.
+    #[inline]
+    pub(crate) fn route(
+        &self,
+        at: u32,
+        cell: &impl Fn(u32) -> f64,
+        helpers: &Helpers,
+    ) -> Option<(Route<'_>, u32)> {
+        let (node, layout) = (self.node(at), self.layout);
+        let known = || Some(cell(layout.column(node) - 1)).filter(|cell| !cell.is_nan());
+        let goes_right = match layout.split_form(node)? {
+            SplitForm::Threshold => {
+                known().map(|cell| cell > keys::to_threshold(node.payload(), self.tail(at)))
+            }
+            SplitForm::FewLevels => known()
+                .filter(|&level| (level as usize) < keys::FEW_LEVELS)
+                .map(|level| node.payload() << (level as u32) < keys::ZERO),
+            SplitForm::ManyLevels => {
+                let set = level_set::Set::of(&self.bytes, at, node);
+                known()
+                    .map(keys::of_level)
+                    .filter(|&key| set.covers(key))
+                    .map(|key| set.goes_right(key))
+            }
+            SplitForm::Boxed => {
+                let split = self.boxed(at)?;
+                return Some((split.route(cell, helpers), split.children.start));
+            }
+        };
+        let goes_right = goes_right.unwrap_or(layout.missing_goes_right(node));
+        Some((Route::Branch(goes_right.into()), at + layout.distance(node)))
+    }
+
+    /// The child that a row goes to whole. `None` at a leaf, and where the row halts or divides.
+    #[inline]
+    pub(crate) fn step(
+        &self,
+        node: u32,
+        cell: &impl Fn(u32) -> f64,
+        helpers: &Helpers,
+    ) -> Option<u32> {
+        match self.route(node, cell, helpers)? {
+            (Route::Branch(branch), first) => Some(first + branch),
+            (Route::Halt | Route::Combine(_), _) => None,
+        }
+    }
+
     /// Calls `visit` at every node that a row reaches, parents first.
     ///
     /// `cell` gives the row's cell in a column, and `helpers` are the model's. Nodes for which
@@ -79,34 +128,40 @@ impl Tree {
         cell: &impl Fn(u32) -> f64,
         helpers: &Helpers,
         is_cut: impl Fn(u32) -> bool,
+        visit: impl FnMut(Visit),
+    ) {
+        self.walk_from(0, cell, helpers, is_cut, visit);
+    }
+
+    #[inline]
+    fn walk_from(
+        &self,
+        start: u32,
+        cell: &impl Fn(u32) -> f64,
+        helpers: &Helpers,
+        is_cut: impl Fn(u32) -> bool,
         mut visit: impl FnMut(Visit),
     ) {
-        let (mut next, mut pending) = (Some((0, 1.0)), Vec::new());
+        let (mut next, mut pending) = (Some((start, 1.0)), Vec::new());
         while let Some((node, share)) = next.take().or_else(|| pending.pop()) {
-            let mut is_end = true;
-            if let Some(split) = self.split(node).filter(|_| !is_cut(node)) {
-                let route = split.route(cell, helpers);
-                is_end = route == Route::Halt;
-                match route {
-                    Route::Branch(branch) => next = Some((split.children.start + branch, share)),
-                    Route::Combine(shares) => {
-                        let parts =
-                            split.children.clone().zip(shares).filter(|(_, part)| **part > 0.0);
-                        pending.extend(parts.map(|(child, part)| (child, share * part)));
-                    }
-                    Route::Halt => {}
+            let route = if is_cut(node) { None } else { self.route(node, cell, helpers) };
+            match route {
+                Some((Route::Branch(branch), first)) => next = Some((first + branch, share)),
+                Some((Route::Combine(shares), first)) => {
+                    let parts = (first..).zip(shares).filter(|(_, part)| **part > 0.0);
+                    pending.extend(parts.map(|(child, part)| (child, share * part)));
                 }
+                Some((Route::Halt, _)) | None => {}
             }
-            visit(Visit { node, share, is_end });
+            visit(Visit { node, share, is_end: matches!(route, Some((Route::Halt, _)) | None) });
         }
     }
 
     /// The last node that a row reaches whole: its leaf, unless it halts or divides on the way.
     pub fn apply(&self, cell: &impl Fn(u32) -> f64, helpers: &Helpers) -> u32 {
         let mut node = 0;
-        while let Some(split) = self.split(node) {
-            let Route::Branch(branch) = split.route(cell, helpers) else { break };
-            node = split.children.start + branch;
+        while let Some(child) = self.step(node, cell, helpers) {
+            node = child;
         }
         node
     }
@@ -120,15 +175,26 @@ impl Tree {
         factor: f64,
         prediction: &mut [f64],
     ) {
-        self.walk(
-            cell,
-            helpers,
-            |_| false,
-            |Visit { node, share, is_end }| {
-                if let Some(summary) = is_end.then(|| self.summary(node)).flatten() {
-                    summary.add_to(prediction, factor * share);
-                }
-            },
-        );
+        self.predict_from(0, cell, helpers, factor, prediction);
+    }
+
+    /// [`Tree::predict_into`], for a row that is known to reach `start` whole.
+    #[inline]
+    pub(crate) fn predict_from(
+        &self,
+        start: u32,
+        cell: &impl Fn(u32) -> f64,
+        helpers: &Helpers,
+        factor: f64,
+        prediction: &mut [f64],
+    ) {
+        let add = |Visit { node, share, is_end }| {
+            if is_end {
+                self.visit_value(node, |slot, value| {
+                    prediction[slot as usize] += factor * share * value
+                });
+            }
+        };
+        self.walk_from(start, cell, helpers, |_| false, add);
     }
 }

@@ -214,20 +214,21 @@ impl RingBlock<'_> {
         if self.flat.leaf_value(walk.node).is_some() {
             return None;
         }
-        let split = self.tree.split(walk.node)?;
-        match (split.test.branch(walk.read(split.feature, cell)), &split.unknown) {
-            (Some(branch), _) | (None, &Unknown::Branch(branch)) => {
-                Some((split.feature, split.children.start + branch))
-            }
-            (None, _) => None,
+        let feature = self.tree.feature(walk.node)?;
+        let own = walk.read(feature, cell);
+        if let Some(split) = self.tree.boxed(walk.node)
+            && !matches!(split.unknown, Unknown::Branch(_))
+        {
+            return Some((feature, split.children.start + split.test.branch(own)?));
         }
+        Some((feature, self.tree.step(walk.node, &|_| own, &self.model.helpers)?))
     }
 
     /// For a walk that is stuck at a split, every column that the general walker reads for its row.
     /// Borrowing any of them might change the prediction. Empty at a leaf.
     fn columns_read_beyond(&self, walk: RingWalk, cell: impl Fn(usize, usize) -> f64) -> Vec<u32> {
         let read = RefCell::new(Vec::new());
-        if self.flat.leaf_value(walk.node).is_none() && !self.tree.children(walk.node).is_empty() {
+        if self.flat.leaf_value(walk.node).is_none() && !self.tree.is_leaf(walk.node) {
             let record = |feature| {
                 read.borrow_mut().push(feature);
                 walk.read(feature, &cell)
@@ -252,12 +253,7 @@ impl RingBlock<'_> {
     fn general_loss(&self, walk: RingWalk, cell: &impl Fn(u32) -> f64) -> f64 {
         let target = &self.model.schema.target;
         let mut prediction: SmallVec<[f64; 16]> = smallvec![0.0; target.width()];
-        match self.tree.summary(walk.node) {
-            Some(leaf) if self.tree.children(walk.node).is_empty() => {
-                leaf.add_to(&mut prediction, 1.0)
-            }
-            _ => self.tree.predict_into(cell, &self.model.helpers, 1.0, &mut prediction),
-        }
+        self.tree.predict_from(walk.node, cell, &self.model.helpers, 1.0, &mut prediction);
         let n_outputs = target.n_outputs();
         target.loss(&prediction, &self.targets[walk.place as usize * n_outputs..][..n_outputs])
     }

@@ -7,7 +7,7 @@ use std::hint::select_unpredictable;
 use crate::error::Result;
 use crate::memory::ensure_len;
 use crate::schema::Target;
-use crate::tree::{Node, Tree};
+use crate::tree::Tree;
 
 /// How many walks advance side by side.
 const GROUP: usize = 8;
@@ -76,21 +76,21 @@ impl FlatTree {
         let leaf_values = ensure_len(&mut self.leaf_values, tree.n_nodes())?;
         leaf_values.fill(f64::NAN);
         let mut prediction = vec![0.0; target.width()];
-        for (at, node) in tree.nodes.iter().enumerate() {
-            if let Node::Threshold { threshold, feature, first_child, missing_right } = *node {
+        for ((flat, leaf_value), at) in nodes.iter_mut().zip(leaf_values).zip(0..) {
+            if let Some(((threshold, missing_right), feature)) =
+                tree.threshold(at).zip(tree.feature(at))
+            {
                 let test = feature << 1 | u32::from(missing_right);
-                nodes[at] = FlatNode { threshold, test, first_child };
+                *flat = FlatNode { threshold, test, first_child: tree.children(at).start };
                 continue;
             }
-            nodes[at] = FlatNode { threshold: f64::INFINITY, test: 0, first_child: at as u32 };
-            if let Some(leaf) = node.summary()
-                && node.children().is_empty()
-                && target.n_outputs() == 1
+            *flat = FlatNode { threshold: f64::INFINITY, test: 0, first_child: at };
+            if target.n_outputs() == 1
+                && tree.visit_leaf(at, |slot, value| prediction[slot as usize] += value)
             {
-                leaf.add_to(&mut prediction, 1.0);
                 let winner = target.classes().next().map(|(_, all)| all.winner(&prediction));
-                leaf_values[at] = winner.map_or(prediction[0], |class| class as f64);
-                leaf.value.iter().for_each(|&(slot, _)| prediction[slot as usize] = 0.0);
+                *leaf_value = winner.map_or(prediction[0], |class| class as f64);
+                tree.visit_leaf(at, |slot, _| prediction[slot as usize] = 0.0);
             }
         }
         Ok(())

@@ -304,9 +304,9 @@ impl Context<'_> {
 
     /// `a` for one row, at a fork of [`ForkTest::Branches`].
     fn left_share(&self, row: usize, node: u32, [start, middle, end]: [u32; 3]) -> f64 {
-        let (cells, split) = (self.block.row(row), self.tree.split(node));
+        let cells = self.block.row(row);
         let cell = |at: u32| cells[at as usize];
-        match split.as_ref().map(|split| split.route(&cell, &self.model.helpers)) {
+        match self.tree.route(node, &cell, &self.model.helpers).map(|(route, _)| route) {
             Some(Route::Branch(branch)) => (branch < middle).into(),
             Some(Route::Combine(shares)) => {
                 let up_to =

@@ -150,8 +150,9 @@ struct Planner<'a> {
 impl Plan {
     fn new(model: &Model, tree: &Tree, scratch: &mut PlanScratch) -> Result<Self> {
         let weights = ensure_len(&mut scratch.weights, tree.n_nodes())?;
-        for node in (0..tree.n_nodes() as u32).rev() {
-            weights[node as usize] = match tree.summary(node) {
+        tree.leaves().for_each(|(node, leaf)| weights[node as usize] = leaf.weight);
+        for node in (0..tree.n_nodes() as u32).rev().filter(|&node| !tree.is_leaf(node)) {
+            weights[node as usize] = match tree.split_summary(node) {
                 Some(summary) => summary.weight,
                 None => tree.children(node).map(|child| weights[child as usize]).sum(),
             };
@@ -262,11 +263,9 @@ impl Planner<'_> {
     /// Finishes a subtree that is only the value of `node`.
     fn end_at(&mut self, node: u32, reach: f64) -> Result<()> {
         self.starts.push(self.finished.len());
-        let Some(summary) = self.tree.summary(node) else { return Ok(()) };
-        self.finished.try_reserve(summary.value.len())?;
-        for &(slot, value) in
-            self.model.voting.vote(&self.model.schema.target, &summary.value).iter()
-        {
+        let own = self.tree.value(node);
+        self.finished.try_reserve(own.len())?;
+        for &(slot, value) in self.model.voting.vote(&self.model.schema.target, &own).iter() {
             self.base_values[slot as usize] += reach * value;
             if self.skipped_slots.binary_search(&slot).is_err() {
                 self.finished.push((slot, Expected::Constant(value)));

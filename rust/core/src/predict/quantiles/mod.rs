@@ -93,7 +93,6 @@ impl Model {
             table,
             100.0 + 20.0 * (n_kept / self.n_nodes()).min(LARGE_LEAF) as f64,
         );
-        runner.run(self.packing_cost(), |job| self.pack(job))?;
         self.map_rows(table, width, pace, runner, |scratch, block, out, job| {
             let (nodes, weights): &mut (Vec<u32>, LeafWeights) = scratch;
             let nodes = ensure_len(nodes, block.n_rows() * n_trees)?;
@@ -104,7 +103,7 @@ impl Model {
                 job.check()?;
                 for (at, tree) in self.trees.iter().enumerate() {
                     let mut add = |node, share| weights.add(leaf_targets, at, node, share);
-                    if tree.children(nodes[at]).is_empty() {
+                    if tree.is_leaf(nodes[at]) {
                         add(nodes[at], shares[at]);
                         continue;
                     }

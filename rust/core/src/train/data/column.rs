@@ -162,7 +162,8 @@ pub(crate) fn encode_columns(
         (false, Order::Columns) => (1 << 14) / n_rows,
         _ => (GROUP_CELLS / n_rows).min(16),
     };
-    let per_group = per_group.min(n_columns.div_ceil(job.threads)).max(1);
+    // All the threads together hold a third of the columns at most, since their cells are wide.
+    let per_group = per_group.min(n_columns.div_ceil(3 * job.threads)).max(1);
     let groups = (0..n_columns).step_by(per_group).map(|at| at..n_columns.min(at + per_group));
     let encoded = job.map(groups, |(cells, ranker): &mut (Vec<f64>, Ranker), group| {
         if !table.is_sparse() {

@@ -1,5 +1,6 @@
 //! Targets, brought to a scale at which their squares are safe.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::sample::Sample;
@@ -11,11 +12,10 @@ use crate::settings::Criterion;
 use crate::settings::criterion::Loss;
 use crate::tree::{Measure, Slots, Summary};
 
-/// What a tree learns to predict, and how it measures impurity. Cloning is cheap.
-#[derive(Clone)]
-pub(crate) struct Targets {
+/// What a tree learns to predict, and how it measures impurity.
+pub(crate) struct Targets<'a> {
     /// Row by row: numbers divided by the target scale, or class positions.
-    values: Arc<Vec<f64>>,
+    values: Cow<'a, [f64]>,
     pub target: Arc<Target>,
     /// The first slot of each output's classes. Empty for numbers.
     pub first_slots: Vec<u32>,
@@ -24,8 +24,8 @@ pub(crate) struct Targets {
     pub measure: Measure,
 }
 
-impl Targets {
-    pub fn new(target: Target, values: &[f64], criterion: Criterion) -> Result<Self> {
+impl<'a> Targets<'a> {
+    pub fn new(target: Target, values: &'a [f64], criterion: Criterion) -> Result<Self> {
         if criterion.loss() == Loss::Poisson {
             if values.iter().any(|&y| y < 0.0) {
                 return Err(Error::Input(InputProblem::NegativePoissonTarget));
@@ -36,7 +36,10 @@ impl Targets {
         }
         let target_scale = safe_scale(values);
         Ok(Self {
-            values: Arc::new(collect(values.iter().map(|y| y / target_scale))?),
+            values: match target_scale {
+                1.0 => values.into(),
+                _ => collect(values.iter().map(|y| y / target_scale))?.into(),
+            },
             first_slots: target.classes().map(|(first, _)| first as u32).collect(),
             width: target.width(),
             measure: Measure { criterion, n_outputs: target.n_outputs(), target_scale },
@@ -45,16 +48,21 @@ impl Targets {
     }
 
     /// The same targets under another criterion.
-    pub fn measured_by(&self, criterion: Criterion) -> Self {
-        Self { measure: Measure { criterion, ..self.measure }, ..self.clone() }
+    pub fn measured_by(&self, criterion: Criterion) -> Targets<'_> {
+        let measure = Measure { criterion, ..self.measure };
+        Targets { measure, ..self.with_values(self.values().into()) }
+    }
+
+    fn with_values<'b>(&self, values: Cow<'b, [f64]>) -> Targets<'b> {
+        let (target, first_slots) = (Arc::clone(&self.target), self.first_slots.clone());
+        Targets { values, target, first_slots, width: self.width, measure: self.measure }
     }
 
     /// The targets of some rows, numbered from 0. Samples carry a single class themselves.
     pub fn select(&self, rows: &[u32]) -> Result<Self> {
         let rows = if self.first_slots.len() == 1 { &[] } else { rows };
         let values = rows.iter().flat_map(|&row| self.of_row(row)).copied();
-        let values = Arc::new(gather(values, rows.len() * self.measure.n_outputs)?);
-        Ok(Self { values, ..self.clone() })
+        Ok(self.with_values(gather(values, rows.len() * self.measure.n_outputs)?.into()))
     }
 
     /// Row by row, each output.

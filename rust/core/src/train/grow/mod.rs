@@ -32,7 +32,7 @@ use super::split::{
 };
 use crate::error::Result;
 use crate::kernels::{Simd, with_simd};
-use crate::memory::reserved;
+use crate::memory::ensure_room;
 use crate::tree::{Summary, Tree};
 use draft::{Chosen, Draft, THRESHOLD_BATCH};
 
@@ -51,19 +51,14 @@ impl Grower {
     pub fn grow(&mut self, training: &Training<'_>, seed: u64) -> Result<Tree> {
         let mut whole_weights = Vec::new();
         let training = &training.rooted(&self.samples, &mut whole_weights)?;
-        let (settings, state) = (training.settings, NodeState::root(seed));
+        let state = NodeState::root(seed);
         if training.paths.parallel_subtrees {
             self.grow_in_parallel(training, state)?;
         } else {
             self.grow_from(training, state, false)?;
-            if settings.max_leaf_nodes.is_none() {
-                // Depth-first growth has left the nodes in their final order.
-                let mut nodes = reserved(self.draft.nodes.len())?;
-                nodes.append(&mut self.draft.nodes);
-                return Ok(Tree::from_numbered(nodes, training.targets.measure));
-            }
         }
-        Tree::from_draft(&mut self.draft.nodes, training.targets.measure)
+        self.draft.partitioner.rest();
+        Tree::from_draft(&self.draft.nodes, training.targets.measure, training.features)
     }
 
     /// Grows the draft of a subtree on `self.samples`. If `root_only`, the root's children are left
@@ -75,6 +70,13 @@ impl Grower {
         root_only: bool,
     ) -> Result<()> {
         self.draft.start(self.samples.len(), state);
+        if training.settings.max_depth.is_none() && training.settings.max_leaf_nodes.is_none() {
+            // A draft that grew by doubling would leave the allocator with all its earlier sizes.
+            // Room that is never written costs nothing, and a full tree has two nodes for a sample.
+            let n_leaves =
+                if root_only { 1 } else { self.samples.len() / training.settings.min_samples_leaf };
+            let _ = ensure_room(&mut self.draft.nodes, 2 * n_leaves);
+        }
         match training.settings.max_leaf_nodes {
             Some(max_leaves) => self.grow_best_first(training, max_leaves)?,
             None => self.grow_depth_first(training, root_only)?,

@@ -9,7 +9,7 @@ use super::missing::divide;
 use super::node::{Open, unscale};
 use crate::error::Result;
 use crate::kernels::{Simd, partition};
-use crate::memory::ensure_len;
+use crate::memory::{ensure_len, ensure_room};
 use crate::train::context::Training;
 use crate::train::data::{Column, Sample, Scale};
 use crate::train::split::{Candidate, Cut, CutNeighbours, SearchedNode};
@@ -30,6 +30,13 @@ pub(super) struct Partitioner {
 }
 
 impl Partitioner {
+    /// Frees a large buffer between trees, so that packing the tree can use its memory.
+    pub fn rest(&mut self) {
+        if size_of_val(&self.spare[..]) > 1 << 20 {
+            self.spare = Vec::new();
+        }
+    }
+
     /// Arranges a node's range of `samples` by branch. Branches that do not fit there go at the
     /// end.
     #[inline(always)]
@@ -185,6 +192,7 @@ impl<'a> Mover<'a> {
         goes_right: impl Fn(&mut State, u32, u32) -> bool + Copy,
     ) -> Result<(usize, State)> {
         let Self { samples, spare, column, gathered } = self;
+        ensure_room(spare, samples.len())?;
         let (reader, mut n_left, mut n_right) = (column.codes.reader(), 0, 0);
         while n_left + n_right < samples.len() {
             let (start, len) = (n_left + n_right, CHUNK.min(samples.len() - n_left - n_right));

@@ -62,7 +62,7 @@ impl CpPruner<'_> {
             chosen = table.iter().position(|row| !exceeds(row.xerror, limit)).unwrap_or(chosen);
         }
         let cp = table[chosen].cp;
-        tree.cut_back(|node| links.alphas[node] <= cp + TOLERANCE)
+        tree.cut_back(self.training.features, |node| links.alphas[node] <= cp + TOLERANCE)
     }
 
     /// Grows a tree, and finds its links with risks as shares of `unit_risk`.

@@ -32,7 +32,9 @@ pub(super) fn prune(
         training,
         finder,
         estimator: Estimator::new(confidence, tree.measure),
-        splits: collect(tree.nodes.iter().map(|node| node.split().map(Cow::into_owned)))?,
+        splits: collect(
+            (0..tree.n_nodes() as u32).map(|node| tree.split(node).map(Cow::into_owned)),
+        )?,
         summaries: tree.summaries()?,
         errors: filled(0.0, tree.n_nodes())?,
     };
@@ -42,7 +44,8 @@ pub(super) fn prune(
         Some(split) => Node::from(Split { summary: Some(summary), ..split }),
         None => summary.into(),
     };
-    Tree::from_draft(&mut collect(splits.into_iter().zip(summaries).map(node))?, tree.measure)
+    let draft = collect(splits.into_iter().zip(summaries).map(node))?;
+    Tree::from_pruned(&draft, tree.measure, training.features)
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -46,7 +46,8 @@ pub(crate) fn build_tree(
         }
     };
     if training.settings.ccp_alpha > 0.0 {
-        tree = weakest_link::prune_by_impurity(tree, training.settings.ccp_alpha)?;
+        tree =
+            weakest_link::prune_by_impurity(tree, training.features, training.settings.ccp_alpha)?;
     }
     Ok((tree, table))
 }

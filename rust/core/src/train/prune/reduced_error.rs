@@ -90,5 +90,5 @@ fn prune(
         is_cut[node] = as_leaf[node] <= kept * (1.0 + 1e-9);
         as_subtree[node] = if is_cut[node] { as_leaf[node] } else { kept };
     }
-    tree.cut_back(|node| is_cut[node])
+    tree.cut_back(training.features, |node| is_cut[node])
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::risk::risks;
 use crate::error::Result;
+use crate::schema::Feature;
 use crate::settings::Binning;
 use crate::train::binning::bin_columns;
 use crate::train::context::Training;
@@ -24,16 +25,20 @@ pub(super) fn grow_unpruned(
         _ => Cow::Borrowed(training.inputs.columns),
     };
     let tree = grower.grow(&training.with_columns(&columns), seed)?;
-    if training.settings.algorithm.collapses() { collapse(tree) } else { Ok(tree) }
+    if training.settings.algorithm.collapses() {
+        collapse(tree, training.features)
+    } else {
+        Ok(tree)
+    }
 }
 
 /// Removes the subtrees that make no fewer training errors than a leaf would.
-fn collapse(tree: Tree) -> Result<Tree> {
+fn collapse(tree: Tree, features: &[Feature]) -> Result<Tree> {
     let errors = risks(&tree, &tree.summaries()?, |node| tree.measure.risk(node))?;
     let mut below = errors.clone();
     for node in (0..tree.n_nodes()).rev() {
         let children = tree.children(node as u32).map(|child| below[child as usize]);
         below[node] = children.reduce(|a, b| a + b).unwrap_or(errors[node]);
     }
-    tree.cut_back(|node| below[node] >= errors[node] - 1e-3)
+    tree.cut_back(features, |node| below[node] >= errors[node] - 1e-3)
 }

@@ -6,6 +6,7 @@ use std::collections::BinaryHeap;
 use super::risk::risks;
 use crate::error::Result;
 use crate::memory::{filled, probe, reserved};
+use crate::schema::Feature;
 use crate::tree::Tree;
 
 /// One step of the pruning sequence: a subtree that collapses to a leaf.
@@ -75,9 +76,9 @@ impl Links {
     }
 }
 
-pub(super) fn prune_by_impurity(tree: Tree, ccp_alpha: f64) -> Result<Tree> {
+pub(super) fn prune_by_impurity(tree: Tree, features: &[Feature], ccp_alpha: f64) -> Result<Tree> {
     let (alphas, limit) = (Links::by_impurity(&tree)?.alphas, tree.measure.scaled(ccp_alpha));
-    tree.cut_back(|node| alphas[node] <= limit)
+    tree.cut_back(features, |node| alphas[node] <= limit)
 }
 
 /// scikit-learn's pruning path: each `ccp_alpha` at which the tree shrinks, starting with 0, and

@@ -1,16 +1,19 @@
-//! What all parts of the file share: postcard's encoding, and the error for a damaged file.
+//! Values as bytes, in postcard's encoding, and the error for bytes that are damaged.
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
 
 /// The error for a file that breaks the format's rules.
-pub(super) fn damaged(problem: impl std::fmt::Display) -> Error {
+#[cold]
+pub(crate) fn damaged(problem: impl std::fmt::Display) -> Error {
     Error::Format(format!("it is corrupt ({problem})"))
 }
 
 /// Calls the file damaged unless a rule `holds`.
-pub(super) fn ensure(holds: bool, problem: &str) -> Result<()> {
+#[inline]
+pub(crate) fn ensure(holds: bool, problem: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(damaged(problem)) }
 }
 
@@ -21,7 +24,8 @@ impl From<postcard::Error> for Error {
 }
 
 /// Adds the encoding of `value` to `bytes`. Unlike postcard's own, this survives a lack of memory.
-pub(super) fn append<T: Serialize>(bytes: &mut Vec<u8>, value: &T) -> Result<()> {
+#[inline]
+pub(crate) fn append<T: Serialize>(bytes: &mut Vec<u8>, value: &T) -> Result<()> {
     struct Sink<'a>(&'a mut Vec<u8>);
     impl postcard::ser_flavors::Flavor for Sink<'_> {
         type Output = ();
@@ -43,4 +47,12 @@ pub(super) fn append<T: Serialize>(bytes: &mut Vec<u8>, value: &T) -> Result<()>
         }
     }
     postcard::serialize_with_flavor(value, Sink(bytes)).map_err(|_| Error::OutOfMemory)
+}
+
+/// Takes a value off the front of `bytes`.
+#[inline(always)]
+pub(crate) fn take<T: DeserializeOwned>(bytes: &mut &[u8]) -> Result<T> {
+    let value;
+    (value, *bytes) = postcard::take_from_bytes(bytes)?;
+    Ok(value)
 }

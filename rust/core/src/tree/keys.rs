@@ -13,12 +13,16 @@
 //!
 //! **Columns of many levels.** The key names the level, and the walker looks it up in a set.
 
-/// The key of the spare cell that leaves test. It exceeds no limit, so it never goes right.
+/// The key of the spare cell, which starts each row. It exceeds no limit, so it never goes right.
 pub(crate) const LOWEST: u32 = 0;
+/// The spare cell's shift. Like that of a missing cell, it is not 0, which sends a walk to the box
+/// of a boxed split.
+pub(crate) const SPARE_SHIFT: u8 = 1;
 /// The key of 0, and of every cell that is decided by a bit of the node.
 pub(crate) const ZERO: u32 = 1 << 31;
-/// The most levels that have a bit each in a node.
-pub(crate) const FEW_LEVELS: usize = 32;
+/// The most levels that have a bit each in a node. The bit that is left stays clear, so that no
+/// limit is just below [`ZERO`], which would look like a test in doubt.
+pub(crate) const FEW_LEVELS: usize = 31;
 
 /// [`ZERO`] plus or minus the bits of the magnitude, by the sign. Both zeros get the same key.
 #[inline(always)]
@@ -42,8 +46,23 @@ pub(crate) fn of_level(cell: f64) -> u32 {
 
 /// The key of the greatest float32 that is not above `threshold`.
 #[inline]
-pub(crate) fn of_threshold(threshold: f64) -> u32 {
+pub(super) fn of_threshold(threshold: f64) -> u32 {
     of_single(threshold as f32) - u32::from(f64::from(threshold as f32) > threshold)
+}
+
+/// What a threshold's key leaves out: how many float64 values it lies from the key's float32.
+/// `None` if that is too many to count, as it is beyond the range of float32.
+#[inline]
+pub(super) fn remainder(threshold: f64, key: u32) -> Option<u32> {
+    let distance = threshold.to_bits().wrapping_sub(to_threshold(key, 0).to_bits());
+    i32::try_from(distance as i64).ok().map(i32::cast_unsigned)
+}
+
+/// The threshold that has this key and [`remainder`].
+#[inline]
+pub(super) fn to_threshold(key: u32, remainder: u32) -> f64 {
+    let single = f32::from_bits(key.abs_diff(ZERO) | !key & ZERO);
+    f64::from_bits(f64::from(single).to_bits().wrapping_add_signed(remainder.cast_signed().into()))
 }
 
 #[cfg(test)]
@@ -59,6 +78,10 @@ mod tests {
         for (&cell, &threshold) in values.iter().flat_map(|a| values.iter().map(move |b| (a, b))) {
             let (key, limit) = (of_number(cell), of_threshold(threshold));
             let is_in_doubt = key == limit + 1 && f64::from(cell as f32) != cell;
+            match remainder(threshold, limit) {
+                Some(rest) => assert_eq!(to_threshold(limit, rest).to_bits(), threshold.to_bits()),
+                None => assert!(!(1e-37..1e38).contains(&threshold.abs()), "{threshold}"),
+            }
             assert!(is_in_doubt || (key > limit) == (cell > threshold), "{cell} and {threshold}");
         }
     }
