@@ -11,6 +11,7 @@ NAMES = (
     "fit",
     "quality",
     "predict",
+    "serving",
     "paths",
     "interfaces",
     "explain",
