@@ -42,8 +42,13 @@ fn exercise(model: &Model, runner: &mut Runner<'_>) {
         Some(slots.into_iter().map(f64::to_bits).collect::<Vec<_>>())
     };
     let predicted = predict(model, runner);
+    // A long batch is sifted, where a short one only walks.
+    let many = cells.repeat(if features.len() < 100 { 50 } else { 1 });
+    let batch = Table::dense(Cells::F64(&many), features.len(), Order::Rows).unwrap();
+    if let (Ok(few), Ok(all)) = (model.apply(table, runner), model.apply(batch, runner)) {
+        assert!(all.chunks(few.len()).all(|own| own == few));
+    }
     drop(model.predict_record(&features.iter().map(first_value).collect::<Vec<_>>()));
-    drop(model.apply(table, runner));
     drop(model.decision_path(table, runner));
     drop(model.feature_importances(runner));
     drop(model.proximity(table, table, runner));

@@ -16,6 +16,9 @@ use crate::table::{Order, Table};
 use crate::tree::keys;
 use crate::tree::packed::Layout;
 
+/// About how many cells are copied, keyed and surveyed together.
+const PASS_CELLS: usize = 2048;
+
 /// The rows, and the buffers that predicting them needs. A thread reuses one for block after block.
 #[derive(Default)]
 pub(crate) struct RowBlock {
@@ -110,12 +113,18 @@ impl RowBlock {
         (self.pitch, self.stored) = (table.n_columns() + 1, None);
         let (pitch, cells) = (self.pitch, ensure_len(&mut self.cells, rows.len() * self.pitch)?);
         let keys = ensure_len(&mut self.keys, cells.len())?;
-        with_simd!(_simd => {
-            table.copy_block(rows.clone(), 0..pitch - 1, Order::Rows, pitch, &mut cells[1..]);
+        // A few rows at a time stay in the first-level cache for all three passes.
+        let fewest = if table.order() == Order::Rows { 1 } else { 64 };
+        let (n_together, mut flags) = ((PASS_CELLS / pitch).max(fewest), CellFlags::default());
+        let parts = cells.chunks_mut(n_together * pitch).zip(keys.chunks_mut(n_together * pitch));
+        with_simd!(_simd => for ((cells, keys), first) in parts.zip(rows.step_by(n_together)) {
+            let own = first..first + cells.len() / pitch;
+            table.copy_block(own, 0..pitch - 1, Order::Rows, pitch, &mut cells[1..]);
             cells.iter_mut().step_by(pitch).for_each(|spare| *spare = 0.0);
             keys.iter_mut().zip(&*cells).for_each(|(key, &cell)| *key = keys::of_number(cell));
-            Ok(CellFlags::of(cells.iter().copied()))
-        })
+            flags = flags.with(CellFlags::of(cells.iter().copied()));
+        });
+        Ok(flags)
     }
 
     /// Takes time in proportion to the stored cells, by clearing only those of the last block.
@@ -268,6 +277,15 @@ struct CellFlags {
 }
 
 impl CellFlags {
+    #[inline(always)]
+    fn with(self, other: Self) -> Self {
+        Self {
+            has_missing: self.has_missing | other.has_missing,
+            has_infinities: self.has_infinities | other.has_infinities,
+            has_doubles: self.has_doubles | other.has_doubles,
+        }
+    }
+
     /// It counts, and does not search, so that the loop is vectorised. NaN counts as inexact too.
     #[inline(always)]
     fn of(cells: impl Iterator<Item = f64>) -> Self {

@@ -44,9 +44,10 @@ struct List {
 }
 
 impl Sieve {
-    /// Takes in a block.
+    /// Takes in a block, of at most [`MOST_ROWS`].
     pub fn load(&mut self, rows: KeyedRows<'_>, features: &[Feature]) -> Result<()> {
         let n_rows = rows.n_rows;
+        assert!(n_rows <= MOST_ROWS);
         let columns = ensure_len(&mut self.columns, n_rows * features.len() + MOST_ROWS)?;
         // A few rows at a time stay in the cache for all their columns.
         for first in (0..n_rows).step_by(64) {
@@ -70,7 +71,7 @@ impl Sieve {
     }
 
     /// Sets `ends[row]` for those of the `chosen` rows that reach a leaf in a long list. Returns the
-    /// others, and the nodes that they reached.
+    /// others, and the nodes that they reached. More than [`SHORT`] must be chosen.
     #[inline(always)]
     pub fn sift(
         &mut self,
@@ -107,61 +108,7 @@ impl Sieve {
                 }
                 prefetch(nodes, left as usize);
                 let column = &columns[(layout.column(node) as usize - 1) * n_rows..][..MOST_ROWS];
-                let keys_of = {
-                    #[inline(always)]
-                    |eight: &[u16; 8]| {
-                        let mut keys = [0; 8];
-                        for at in 0..8 {
-                            keys[at] = column[usize::from(eight[at])];
-                        }
-                        keys
-                    }
-                };
-                let missing_right = u32::from(layout.missing_goes_right(node));
-                let n_left = if layout.is(node, SplitForm::Threshold) {
-                    // The keys that go right run from `least` up, and may wrap round to 0.
-                    let least = node.payload() + 1;
-                    let span = least.wrapping_neg() + missing_right;
-                    divide(
-                        simd,
-                        from,
-                        to,
-                        #[inline(always)]
-                        |eight| {
-                            let keys = keys_of(eight);
-                            let right = simd.among(keys, least, span);
-                            match simd.among(keys, least, 1) {
-                                0 => right,
-                                doubts => right & !doubts | settle(tree, at, &rows, eight, doubts),
-                            }
-                        },
-                    )
-                } else if layout.is(node, SplitForm::FewLevels) {
-                    let right = missing_right << 31 | !node.payload() >> 1;
-                    divide(
-                        simd,
-                        from,
-                        to,
-                        #[inline(always)]
-                        |eight| simd.bits(right, keys_of(eight)),
-                    )
-                } else {
-                    let set = level_set::Set::of(&tree.bytes, at, node);
-                    divide(
-                        simd,
-                        from,
-                        to,
-                        #[inline(always)]
-                        |eight| {
-                            let mut right = 0u64;
-                            for &row in eight {
-                                right = right >> 1
-                                    | u64::from(set.goes_right(column[usize::from(row)])) << 63;
-                            }
-                            (right >> 56) as u8
-                        },
-                    )
-                } as u32;
+                let n_left = divide_at(simd, (tree, at, node), (&rows, column), from, to) as u32;
                 // Each child is written both as a list and as left over, and counted as one of them.
                 for (node, start, len) in
                     [(left, start, n_left), (left + 1, start + n_left, len - n_left)]
@@ -180,6 +127,66 @@ impl Sieve {
         }
         (&left_over[..n_left_over], &reached[..n_left_over])
     }
+}
+
+/// Divides a list of rows at a split that is not boxed, by their keys in its `column`. Returns how
+/// many went left, to the front of `to`.
+#[inline(always)]
+fn divide_at(
+    simd: impl Simd,
+    (tree, at, node): (&Tree, u32, PackedNode),
+    (rows, column): (&KeyedRows<'_>, &[u32]),
+    from: &[u16],
+    to: &mut [u16],
+) -> usize {
+    let layout = rows.layout();
+    let missing_right = u32::from(layout.missing_goes_right(node));
+    if layout.is(node, SplitForm::Threshold) {
+        // The keys that go right run from `least` up, and may wrap round to a missing value's.
+        let least = node.payload() + 1;
+        let span = least.wrapping_neg() + missing_right;
+        let by_threshold = {
+            #[inline(always)]
+            |eight: &[u16; 8]| {
+                let keys = keys_of(column, eight);
+                let right = simd.among(keys, least, span);
+                match simd.among(keys, least, 1) {
+                    0 => right,
+                    doubts => right & !doubts | settle(tree, at, rows, eight, doubts),
+                }
+            }
+        };
+        divide(simd, from, to, by_threshold)
+    } else if layout.is(node, SplitForm::FewLevels) {
+        let right = missing_right << 31 | !node.payload() >> 1;
+        let by_bits = {
+            #[inline(always)]
+            |eight: &[u16; 8]| simd.bits(right, keys_of(column, eight))
+        };
+        divide(simd, from, to, by_bits)
+    } else {
+        let set = level_set::Set::of(&tree.bytes, at, node);
+        let by_set = {
+            #[inline(always)]
+            |eight: &[u16; 8]| {
+                let mut right = 0;
+                for (lane, &row) in eight.iter().enumerate() {
+                    right |= u8::from(set.goes_right(column[usize::from(row)])) << lane;
+                }
+                right
+            }
+        };
+        divide(simd, from, to, by_set)
+    }
+}
+
+#[inline(always)]
+fn keys_of(column: &[u32], eight: &[u16; 8]) -> [u32; 8] {
+    let mut keys = [0; 8];
+    for at in 0..8 {
+        keys[at] = column[usize::from(eight[at])];
+    }
+    keys
 }
 
 /// Of the eight rows whose keys leave a threshold in `doubts`, the mask of those above it.

@@ -63,15 +63,15 @@ impl Tree {
     ) -> usize {
         let (nodes, rest) = self.bytes.split_at(self.n_nodes() * NODE_BYTES);
         let (nodes, tails) = (nodes.as_chunks().0, &rest.as_chunks().0[..self.n_nodes()]);
+        let layout = self.layout;
         for (row, &end) in ends.iter().enumerate() {
             let end = end - root;
             let (node, first) = (PackedNode::from_bytes(nodes[end as usize]), row * width);
             let tail = || u32::from_le_bytes(tails[end as usize]);
             let mut add = |slot: u32, value: f64| out[first + slot as usize] += weight * value;
-            match self.layout.leaf_form(node) {
-                Some(form @ (LeafForm::Number | LeafForm::OneClass)) => {
-                    self.visit_form(form, node, tail, add);
-                }
+            match layout.leaf_form(node) {
+                Some(LeafForm::Number) => self.visit_form(LeafForm::Number, node, tail, add),
+                Some(LeafForm::OneClass) => self.visit_form(LeafForm::OneClass, node, tail, add),
                 Some(form) if !is_hard => self.visit_form(form, node, tail, add),
                 Some(LeafForm::TwoClasses) => match two_classes(node.payload(), tail()) {
                     [(class, share), _] | [_, (class, share)] if share > 0.5 => add(class, 1.0),
