@@ -367,13 +367,20 @@ def load(
     250.0
     """
     if isinstance(path, str | os.PathLike):
-        with open(path, "rb") as file:
-            # numpy reads into huge pages, which is quicker than reading bytes.
-            data = np.fromfile(file, np.uint8) if file.seekable() else file.read()
-        return _from_bytes(data, shared)
+        return _from_bytes(_read(path), shared)
     if isinstance(path, io.TextIOBase):
         raise TypeError("A model file is binary. Open it with mode 'rb'.")
     return _from_bytes(path.read() if hasattr(path, "read") else path, shared)
+
+
+def _read(path: str | os.PathLike[str]) -> Any:
+    with open(path, "rb") as file:
+        if not file.seekable():
+            return file.read()
+        # numpy reads into huge pages, which is quicker than reading bytes.
+        size = os.fstat(file.fileno()).st_size
+        data = np.empty(_core.apart(size), np.uint8)[:size]
+        return data[: file.readinto(data.data)]
 
 
 # Pickles name this function, so it must keep its name and module.

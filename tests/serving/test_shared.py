@@ -136,12 +136,20 @@ def test_a_bad_file_leaves_the_next_load_its_turn(folder):
 def test_a_folder_that_others_can_enter_is_refused(folder):
     folder.mkdir()
     folder.chmod(0o777)
-    with pytest.raises(PermissionError, match=r"open to other users\. Set TMPDIR"):
+    with pytest.raises(OSError, match=r"open to other users.*mode 700.*TMPDIR"):
         forestrs.load(line(2), shared=True)
     assert not any(folder.iterdir())
 
 
 def test_a_temporary_folder_that_is_not_there_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path / "absent"))
-    with pytest.raises(OSError, match=r"Cannot share the model in .*absent"):
+    with pytest.raises(OSError, match=r"Cannot share the model in .*absent") as caught:
         forestrs.load(line(2), shared=True)
+    assert not isinstance(caught.value, FileNotFoundError)
+
+
+def test_an_empty_tmpdir_is_not_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", "")
+    monkeypatch.chdir(tmp_path)
+    assert forestrs.load(line(2), shared=True).predict_one([1]) == 2
+    assert not any(tmp_path.iterdir())

@@ -70,7 +70,10 @@ class _Mapping(Source):
         lengths = list(map(_length, self._columns))
         if -1 in lengths:
             key = keys[lengths.index(-1)]
-            raise TypeError(f"Column {key!r} is a single value. For one record, use predict_one.")
+            raise TypeError(
+                f"Column {key!r} is a single value. For one record, use predict_one, or put the "
+                "record in a list."
+            )
         if len(set(lengths)) > 1:
             usual = Counter(lengths).most_common(1)[0][0]
             key = next(key for key, own in zip(keys, lengths, strict=True) if own != usual)

@@ -36,7 +36,7 @@ mod _core {
     #[pymodule_export]
     use super::numbers::parse_numbers;
     #[pymodule_export]
-    use super::process::begin_exit;
+    use super::process::{apart, begin_exit};
     #[pymodule_export]
     use super::schema::Schema;
 

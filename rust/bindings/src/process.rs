@@ -1,4 +1,5 @@
-//! What the process as a whole asks of the engine: to use fewer threads, and to let it exit.
+//! What the process as a whole asks of the engine: to use fewer threads, to give memory back, and
+//! to let it exit.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -25,6 +26,12 @@ pub fn begin_exit(py: Python<'_>) {
     for _ in (0..1000).take_while(|_| N_CALLING.load(SeqCst) > 0) {
         py.detach(|| std::thread::sleep(Duration::from_millis(1)));
     }
+}
+
+/// How many bytes to allocate so that a buffer of `n_bytes` does not stay with the process.
+#[pyfunction]
+pub fn apart(n_bytes: usize) -> usize {
+    forestrs_core::memory::apart(n_bytes)
 }
 
 // threadpoolctl knows a library by the C functions that it exports.

@@ -1,10 +1,11 @@
 //! Puts the bytes of a model on disk, and takes them off it.
 
 use std::fs::{File, Metadata};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
+use crate::memory::spacious;
 use crate::model::Model;
 use crate::parallel::Runner;
 
@@ -52,8 +53,16 @@ impl Model {
     /// # Errors
     /// [`Error::Io`] if it cannot be read, and those of [`Model::from_bytes`].
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_bytes(&std::fs::read(path)?, &mut Runner::default())
+        Self::from_bytes(&read(path.as_ref())?, &mut Runner::default())
     }
+}
+
+/// A file's bytes, in memory that goes back to the system when they are dropped.
+pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut file = File::open(path)?;
+    let mut bytes = spacious(file.metadata()?.len() as usize);
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// The file that a chain of symbolic links ends at, whether or not it exists yet.

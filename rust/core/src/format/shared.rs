@@ -33,10 +33,12 @@ impl Model {
     /// Those of [`Model::from_bytes`], and [`Error::Io`](crate::Error::Io) if that folder cannot be
     /// written or is open to other users.
     pub fn from_bytes_shared(bytes: &[u8], runner: &mut Runner<'_>) -> Result<Self> {
-        let folder = std::env::temp_dir();
+        // An empty TMPDIR counts as none, as it does for other programs.
+        let folder = Some(std::env::temp_dir()).filter(|folder| !folder.as_os_str().is_empty());
+        let folder = folder.unwrap_or_else(|| "/tmp".into());
+        // The kind is dropped, so that a lacking folder does not pass for a lacking model.
         let explain = |error: io::Error| {
-            let folder = folder.display();
-            io::Error::new(error.kind(), format!("Cannot share the model in {folder}: {error}"))
+            io::Error::other(format!("Cannot share the model in {}: {error}", folder.display()))
         };
         let turn = Turn::wait(&folder).map_err(explain)?;
         let mut model = Self::from_bytes(bytes, runner)?;
@@ -54,7 +56,7 @@ impl Model {
     /// # Errors
     /// Those of both.
     pub fn load_shared(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_bytes_shared(&fs::read(path)?, &mut Runner::default())
+        Self::from_bytes_shared(&super::file::read(path.as_ref())?, &mut Runner::default())
     }
 }
 
@@ -97,12 +99,15 @@ impl Turn {
         if let Some(image) = found.ok().filter(is_equal) {
             return Ok(Bytes::from_owner(image));
         }
-        let suffix = format!(".{EXTENSION}");
-        let mut file = tempfile::Builder::new().suffix(&suffix).tempfile_in(&self.folder)?;
+        // An image of that name may be mapped, so it is replaced and not written to.
+        let draft = self.folder.join("new").with_extension(EXTENSION);
+        let _ = fs::remove_file(&draft);
+        let mut file = File::create_new(&draft)?;
         pieces.iter().try_for_each(|piece| file.write_all(piece))?;
         #[cfg(unix)]
-        file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o400))?;
-        Image::map(file.persist(&path)?, &self.folder).map(Bytes::from_owner)
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o400))?;
+        fs::rename(&draft, &path)?;
+        Image::map(file, &self.folder).map(Bytes::from_owner)
     }
 }
 
@@ -161,8 +166,8 @@ fn private_folder(parent: &Path) -> io::Result<PathBuf> {
     if found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0 {
         return Ok(folder);
     }
-    let problem = format!("forestrs-{user} is open to other users. Set TMPDIR to another folder");
-    Err(io::Error::new(ErrorKind::PermissionDenied, problem))
+    let advice = "If it is yours, give it mode 700, or else set TMPDIR to another folder";
+    Err(io::Error::other(format!("forestrs-{user} is open to other users. {advice}")))
 }
 
 /// Windows gives each user a temporary folder of their own.

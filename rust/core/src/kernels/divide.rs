@@ -5,23 +5,6 @@ use super::simd::Simd;
 /// The fewest rows that [`divide`] takes.
 pub(crate) const FEWEST_DIVIDED: usize = 16;
 
-/// For each mask of eight rows, where their bytes come from once those whose bit is clear are first.
-pub(super) static ARRANGEMENTS: [[[u8; 2]; 8]; 256] = {
-    let mut all = [[[0; 2]; 8]; 256];
-    let mut at = 0;
-    while at < 256 * 8 {
-        let (mask, row) = ((at / 8) as u8, at as u8 % 8);
-        let n_set_before = (mask & ((1 << row) - 1)).count_ones() as u8;
-        let place = match mask >> row & 1 {
-            0 => row - n_set_before,
-            _ => mask.count_zeros() as u8 + n_set_before,
-        };
-        all[mask as usize][place as usize] = [2 * row, 2 * row + 1];
-        at += 1;
-    }
-    all
-};
-
 /// Copies some rows to the back of `to`, and the others to its front. Returns how many went to the
 /// front. Given any eight rows, `mask_of` sets the bits of those for the back.
 ///

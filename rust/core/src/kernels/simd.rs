@@ -8,13 +8,28 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::divide::ARRANGEMENTS;
-
 /// How many numbers, or codes, one operation works on.
 pub(crate) const LANES: usize = 4;
 
 /// The most bytes that a row of interleaved codes may have for [`Simd::pick`] to read it.
 pub(crate) const SHORT_ROW: usize = 32;
+
+/// For each mask of eight rows, where their bytes come from once those whose bit is clear are first.
+pub(super) static ARRANGEMENTS: [[[u8; 2]; 8]; 256] = {
+    let mut all = [[[0; 2]; 8]; 256];
+    let mut at = 0;
+    while at < 256 * 8 {
+        let (mask, row) = ((at / 8) as u8, at as u8 % 8);
+        let n_set_before = (mask & ((1 << row) - 1)).count_ones() as u8;
+        let place = match mask >> row & 1 {
+            0 => row - n_set_before,
+            _ => mask.count_zeros() as u8 + n_set_before,
+        };
+        all[mask as usize][place as usize] = [2 * row, 2 * row + 1];
+        at += 1;
+    }
+    all
+};
 
 /// A register's numbers in memory, aligned so that they never straddle a cache line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]

@@ -11,9 +11,8 @@ use fearless_simd::{
 };
 use once_cell::race::OnceBool;
 
-use super::divide::ARRANGEMENTS;
 use super::scalar::Scalar;
-use super::simd::{self, LANES, Lanes, Quad, SHORT_ROW};
+use super::simd::{self, ARRANGEMENTS, LANES, Lanes, Quad, SHORT_ROW};
 
 /// AVX2 comes with the rest of x86-64-v3, such as BMI1, BMI2, LZCNT and POPCNT.
 #[cfg(target_arch = "x86_64")]

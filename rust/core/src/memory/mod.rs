@@ -49,7 +49,7 @@ pub fn reserved<T>(len: usize) -> Result<Vec<T>> {
 
 /// How much to ask for so that a block of `bytes`, unless it is small, goes back to the system when
 /// it is freed. glibc learns to keep blocks of up to 32 MB, once it has seen one of that size freed.
-pub(crate) fn apart(bytes: usize) -> usize {
+pub fn apart(bytes: usize) -> usize {
     if bytes < 1 << 18 { bytes } else { bytes.max(33 << 20) }
 }
 
