@@ -17,7 +17,7 @@ from fit import build, in_child
 from timing import best_seconds, timed
 
 N_TREES = 100
-START_TABLES = ["votes", "stops", "baseball", "movies", "diamonds", "flights"]
+START_TABLES = ["diamonds", "colleges", "movies", "votes", "stops", "flights"]
 
 
 def frames(tables: list[str]) -> None:

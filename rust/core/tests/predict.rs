@@ -16,12 +16,17 @@ struct Shape {
 
 /// Each takes its own loop in the walker. Up to 31 levels fit in a node, and the longest sets are
 /// boxed, as are the splits of the last two policies.
-const SHAPES: [Shape; 10] = [
+const SHAPES: [Shape; 11] = [
     Shape { levels: &[], missing_percent: 0, missing: Missing::Learn },
     Shape { levels: &[], missing_percent: 15, missing: Missing::Learn },
     Shape { levels: &[2, 63], missing_percent: 0, missing: Missing::Learn },
     Shape { levels: &[5, 31, 32, 63, 64, 65, 200], missing_percent: 15, missing: Missing::Learn },
     Shape { levels: &[2, 30, 31], missing_percent: 15, missing: Missing::Learn },
+    Shape {
+        levels: &[2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 9, 33],
+        missing_percent: 5,
+        missing: Missing::Learn,
+    },
     Shape { levels: &[3000, 40_000], missing_percent: 15, missing: Missing::Learn },
     Shape { levels: &[], missing_percent: 2, missing: Missing::FRACTIONAL },
     Shape { levels: &[4, 70], missing_percent: 15, missing: Missing::FRACTIONAL },

@@ -51,10 +51,10 @@ impl EndFinder {
         };
         let (trees, n_rows, n_chosen) = (&model.trees[trees], rows.n_rows, chosen.len());
         let ends = ensure_len(&mut self.ends, trees.len() * n_rows)?;
-        // Many rows will touch most of the tree. Fetching it in order is then far quicker than
-        // taking its cache misses one by one.
-        if n_chosen > trees[0].n_nodes() / 32 {
-            trees[0].prefetch_all();
+        // A set is read as soon as its node is, so a walk cannot fetch it ahead. But if many rows
+        // will touch most of the tree, reading it through is far quicker than those cache misses.
+        if trees.len() == 1 && trees[0].needs.n_sets > 0 && n_chosen > trees[0].n_nodes() / 32 {
+            trees[0].read_through();
         }
         let (mut starts, mut n_nodes) = (Starts::Roots(chosen), model.n_nodes / model.trees.len());
         // The sieve copies every column, which the trees must repay.

@@ -25,10 +25,13 @@ const HALTED: u32 = 1 << 31;
 const SHIFTS: u8 = 1;
 /// Tests that the keys leave in doubt.
 const DOUBTS: u8 = 2;
-/// Columns of many levels.
-const SETS: u8 = 4;
+/// Columns of many levels, at few splits. Each takes a branch.
+const FEW_SETS: u8 = 4;
+/// The same at so many splits that the branch would often be mispredicted. Walks at one are only
+/// noted, and their step is then taken again.
+const SETS: u8 = 8;
 /// Boxed splits.
-const BOXES: u8 = 8;
+const BOXES: u8 = 16;
 
 /// One row on its way through one tree.
 #[derive(Clone, Copy, Default)]
@@ -75,10 +78,11 @@ impl Walker<'_> {
         }
         let (needs, rows) = (self.model.needs, self.rows);
         let has_boxes = needs.boxes || (needs.boxes_if_missing && rows.has_missing);
-        match (has_boxes, needs.sets, rows.shifts.is_some(), rows.has_doubles) {
+        let has_few_sets = needs.n_sets < self.model.n_nodes / 12;
+        match (has_boxes, needs.n_sets > 0, rows.shifts.is_some(), rows.has_doubles) {
             (true, ..) => run!(SHIFTS | DOUBTS | SETS | BOXES),
-            (_, true, _, true) => run!(SHIFTS | DOUBTS | SETS),
-            (_, true, ..) => run!(SHIFTS | SETS),
+            (_, true, ..) if has_few_sets => run!(SHIFTS | DOUBTS | FEW_SETS),
+            (_, true, ..) => run!(SHIFTS | DOUBTS | SETS),
             (.., true, true) => run!(SHIFTS | DOUBTS),
             (.., true, _) => run!(SHIFTS),
             (.., true) => run!(DOUBTS),
@@ -93,20 +97,29 @@ impl Walker<'_> {
         let nodes = bytes.as_chunks::<NODE_BYTES>().0;
         let shifts = if has(SHIFTS) { &rows.shifts.unwrap_or_default()[..keys.len()] } else { &[] };
         let load = |walk: &Walk| PackedNode::from_bytes(nodes[walk.node as usize]);
+        let cell = |walk: &Walk, node: PackedNode| (walk.row + layout.column(node)) as usize;
+        let step_by_set = {
+            #[inline(always)]
+            |walk: &mut Walk, node: PackedNode| {
+                let set = level_set::Set::of(bytes, walk.node, node);
+                walk.node +=
+                    layout.distance(node) + u32::from(set.goes_right(keys[cell(walk, node)]));
+            }
+        };
         let step = {
             #[inline(always)]
             |walk: &mut Walk, node: PackedNode| {
-                let cell = (walk.row + layout.column(node)) as usize;
+                if has(FEW_SETS) && layout.is(node, SplitForm::ManyLevels) {
+                    return step_by_set(walk, node);
+                }
+                let cell = cell(walk, node);
                 let (key, shift) = (keys[cell], if has(SHIFTS) { shifts[cell] } else { 0 });
-                let (limit, left) = (node.limit(shift), walk.node + layout.distance(node));
-                walk.node = if has(SETS) && layout.is(node, SplitForm::ManyLevels) {
-                    left + u32::from(level_set::Set::of(bytes, walk.node, node).goes_right(key))
-                } else if (has(DOUBTS) && key == limit.wrapping_add(1))
-                    || (has(BOXES) && (shift != 0) & layout.is(node, SplitForm::Boxed))
-                {
-                    self.step_exactly(walk)
-                } else {
-                    left + u32::from(key > limit)
+                let limit = node.limit(shift);
+                let is_unsettled = (has(DOUBTS) && key == limit.wrapping_add(1))
+                    || (has(BOXES) && (shift != 0) & layout.is(node, SplitForm::Boxed));
+                walk.node = match is_unsettled {
+                    true => self.step_exactly(walk),
+                    false => walk.node + layout.distance(node) + u32::from(key > limit),
                 };
             }
         };
@@ -118,25 +131,40 @@ impl Walker<'_> {
         let has_tails = self.trees.len() == 1 && !self.model.schema.target.classifies();
         // Hardly a walk from a root would end within one round.
         let mut steps = self.steps << u8::from(matches!(self.starts, Starts::Roots(_)));
-        let (mut n_started, mut n_active) = (0, 0);
+        let (mut n_started, mut n_active, mut at_sets) = (0, 0, [(0, 0); ACTIVE]);
         while n_active > 0 || n_started < n_walks {
             let n_new = (active.len() - n_active).min(n_walks - n_started);
             self.start(&mut active[n_active..][..n_new], n_started);
             let active = &mut active[..n_active + n_new];
             for _ in 0..std::mem::replace(&mut steps, self.steps) {
+                let mut n_at_sets = 0;
+                let mut note = |at: usize, walk: &Walk, node: PackedNode| {
+                    if has(SETS) {
+                        at_sets[n_at_sets % ACTIVE] = (at as u32, walk.node);
+                        n_at_sets += usize::from(layout.is(node, SplitForm::ManyLevels));
+                    }
+                };
                 let (groups, rest) = active.as_chunks_mut::<GROUP>();
-                for walks in groups {
+                let n_grouped = GROUP * groups.len();
+                for (group, walks) in groups.iter_mut().enumerate() {
                     let mut loaded = [PackedNode::default(); GROUP];
                     for at in 0..GROUP {
                         loaded[at] = load(&walks[at]);
                     }
                     for at in 0..GROUP {
+                        note(GROUP * group + at, &walks[at], loaded[at]);
                         step(&mut walks[at], loaded[at]);
                         prefetch(nodes, walks[at].node as usize);
                     }
                 }
-                for walk in rest {
+                for (at, walk) in (n_grouped..).zip(rest) {
+                    note(at, walk, load(walk));
                     step(walk, load(walk));
+                }
+                for &(at, parent) in &at_sets[..n_at_sets] {
+                    let walk = &mut active[at as usize];
+                    walk.node = parent;
+                    step_by_set(walk, load(walk));
                 }
             }
             if has_tails {

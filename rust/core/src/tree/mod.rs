@@ -69,8 +69,8 @@ pub struct Tree {
 /// What a walk may have to read beside the nodes. Each need that a tree lacks makes it quicker.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Needs {
-    /// The sets of splits on many levels.
-    pub sets: bool,
+    /// The sets of so many splits on many levels.
+    pub n_sets: usize,
     /// Boxed splits, for any row.
     pub boxes: bool,
     /// Boxed splits, for a row that lacks the tested value.
@@ -80,7 +80,7 @@ pub(crate) struct Needs {
 impl Needs {
     pub fn with(self, other: Self) -> Self {
         Self {
-            sets: self.sets || other.sets,
+            n_sets: self.n_sets + other.n_sets,
             boxes: self.boxes || other.boxes,
             boxes_if_missing: self.boxes_if_missing || other.boxes_if_missing,
         }
@@ -116,9 +116,10 @@ impl Tree {
         prefetch(&self.bytes, self.n_nodes() * NODE_BYTES + node as usize * TAIL_BYTES);
     }
 
-    /// Starts to bring all that walks may read into the cache.
-    pub(crate) fn prefetch_all(&self) {
-        (0..self.leaf_stats).step_by(64).for_each(|at| prefetch(&self.bytes, at));
+    /// Brings all that walks may read into the cache. A CPU drops so many prefetches in a row.
+    pub(crate) fn read_through(&self) {
+        let lines = self.bytes[..self.leaf_stats].as_chunks::<64>().0;
+        std::hint::black_box(lines.iter().fold(0, |all, line| all | line[0]));
     }
 
     /// Whether a node has no children.

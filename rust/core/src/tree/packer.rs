@@ -135,7 +135,7 @@ impl<'a> Packer<'a> {
         let set = level_set::write(levels, missing_right, n_levels, &mut self.bytes)?;
         let (Some(set), Ok(list)) = (set, u32::try_from(self.bytes.len())) else { return Ok(None) };
         level_list::write(levels, &mut self.bytes)?;
-        self.needs.sets = true;
+        self.needs.n_sets += 1;
         Ok(Some(((SplitForm::ManyLevels, set - self.next() * NODE_BYTES as u32), list)))
     }
 
