@@ -87,7 +87,7 @@ def start(tables: list[str]) -> None:
             cases = [("forestrs", path), ("shared", path), ("sklearn", pickled)]
             runs = [[in_child(__file__, *case) for case in cases] for _ in range(5)]
             n_bytes = path.stat().st_size
-        (own, private), (shared, unshared), (peer, _) = np.median(runs, axis=0)
+        (own, private), (shared, unshared), (peer, _) = np.min(runs, axis=0)
         sizes = " | ".join(f"{size / ours.n_nodes:.1f}" for size in (n_bytes, private, unshared))
         n_theirs = sum(tree.tree_.node_count for tree in theirs.estimators_)
         print(

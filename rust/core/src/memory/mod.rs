@@ -8,7 +8,7 @@
 mod pages;
 
 pub(crate) use pages::map_unchanging;
-use pages::prepare_pages;
+use pages::{prefer_huge_pages, prepare_pages};
 
 use crate::error::{Error, Result};
 
@@ -53,11 +53,13 @@ pub fn apart(bytes: usize) -> usize {
     if bytes < 1 << 18 { bytes } else { bytes.max(33 << 20) }
 }
 
-/// An empty vector that lies [`apart`], with room for `len` bytes if that can be had.
+/// An empty vector that lies [`apart`], and will take about `len` bytes. It has room for half as
+/// many again if that can be had, since room that is never written costs nothing.
 pub(crate) fn spacious(len: usize) -> Vec<u8> {
     let mut empty = Vec::new();
-    let _ = empty.try_reserve_exact(apart(len));
-    prepare_pages(&mut empty, 0);
+    let _ = empty.try_reserve_exact(apart(len.saturating_add(len / 2)));
+    // A huge page that is only partly used would waste the rest.
+    prefer_huge_pages(&mut empty, len - len / 16);
     empty
 }
 

@@ -24,6 +24,11 @@ pub(super) fn prepare_pages<T>(buffer: &mut Vec<T>, len: usize) {
     }
 }
 
+/// Asks for huge pages wherever a whole one fits in a buffer's first `len` bytes.
+pub(super) fn prefer_huge_pages(buffer: &mut Vec<u8>, len: usize) {
+    advise(buffer.as_mut_ptr(), len.min(buffer.capacity()), Advice::HugePages);
+}
+
 /// Maps a file that this library wrote where no other user can reach it, and never changes.
 pub(crate) fn map_unchanging(file: &File) -> std::io::Result<Mmap> {
     // SAFETY: a map is sound while no one writes to its file or shortens it. Only a program with

@@ -68,8 +68,8 @@ impl Planter {
             return Ok(Planted(tree, place));
         }
         if bytes.is_empty() {
-            // The others should be about as long, and room that is never written costs nothing.
-            *bytes = spacious(own.len().saturating_mul(self.n_trees + self.n_trees / 2));
+            // The others should be about as long.
+            *bytes = spacious(own.len().saturating_mul(self.n_trees));
         }
         bytes.try_reserve(own.len())?;
         bytes.extend_from_slice(&own);
