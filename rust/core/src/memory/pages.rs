@@ -5,8 +5,6 @@ use std::fs::File;
 
 use memmap2::Mmap;
 
-const HUGE_PAGE: usize = 2 << 20;
-
 #[derive(Clone, Copy)]
 enum Advice {
     HugePages,
@@ -39,7 +37,7 @@ pub(crate) fn map_unchanging(file: &File) -> std::io::Result<Mmap> {
 #[cfg(target_os = "linux")]
 fn advise(start: *mut u8, len: usize, advice: Advice) {
     let (advice, page) = match advice {
-        Advice::HugePages => (libc::MADV_HUGEPAGE, HUGE_PAGE),
+        Advice::HugePages => (libc::MADV_HUGEPAGE, 2 << 20),
         Advice::MapNow => (libc::MADV_POPULATE_WRITE, 1 << 16),
     };
     let skipped = start.align_offset(page);
