@@ -1,11 +1,15 @@
 """Writes the estimators' constructors, from whose signatures scikit-learn clones and prints."""
 
 from dataclasses import dataclass, field
+from threading import Lock
 from typing import Any, TypeVar, dataclass_transform
 
 from .._utils.docstrings import documented, public
 
 T = TypeVar("T")
+
+# Threads may import the trees and the forests at once, and both mark the same bases.
+_MARKING = Lock()
 
 
 @dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
@@ -19,11 +23,12 @@ def with_constructor(cls: type[T]) -> type[T]:
     """
     own: Any = cls
     bases: list[Any] = [base for base in cls.__mro__[1:] if "_declared" in vars(base)]
-    for base in bases:
-        base.__dataclass_fields__ = base._declared
-    own._declared = dataclass(own, eq=False, repr=False, kw_only=True).__dataclass_fields__
-    for marked in (own, *bases):
-        del marked.__dataclass_fields__
+    with _MARKING:
+        for base in bases:
+            base.__dataclass_fields__ = base._declared
+        own._declared = dataclass(own, eq=False, repr=False, kw_only=True).__dataclass_fields__
+        for marked in (own, *bases):
+            del marked.__dataclass_fields__
     return cls
 
 
