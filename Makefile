@@ -1,12 +1,10 @@
-# Needs only Rust, Python 3.11 or later, and make. Everything else goes into .venv.
+# Needs only Rust, Python 3.14 or later, and make. Everything else goes into .venv.
 # The tests also need a C and a C++ compiler, and valgrind. The targets for other platforms need
 # micromamba. They and the fuzzer keep their tools in .tools.
 PYTHON ?= python3
 VENV ?= .venv
 BENCH_VENV ?= .venv-bench
 FUZZ_SECONDS ?= 300
-OLDEST_PYTHON ?= python3.11
-NEWEST_PYTHON ?= python3.13
 TOOLS ?= $(CURDIR)/.tools
 FREE_THREADED_PYTHON ?= $(TOOLS)/free-threaded/bin/python
 
@@ -18,7 +16,7 @@ WATCHED := --config "target.'cfg(unix)'.runner=['$(abspath $(BIN)/python)', \
 	'$(CURDIR)/.ci/with_timeout.py']"
 
 ARM := aarch64-unknown-linux-gnu
-ARM_PYTHON_VERSION := 3.12
+ARM_PYTHON_VERSION := 3.14
 OTHER_TARGETS := $(ARM) aarch64-apple-darwin x86_64-apple-darwin x86_64-pc-windows-msvc
 FITS := tests/support/seeded_fits.py
 CONDA_CREATE := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
@@ -34,7 +32,7 @@ CROSS := PATH="$(TOOLS)/rust/bin:$$PATH" CARGO_TARGET_DIR=$(TOOLS)/target \
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo build test test-quick test-versions test-oldest test-newest lint docs pages stored \
+.PHONY: demo build test test-quick lint docs pages stored \
 	bench dist check-install fuzz test-arm check-targets test-free-threaded
 .NOTPARALLEL:
 
@@ -54,19 +52,6 @@ test: build $(VENV)/.group-test
 
 test-quick: build $(VENV)/.group-test
 	$(BIN)/pytest -m 'not slow' --numprocesses auto
-
-# Each set of versions gets a new environment, with the wheel in it.
-test-versions: test-oldest test-newest
-	.venv-newest/bin/mypy
-
-test-oldest: SET_PYTHON = $(OLDEST_PYTHON)
-test-newest: SET_PYTHON = $(NEWEST_PYTHON)
-test-oldest test-newest: test-%: $(VENV)/.group-build
-	rm -rf .venv-$*
-	$(SET_PYTHON) -m venv .venv-$*
-	$(BIN)/maturin build --release --locked --out .venv-$*
-	$(BIN)/python -m pip --python .venv-$* install --quiet --group $* .venv-$*/*.whl
-	.venv-$*/bin/pytest
 
 lint: $(VENV)/.group-dev
 	cargo fmt --all --check
@@ -90,7 +75,7 @@ pages: build $(VENV)/.group-test
 stored: build $(VENV)/.group-test
 	PYTHONPATH=tests:tests/support $(BIN)/python tests/stored/write.py
 
-# The peers pin other versions than the tests do, so they get an environment of their own.
+# The peers are large, so they get an environment of their own.
 bench: build $(BENCH_VENV)/.installed
 	$(BENCH_VENV)/bin/python benchmarks/run.py $(ARGS)
 
@@ -170,7 +155,7 @@ $(TOOLS)/bin/cargo-fuzz:
 # A compiler must match its standard libraries, so this one comes with them. Its linker for Arm has
 # the glibc of manylinux2014.
 $(TOOLS)/rust:
-	$(CONDA_CREATE) $@ rust $(addprefix rust-std-,$(OTHER_TARGETS)) gcc_impl_linux-aarch64 \
+	$(CONDA_CREATE) $@ 'rust>=1.100' $(addprefix rust-std-,$(OTHER_TARGETS)) gcc_impl_linux-aarch64 \
 		sysroot_linux-aarch64=2.17 || $(DISCARD)
 
 # numpy's wheels need a later glibc than that to run.

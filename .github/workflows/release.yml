@@ -20,7 +20,7 @@ jobs:
       fail-fast: false
       matrix:
         # One wheel for the stable ABI, and one for free-threaded Python.
-        python: ["3.11", "3.14t"]
+        python: ["3.14", "3.14t"]
         platform:
           - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
           - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
@@ -55,7 +55,7 @@ jobs:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - uses: PyO3/maturin-action@v1
         with:
           command: sdist

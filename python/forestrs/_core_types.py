@@ -5,7 +5,7 @@ also works with is a named tuple.
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from ._types import Array, Floats, Indices
 
@@ -21,7 +21,7 @@ class SparseCells(NamedTuple):
 
 
 # An encoded table: numbers, positions of levels, and NaN for missing values.
-Cells: TypeAlias = Array | SparseCells
+type Cells = Array | SparseCells
 
 
 class NumpyColumn(NamedTuple):
@@ -31,12 +31,12 @@ class NumpyColumn(NamedTuple):
     dtype: str  # such as "<f8"
     is_zoned: bool
     missing: Array | None  # a byte a row
-    entries: "RawColumn"  # if the values are codes: what they stand for
+    entries: RawColumn  # if the values are codes: what they stand for
 
 
 # A `NumpyColumn`, the capsule of an Arrow stream, or a list or array of objects.
 # None is for the general reader.
-RawColumn: TypeAlias = Any
+type RawColumn = Any
 
 
 class Labelled(NamedTuple):
@@ -53,7 +53,7 @@ class Levels(NamedTuple):
 
 
 # What a column holds: levels, or "number", "boolean", "date" and so on.
-Kind: TypeAlias = str | Levels
+type Kind = str | Levels
 
 
 class Classes(TypedDict):
@@ -66,11 +66,11 @@ class Classes(TypedDict):
 
 
 # A number of numeric outputs, or each output's classes.
-Target: TypeAlias = int | list[Classes]
+type Target = int | list[Classes]
 
-Algorithm: TypeAlias = Literal["standard", "id3", "c45", "cart"]
+type Algorithm = Literal["standard", "id3", "c45", "cart"]
 # A Rust enum, as serde writes it: a variant's name, or a dict from that name to its fields.
-Variant: TypeAlias = str | dict[str, Any]
+type Variant = str | dict[str, Any]
 
 
 class TreeSettings(TypedDict, total=False):

@@ -35,7 +35,7 @@ class Nodes:
     other_unknowns: dict[int, Any]
 
     @classmethod
-    def of(cls, model: Model, tree: int = 0) -> "Nodes":
+    def of(cls, model: Model, tree: int = 0) -> Nodes:
         return cls(**parts(model).core.tree_nodes(tree))
 
     def levels_by_branch(self, node: int, n_levels: int) -> list[list[int]]:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 from ._utils.docstrings import documented, public
 from ._utils.validation import choice, flag, real
 
-Evaluate: TypeAlias = Literal["ignore", "fill", "discount", "infer"]
-Partition: TypeAlias = Literal["ignore", "fill", "random", "fractional", "all", "branch", "infer"]
-Predict: TypeAlias = Literal["branch", "fill", "infer", "combine", "halt"]
-Rule: TypeAlias = Literal["1se", "min"]
+type Evaluate = Literal["ignore", "fill", "discount", "infer"]
+type Partition = Literal["ignore", "fill", "random", "fractional", "all", "branch", "infer"]
+type Predict = Literal["branch", "fill", "infer", "combine", "halt"]
+type Rule = Literal["1se", "min"]
 
 
 @public
@@ -47,9 +47,9 @@ class MissingPolicy:
     predict: Predict = "combine"
 
     def __post_init__(self) -> None:
-        choice("evaluate", self.evaluate, get_args(Evaluate))
-        choice("partition", self.partition, get_args(Partition))
-        choice("predict", self.predict, get_args(Predict))
+        choice("evaluate", self.evaluate, get_args(Evaluate.__value__))
+        choice("partition", self.partition, get_args(Partition.__value__))
+        choice("predict", self.predict, get_args(Predict.__value__))
 
 
 @public
@@ -149,6 +149,6 @@ class CostComplexity:
 
     def __post_init__(self) -> None:
         real("cp", self.cp)
-        choice("rule", self.rule, get_args(Rule))
+        choice("rule", self.rule, get_args(Rule.__value__))
         if isinstance(self.cv, Iterator):  # it would be spent after one fit
             object.__setattr__(self, "cv", list(self.cv))

@@ -1,20 +1,20 @@
 """Type aliases."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
+type Array = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
 
 # With several outputs, each of these is a list. `Any` stands for that rare case, so that a type
 # checker does not make every caller rule it out.
-ClassLabels: TypeAlias = Array | Any
-Probabilities: TypeAlias = Floats | Any
-ProbabilityByClass: TypeAlias = dict[Any, float] | Any
+type ClassLabels = Array | Any
+type Probabilities = Floats | Any
+type ProbabilityByClass = dict[Any, float] | Any
 
 # Rows of frames and of structured arrays are records too, and derive from neither type.
-Record: TypeAlias = Mapping[str, Any] | Sequence[Any] | Any
+type Record = Mapping[str, Any] | Sequence[Any] | Any

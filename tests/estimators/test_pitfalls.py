@@ -254,7 +254,7 @@ def test_bad_input_raises_value_or_type_error():
     for name, call in calls.items():
         try:
             call()
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             continue
         accepted.append(name)
     assert accepted == []

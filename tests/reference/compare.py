@@ -60,7 +60,7 @@ class Pair:
             levels = [f"level {n_levels - code:06}" for code in range(n_levels)]
             return pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), levels)
 
-        columns = map(column, X.T, self.rules.n_levels)
+        columns = map(column, X.T, self.rules.n_levels, strict=False)
         return pd.DataFrame({f"x{at}": values for at, values in enumerate(columns)})
 
     def targets(self, Y):

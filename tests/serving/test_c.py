@@ -151,7 +151,7 @@ def test_threads_that_share_a_model_give_pythons_bits_for_each_form_of_batch(cal
         income=frame.income.astype("float32"),
         joined=pd.to_datetime(cells[:, -1].astype("float32").astype(float), unit="us"),
     )
-    winners = map(np.searchsorted, model.classes_, model.predict(frame).T)
+    winners = map(np.searchsorted, model.classes_, model.predict(frame).T, strict=False)
     model.save(tmp_path / "model.forest")
     cells.tofile(tmp_path / "cells")
     slots(model, frame).tofile(tmp_path / "slots")

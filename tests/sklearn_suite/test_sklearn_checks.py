@@ -150,8 +150,6 @@ def test_metadata_routing_delivers_weights(raw):
 
 @pytest.mark.parametrize("criterion", ["squared_error", "absolute_error", "poisson"])
 def test_tree_arrays_equal_scikit_learns(criterion):
-    if criterion == "absolute_error":
-        pytest.importorskip("sklearn", "1.8", reason="under weights, 1.7 misses the best cut")
     rng = np.random.default_rng(2)
     X, y, weights = rng.random((500, 1), dtype="float32"), rng.gamma(2, size=500), rng.random(500)
     ours, theirs = (

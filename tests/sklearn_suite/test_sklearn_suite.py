@@ -8,8 +8,6 @@ import pytest
 
 pytestmark = pytest.mark.slow
 
-pytest.importorskip("sklearn", "1.9", reason="older tests expect the parameters of their own time")
-
 RUNNER = Path(__file__).with_name("run.py")
 
 

@@ -43,8 +43,7 @@ class Columns:
 
     def __init__(self, table: Table, options: Namespace) -> None:
         self._table, self._has_header = table, not options.columns
-        # Before Python 3.13, argparse turns the value "--" into an empty list.
-        self._given_missing = ["--" if mark == [] else mark for mark in options.missing or ()]
+        self._given_missing = options.missing or []
         if options.thousands == options.decimal:
             raise ValueError("--thousands and --decimal must be different marks.")
         self._spelling = Spelling(options.decimal, options.thousands, options.date_format)

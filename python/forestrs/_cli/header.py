@@ -9,13 +9,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from .._input.names import first_few
 from .messages import excerpt
 
 # Its cells, and the line or row of the file on which it ends.
-Row: TypeAlias = tuple[list[str], int]
+type Row = tuple[list[str], int]
 
 HEAD_LINES = 60  # as many as are searched
 _MOST_TITLES = 5

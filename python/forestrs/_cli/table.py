@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, compress, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from .._input.columns import Coded, distinct
 from .._render.formatting import count
@@ -15,7 +15,7 @@ from .messages import caution, excerpt, note
 
 BLOCK_ROWS = 256
 # Some rows' cells, and the line or row of the file on which each ends.
-Block: TypeAlias = tuple[Sequence[list[str]], Sequence[int]]
+type Block = tuple[Sequence[list[str]], Sequence[int]]
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def gather(path: Path, header: Header, rows: Iterable[Block], unit: str = "line"
             if all(map(str.strip, firsts := set(by_column[0]))) and written.isdisjoint(firsts):
                 keep(by_column, ends)
                 continue
-        if any(kept := list(map(is_data, by_row, ends))):
+        if any(kept := list(map(is_data, by_row, ends, strict=False))):
             keep(zip(*compress(by_row, kept), strict=True), list(compress(ends, kept)))
 
     if header.n_titles:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Spelling:
     date_formats: Sequence[str] = ()
 
 
-Parser: TypeAlias = Callable[[list[str], Spelling], list[Any]]
+type Parser = Callable[[list[str], Spelling], list[Any]]
 
 _CURRENCY = "$\u20ac\u00a3\u00a5\uffe5\u20b9"
 _SPACES = " \u00a0\u202f"

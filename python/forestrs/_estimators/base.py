@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field
-from typing import Any, BinaryIO, ClassVar, Literal, Self, TypeAlias, TypeVar
+from typing import Any, BinaryIO, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -27,10 +27,8 @@ from .weights import read_weights
 
 T = TypeVar("T")
 E = TypeVar("E", bound="Estimator")
-Weights: TypeAlias = Mapping[Any, float]
-ClassWeight: TypeAlias = (
-    Weights | Sequence[Weights] | Literal["balanced", "balanced_subsample"] | None
-)
+type Weights = Mapping[Any, float]
+type ClassWeight = Weights | Sequence[Weights] | Literal["balanced", "balanced_subsample"] | None
 
 
 @with_constructor
@@ -215,7 +213,7 @@ def learner_of(estimator: Estimator) -> Learner:
     return estimator._learner()
 
 
-def adopt(estimator: E, fitted: Fitted) -> E:
+def adopt[E: "Estimator"](estimator: E, fitted: Fitted) -> E:
     """Makes `estimator` a fitted one, as the last step of `fit` does."""
     return estimator._adopt(fitted)
 

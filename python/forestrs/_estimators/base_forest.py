@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar, get_args, overload
+from typing import Any, Literal, Self, TypeVar, get_args, overload
 
 import numpy as np
 from sklearn.base import clone
@@ -28,7 +28,7 @@ from .tree_list import TreeList
 MAX_TREES = 1_000_000
 
 T = TypeVar("T", bound=Tree)
-Voting: TypeAlias = Literal["soft", "hard"]
+type Voting = Literal["soft", "hard"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Recipe:
 
 
 @with_constructor
-class Forest(Estimator, Generic[T]):
+class Forest[T: Tree](Estimator):
     """The base of forests, whose trees are of type `T`.
 
     Parameters
@@ -121,7 +121,7 @@ class Forest(Estimator, Generic[T]):
             new_seeds=new_seeds,
             warm_start=warm_start,
             kept=kept,
-            voting=choice("voting", recipe.voting, get_args(Voting)),
+            voting=choice("voting", recipe.voting, get_args(Voting.__value__)),
             tree_weights=_given_weights(self.tree_weights, self.n_estimators),
             weighs_out_of_bag=isinstance(self.tree_weights, str),
             oob_score=self.oob_score

@@ -75,7 +75,7 @@ class Draws:
     fingerprints: tuple[int, int] | None = None
 
     @classmethod
-    def of(cls, training: Training, seeds: list[int], n_threads: int | None) -> "Draws":
+    def of(cls, training: Training, seeds: list[int], n_threads: int | None) -> Draws:
         data = training.data
         if training.bootstrap is None:
             return cls(seeds, len(data.targets), None, None)
@@ -89,7 +89,7 @@ class Draws:
         weights = None if self.weights is None else np.require(self.weights, requirements="A")
         return _core.Sampler(self.bootstrap, self.n_rows, weights)
 
-    def is_like(self, other: "Draws") -> bool:
+    def is_like(self, other: Draws) -> bool:
         """Whether the two draw from the same table, with the same parameters."""
         own, theirs = self.bootstrap or {}, other.bootstrap or {}
         return (

@@ -13,7 +13,7 @@ _MARKING = Lock()
 
 
 @dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
-def with_constructor(cls: type[T]) -> type[T]:
+def with_constructor[T](cls: type[T]) -> type[T]:
     """Gives a class the constructor of a dataclass, without making it one.
 
     An annotation declares a parameter, or with `field(init=False)` a fitted attribute.
@@ -33,6 +33,6 @@ def with_constructor(cls: type[T]) -> type[T]:
 
 
 @dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
-def public_estimator(cls: type[T]) -> type[T]:
+def public_estimator[T](cls: type[T]) -> type[T]:
     """Gives an estimator its constructor, its full docstring and its public name."""
     return public(documented()(with_constructor(cls)))

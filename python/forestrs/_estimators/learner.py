@@ -6,7 +6,7 @@ steps, each on the machine where its input is.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from .. import _core
 from .._model import Model, parts
@@ -18,7 +18,7 @@ from .settings import TreeSpec
 from .training import Training, progress_bar
 
 # Fitted attributes by name. `model_` is always among them.
-Fitted: TypeAlias = dict[str, Any]
+type Fitted = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)

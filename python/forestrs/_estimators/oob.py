@@ -1,7 +1,7 @@
 """What a forest learns from the rows that each tree left out: scores and importances."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import r2_score
@@ -18,7 +18,7 @@ from .bootstrap import Draws
 from .reading import Data
 
 # True stands for accuracy, or R².
-Metric: TypeAlias = bool | Callable[[Array, Array], Any]
+type Metric = bool | Callable[[Array, Array], Any]
 
 
 def score_out_of_bag(

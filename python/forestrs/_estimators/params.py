@@ -2,25 +2,23 @@
 
 from collections.abc import Mapping
 from inspect import signature
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from .._policies import CostComplexity, ErrorBased, MissingPolicy, ReducedError
 from .constructor import with_constructor
 
-ClassCriterion: TypeAlias = Literal[
-    "gini", "entropy", "log_loss", "gain_ratio", "misclassification"
-]
-NumberCriterion: TypeAlias = Literal["squared_error", "friedman_mse", "absolute_error", "poisson"]
-Splitter: TypeAlias = Literal["best", "random"]
-Branching: TypeAlias = Literal["binary", "multiway"]
-Binning: TypeAlias = Literal["quantile", "uniform", "mdl"]
-MaxFeatures: TypeAlias = int | float | Literal["sqrt", "log2"] | None
-MissingName: TypeAlias = Literal["learn", "surrogate", "error", "fractional", "fill"]
-Missing: TypeAlias = MissingName | MissingPolicy
-PruningName: TypeAlias = Literal["error_based", "reduced_error", "cost_complexity"]
-Pruning: TypeAlias = PruningName | ErrorBased | ReducedError | CostComplexity | None
+type ClassCriterion = Literal["gini", "entropy", "log_loss", "gain_ratio", "misclassification"]
+type NumberCriterion = Literal["squared_error", "friedman_mse", "absolute_error", "poisson"]
+type Splitter = Literal["best", "random"]
+type Branching = Literal["binary", "multiway"]
+type Binning = Literal["quantile", "uniform", "mdl"]
+type MaxFeatures = int | float | Literal["sqrt", "log2"] | None
+type MissingName = Literal["learn", "surrogate", "error", "fractional", "fill"]
+type Missing = MissingName | MissingPolicy
+type PruningName = Literal["error_based", "reduced_error", "cost_complexity"]
+type Pruning = PruningName | ErrorBased | ReducedError | CostComplexity | None
 
 
 @with_constructor

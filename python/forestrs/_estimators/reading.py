@@ -41,7 +41,7 @@ class Reader:
     schema: Schema | None  # which new trees must share with those that a warm start keeps
 
     @classmethod
-    def of(cls, spec: TreeSpec, schema: Schema | None = None) -> "Reader":
+    def of(cls, spec: TreeSpec, schema: Schema | None = None) -> Reader:
         tree = spec.parameters
         is_multiway = isinstance(tree.branching, str) and tree.branching == "multiway"
         return cls(spec.classifies, tree.categorical_features, is_multiway, schema)

@@ -67,13 +67,13 @@ class TreeSpec:
 def tree_settings(spec: TreeSpec, schema: Schema, targets: Floats) -> TreeSettings:
     """The core's settings for a table with this schema and these targets."""
     tree, n_rows = spec.parameters, len(targets)
-    criteria = get_args(ClassCriterion if spec.classifies else NumberCriterion)
+    criteria = get_args((ClassCriterion if spec.classifies else NumberCriterion).__value__)
     criterion = choice("criterion", tree.criterion, criteria)
     return {
         "algorithm": spec.algorithm,
         "criterion": CRITERION_SYNONYMS.get(criterion, criterion),
-        "splitter": choice("splitter", spec.splitter, get_args(Splitter)),
-        "branching": choice("branching", tree.branching, get_args(Branching)),
+        "splitter": choice("splitter", spec.splitter, get_args(Splitter.__value__)),
+        "branching": choice("branching", tree.branching, get_args(Branching.__value__)),
         "binning": _binning(tree, spec.algorithm),
         "level_penalty": flag("level_penalty", tree.level_penalty),
         "missing": _missing(tree),
@@ -114,7 +114,7 @@ def _count_rows(name: str, value: Any, least: int, n_rows: int) -> int:
 
 
 def _binning(tree: TreeParameters, algorithm: Algorithm) -> Variant | None:
-    method = choice("binning", tree.binning, get_args(Binning))
+    method = choice("binning", tree.binning, get_args(Binning.__value__))
     max_bins = optional_whole("max_bins", tree.max_bins, 2)
     if max_bins is None and method != "mdl":
         return {method: _ID3_BINS} if algorithm == "id3" else None
@@ -125,7 +125,7 @@ def _missing(tree: TreeParameters) -> Variant:
     max_surrogates = whole("max_surrogates", tree.max_surrogates, 0)
     policy = tree.missing
     if not isinstance(policy, MissingPolicy):
-        name = choice("missing", policy, get_args(MissingName))
+        name = choice("missing", policy, get_args(MissingName.__value__))
         if name not in _STAGED:
             return {name: max_surrogates} if name == "surrogate" else name
         policy = _STAGED[name]

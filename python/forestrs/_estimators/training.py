@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from operator import itemgetter
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from .settings import TreeSpec, tree_settings
 from .weights import class_weights
 
 # It takes the number of finished trees.
-Progress: TypeAlias = Callable[[int], object]
+type Progress = Callable[[int], object]
 
 _CP_COLUMNS = {"cp": float, "nsplit": int, "rel_error": float, "xerror": float, "xstd": float}
 
@@ -33,7 +32,7 @@ class Training:
     bootstrap: Bootstrap | None = None
 
     @classmethod
-    def of(cls, spec: TreeSpec, data: Data, *, balances_weights: bool) -> "Training":
+    def of(cls, spec: TreeSpec, data: Data, *, balances_weights: bool) -> Training:
         """Folds the class weights into the rows'.
 
         `class_weight="balanced"` evens out the classes' rows, as in scikit-learn's trees, or with

@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 def _written_through(edit: Callable[..., Any]) -> Any:
-    def method(trees: "TreeList[Any]", *args: Any, **options: Any) -> Any:
+    def method(trees: TreeList[Any], *args: Any, **options: Any) -> Any:
         result = edit(trees, *args, **options)
         trees._write()
         return result

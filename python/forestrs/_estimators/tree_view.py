@@ -1,5 +1,6 @@
 """A fitted tree's `tree_`."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from .._model import Model, parts
 from .._nodes import Nodes, decision_path
 from .._types import Array, Floats, Indices
-from .._utils.lazy import lazy
 
 _LEAF, _UNDEFINED = -1, -2
 
@@ -53,7 +53,7 @@ class TreeView:
             if isinstance(array, np.ndarray):
                 array.flags.writeable = False
 
-    @lazy
+    @cached_property
     def left_levels(self) -> dict[int, list[Any]]:
         """For each categorical split, the levels that go left."""
         names, levels = self._model.feature_names, self._model.levels

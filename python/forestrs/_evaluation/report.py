@@ -117,7 +117,7 @@ class Report(ABC):
     def _tables(self) -> list[_Table]: ...
 
     @abstractmethod
-    def _draw(self, figure: "Figure") -> None: ...
+    def _draw(self, figure: Figure) -> None: ...
 
     def __repr__(self) -> str:
         blocks = [[printable(self.title)]]
@@ -135,7 +135,7 @@ class Report(ABC):
             parts += [f"<p>{escape(note)}</p>"] if note else []
         return literal_html("\n".join(parts))
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Draws the confusion matrix and ROC curves, or the predictions and their errors.
 
         Returns
@@ -225,7 +225,7 @@ class ClassReport(Report):
         rows = [[names[a], names[b], f"{matrix[a, b]:,}"] for a, b in errors[:_MAX_MATRIX_CLASSES]]
         return _Table("Commonest confusions", [["actual", "predicted", "rows"], *rows])
 
-    def _draw(self, figure: "Figure") -> None:
+    def _draw(self, figure: Figure) -> None:
         from .._plot.report import draw_classes
 
         names = [label(own) for own in self.classes]
@@ -248,7 +248,7 @@ class NumberReport(Report):
         mean = number(self.actual.mean(), spread=self.baseline["rmse"])
         return [_Table("", rows, f"The baseline always predicts the mean, {mean}.")]
 
-    def _draw(self, figure: "Figure") -> None:
+    def _draw(self, figure: Figure) -> None:
         from .._plot.report import draw_numbers
 
         draw_numbers(figure, self.actual, self.predicted)

@@ -1,6 +1,6 @@
 """Divides each prediction among the columns."""
 
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,7 +15,7 @@ from .._utils.docstrings import documented
 from .._utils.validation import choice, threads
 from .explanation import Explanation
 
-Method: TypeAlias = Literal["shap", "path"]
+type Method = Literal["shap", "path"]
 
 # An explainer is built on first use, and lasts as long as its model.
 _explainers: WeakKeyDictionary[Model, dict[str, _core.Explainer]] = WeakKeyDictionary()
@@ -53,7 +53,7 @@ def explain(
     'petal width (cm)'
     """
     n_threads = threads(getattr(model, "n_jobs", None) if n_jobs is None else n_jobs)
-    choice("method", method, get_args(Method))
+    choice("method", method, get_args(Method.__value__))
     model = as_model(model)
     core, _, encode, _ = parts(model)
     cells, built = encode(X, n_threads), _explainers.setdefault(model, {})

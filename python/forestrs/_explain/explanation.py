@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 @documented()
 def plot_explanation(
-    explanation: "Explanation",
+    explanation: Explanation,
     row: int | None = None,
     *,
     output: Any = None,
     max_features: int = 12,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Draws how the columns add up to one row's prediction, or their parts in all the rows.
 
     Parameters
@@ -136,8 +136,8 @@ class Explanation:
         *,
         output: Any = None,
         max_features: int = 12,
-        ax: "Axes | None" = None,
-    ) -> "Axes":
+        ax: Axes | None = None,
+    ) -> Axes:
         """Draws how the columns add up to one row's prediction, or their parts in all the rows."""
         return plot_explanation(self, row, output=output, max_features=max_features, ax=ax)
 

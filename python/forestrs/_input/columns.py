@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import count
 from types import NoneType
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -43,20 +43,20 @@ class Coded:
     def known(self) -> Array:
         return self.codes >= 0
 
-    def coded(self) -> "Coded":
+    def coded(self) -> Coded:
         return self
 
-    def used(self) -> "Coded":
+    def used(self) -> Coded:
         """The same column, with only the values that occur."""
         return self._keeping(np.flatnonzero(self.counts()).tolist())
 
-    def sorted(self) -> "Coded":
+    def sorted(self) -> Coded:
         """The same column, with only the values that occur, in ascending order."""
         keys = list(map(edges, self.values)) if self.label_type == "interval" else self.values
         order = sorted(np.flatnonzero(self.counts()).tolist(), key=keys.__getitem__)
         return replace(self._keeping(order), is_declared=False, is_ordered=False)
 
-    def _keeping(self, order: list[int]) -> "Coded":
+    def _keeping(self, order: list[int]) -> Coded:
         if order == list(range(len(self.values))):
             return self
         places = np.full(len(self.values) + 1, -1)
@@ -103,7 +103,7 @@ class Numbers:
         return Coded(values, codes, label_type="date" if self.kind == "date" else self.label_type)
 
 
-Column: TypeAlias = Coded | Numbers
+Column = Coded | Numbers  # `isinstance` would refuse a `type` statement
 
 
 def subset(column: Column, rows: Array) -> Column:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import repeat
 from typing import Any
 
@@ -10,7 +11,6 @@ import numpy as np
 from .._core import Schema
 from .._core_types import Cells, Encoded, SparseCells
 from .._types import Array, Floats, Indices
-from .._utils.lazy import lazy
 from .._utils.warnings import warn
 from .buffers import pandas_missing, raw_column
 from .columns import Column, Numbers
@@ -77,27 +77,27 @@ class Encoder:
         self._is_numeric, self._is_named = schema.is_numeric, schema.named
 
     # A model that only meets arrays, which may be very wide, needs none of these.
-    @lazy
+    @cached_property
     def _names(self) -> list[str]:
         return list(map(sys.intern, self._schema.names))
 
-    @lazy
+    @cached_property
     def _wanted(self) -> Wanted:
         return Wanted(self._names, {self._names[at] for at in self._schema.left_out})
 
-    @lazy
+    @cached_property
     def _kinds(self) -> list[str]:
         return self._schema.kinds
 
-    @lazy
+    @cached_property
     def _level_counts(self) -> list[int]:
         return self._schema.level_counts
 
-    @lazy
+    @cached_property
     def _few_rows(self) -> list[int]:
         return [_FEW_ROWS.get(kind, -1) for kind in self._kinds]
 
-    @lazy
+    @cached_property
     def _is_by_value(self) -> bool:
         return self._is_named and -1 not in self._few_rows
 

@@ -18,7 +18,7 @@ class IndexDigest(NamedTuple):
     order: int = 0  # each hash times its position
 
     @classmethod
-    def of(cls, table: Any) -> "IndexDigest":
+    def of(cls, table: Any) -> IndexDigest:
         """A table that has no index gives only its length."""
         if not _has_index(table):
             return cls(int(table.shape[0]))
@@ -29,13 +29,13 @@ class IndexDigest(NamedTuple):
             len(hashes), int(hashes.sum()), int(hashes @ np.arange(len(hashes), dtype=np.uint64))
         )
 
-    def then(self, other: "IndexDigest") -> "IndexDigest":
+    def then(self, other: IndexDigest) -> IndexDigest:
         order = self.order + other.order + self.n_rows * other.labels
         return IndexDigest(
             self.n_rows + other.n_rows, (self.labels + other.labels) % _WORD, order % _WORD
         )
 
-    def is_shuffle_of(self, other: "IndexDigest") -> bool:
+    def is_shuffle_of(self, other: IndexDigest) -> bool:
         """Whether the two have the same labels in another order."""
         return self[:2] == other[:2] and self.order != other.order
 

@@ -4,12 +4,12 @@ import datetime as dt
 from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 # A time is its kind and its microseconds.
-Plain: TypeAlias = bool | int | float | str | tuple[str, int] | None
+type Plain = bool | int | float | str | tuple[str, int] | None
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _ZONED_EPOCH = _EPOCH.replace(tzinfo=dt.UTC)

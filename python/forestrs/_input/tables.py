@@ -3,11 +3,11 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._utils.lazy import lazy
 from .columns import Column
 from .names import Wanted, pick, refuse_repeats
 from .records import columns_of, labels_of
@@ -23,7 +23,7 @@ class Source:
     def __init__(self, n_rows: int, n_columns: int, names: list[str] | None) -> None:
         self.n_rows, self.n_columns, self.names = n_rows, n_columns, names
 
-    @lazy
+    @cached_property
     def matrix(self) -> Any:
         return None
 
@@ -52,7 +52,7 @@ class _Matrix(Source):
         super().__init__(table.shape[0], table.shape[1], None)
         self._table = table
 
-    @lazy
+    @cached_property
     def matrix(self) -> Any:
         return self._table if self._table.dtype.kind in "biuf" or is_sparse(self._table) else None
 
@@ -98,7 +98,7 @@ class _Polars(Source):
         self._is_whole = self._keys == present
         super().__init__(len(frame), len(self._keys), names)
 
-    @lazy
+    @cached_property
     def matrix(self) -> Any:
         # Reading a wide table column by column would cost more than fitting it.
         if not self._keys or not self._frame.get_column(self._keys[0]).dtype.is_float():
@@ -134,7 +134,7 @@ class _Pandas(Source):
         self._column_at = frame._get_column_array if is_quick else lambda at: frame.iloc[:, at]
         super().__init__(len(frame), len(keys), names)
 
-    @lazy
+    @cached_property
     def matrix(self) -> Any:
         # Listing the types takes as long as reading a small table, and the ends often settle it.
         if not self._positions or any(self.column(at).dtype.kind == "O" for at in (0, -1)):

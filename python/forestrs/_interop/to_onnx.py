@@ -8,7 +8,7 @@ those numbers are equal.
 import json
 from dataclasses import replace
 from itertools import chain
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from .._utils.validation import choice
 from .binary_tree import BinaryTree, binary_trees, describe, portable
 from .onnx_graph import ML, Graph
 
-Inputs: TypeAlias = Literal["auto", "matrix", "columns"]
+type Inputs = Literal["auto", "matrix", "columns"]
 
 _AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's modes
 _SUM = 1
@@ -61,7 +61,7 @@ def to_onnx(model: Any, *, inputs: Inputs = "auto") -> Any:
     [array(['yes'], dtype=object)]
     """
     model = as_model(model)
-    layout = choice("inputs", inputs, get_args(Inputs))
+    layout = choice("inputs", inputs, get_args(Inputs.__value__))
     graph = Graph()
     if layout == "columns" or (layout == "auto" and model.levels):
         cells = _read_columns(graph, model)

@@ -26,8 +26,8 @@ def plot_tree(
     max_depth: Depth = "auto",
     missing: bool = True,
     exact: bool = False,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Draws one tree, from left to right.
 
     A new figure takes the size that the tree needs. On given axes, the text shrinks to fit. See
@@ -81,7 +81,7 @@ def plot_tree(
 
 
 @documented()
-def plot_importances(source: Any, *, max_features: int = 20, ax: "Axes | None" = None) -> "Axes":
+def plot_importances(source: Any, *, max_features: int = 20, ax: Axes | None = None) -> Axes:
     """Draws a bar for each of the most important columns.
 
     Parameters
@@ -125,7 +125,7 @@ def plot_importances(source: Any, *, max_features: int = 20, ax: "Axes | None" =
 
 
 @documented()
-def plot_oob_error(forest: Any, *, ax: "Axes | None" = None) -> "Axes":
+def plot_oob_error(forest: Any, *, ax: Axes | None = None) -> Axes:
     """Draws the out-of-bag error against the number of trees. A flat end means enough trees.
 
     Parameters
@@ -162,7 +162,7 @@ def plot_oob_error(forest: Any, *, ax: "Axes | None" = None) -> "Axes":
 
 
 @documented()
-def plot_pruning(tree: Any, *, ax: "Axes | None" = None) -> "Axes":
+def plot_pruning(tree: Any, *, ax: Axes | None = None) -> Axes:
     """Draws `cp_table_`: the error of each subtree against its size, and the one that was kept.
 
     Parameters

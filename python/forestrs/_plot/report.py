@@ -19,7 +19,7 @@ _MAX_COUNTED, _MAX_NAMED = 10, 20
 
 
 def draw_classes(
-    figure: "Figure", names: list[str], confusion: Array, actual: Indices, probabilities: Floats
+    figure: Figure, names: list[str], confusion: Array, actual: Indices, probabilities: Floats
 ) -> None:
     figure.set_size_inches(_SIZE)
     names = [shorten(name, 20) for name in names]
@@ -27,7 +27,7 @@ def draw_classes(
     _draw_roc(chart(figure.add_subplot(1, 2, 2)), names, actual, probabilities)
 
 
-def _draw_confusion(ax: "Axes", names: list[str], confusion: Array) -> None:
+def _draw_confusion(ax: Axes, names: list[str], confusion: Array) -> None:
     shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
     ax.set(title="Confusion, shaded by share of the row", xlabel="predicted", ylabel="actual")
@@ -45,7 +45,7 @@ def _draw_confusion(ax: "Axes", names: list[str], confusion: Array) -> None:
             ax.text(column, row, f"{rows:,}", ha="center", va="center", color=ink, size=size)
 
 
-def _draw_roc(ax: "Axes", names: list[str], actual: Indices, probabilities: Floats) -> None:
+def _draw_roc(ax: Axes, names: list[str], actual: Indices, probabilities: Floats) -> None:
     counts = np.bincount(actual, minlength=len(names))
     commonest = np.argsort(-counts, kind="stable")[: len(PALETTE)]
     # Of two classes, one curve is the other's mirror image.
@@ -56,16 +56,13 @@ def _draw_roc(ax: "Axes", names: list[str], actual: Indices, probabilities: Floa
         false_rate, true_rate, _ = roc_curve(actual == at, probabilities[:, at])
         lines += ax.plot(false_rate, true_rate, color=colour)
     lines += ax.plot([0, 1], [0, 1], color=LINE, linestyle="--", linewidth=1)
-    # Before 3.10, matplotlib drops a line whose label starts with an underscore.
-    texts = ax.legend(lines, ["baseline"] * len(lines), loc="lower right", fontsize="small").texts
-    for text, at in zip(texts, drawn, strict=False):
-        text.set_text(names[at])
-    keep_literal(texts)
+    labels = [*(names[at] for at in drawn), "baseline"]
+    keep_literal(ax.legend(lines, labels, loc="lower right", fontsize="small").texts)
     title = "ROC of the commonest classes" if len(names) > len(PALETTE) else "ROC"
     ax.set(title=title, xlabel="false positive rate", ylabel="true positive rate")
 
 
-def draw_numbers(figure: "Figure", actual: Floats, predicted: Floats) -> None:
+def draw_numbers(figure: Figure, actual: Floats, predicted: Floats) -> None:
     figure.set_size_inches(_SIZE)
     ax = chart(figure.add_subplot(1, 2, 1))
     opacity = float(np.clip(20 / np.sqrt(len(actual)), 0.05, 0.8))

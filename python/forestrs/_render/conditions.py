@@ -28,7 +28,7 @@ class Condition:
     # None if the missing-value policy decides row by row.
     takes_missing: bool | None = True
 
-    def __and__(self, other: "Condition") -> "Condition":
+    def __and__(self, other: Condition) -> Condition:
         answers = (self.takes_missing, other.takes_missing)
         return Condition(
             self.feature,

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from .._model import as_model, parts
 from .._nodes import Nodes
@@ -11,7 +11,7 @@ from .._utils.validation import invalid, is_whole, optional_whole
 from .conditions import Condition, Splits
 from .formatting import count, label, number, percent, printable
 
-Depth: TypeAlias = int | Literal["auto"] | None
+type Depth = int | Literal["auto"] | None
 
 # What fits on a screen or a page.
 _AUTO_DEPTH, _AUTO_LEAVES = 4, 16

@@ -44,7 +44,7 @@ class _Entry(NamedTuple):
     description: str  # indented lines
 
 
-def public(cls: type[T]) -> type[T]:
+def public[T](cls: type[T]) -> type[T]:
     """Names a class `forestrs.<name>` in `help` and in pickles, whichever module holds it."""
     cls.__module__ = "forestrs"
     return cls

@@ -44,7 +44,7 @@ _CONFIG = {
 
 
 @documented(like=Estimator.fit)
-def fit(
+def fit[E: Estimator](
     estimator: E,
     X: Any,
     y: Any,
@@ -253,5 +253,5 @@ def _decode(batch: bytes) -> _core.Model:
     return _core.Model.from_bytes(np.frombuffer(batch, np.uint8))
 
 
-def _in_order(numbered: Iterable[tuple[int, T]]) -> list[T]:
+def _in_order[T](numbered: Iterable[tuple[int, T]]) -> list[T]:
     return [item for _, item in sorted(numbered, key=itemgetter(0))]

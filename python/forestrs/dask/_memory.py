@@ -21,10 +21,10 @@ class Size:
     n_bytes: int = 0
 
     @classmethod
-    def of(cls, rows: Rows) -> "Size":
+    def of(cls, rows: Rows) -> Size:
         return cls(rows.n_rows, int(rows.X.size), sizeof(rows))
 
-    def __add__(self, other: "Size") -> "Size":
+    def __add__(self, other: Size) -> Size:
         return Size(
             self.n_rows + other.n_rows, self.n_cells + other.n_cells, self.n_bytes + other.n_bytes
         )

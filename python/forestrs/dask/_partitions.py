@@ -37,7 +37,7 @@ class Rows(NamedTuple):
     def n_rows(self) -> int:
         return _length(self.X)
 
-    def take(self, positions: Array) -> "Rows":
+    def take(self, positions: Array) -> Rows:
         return Rows(*(None if values is None else _take(values, positions) for values in self))
 
 

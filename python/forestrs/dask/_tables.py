@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed, delayed
@@ -27,7 +27,7 @@ from ._survey import Survey
 from ._workers import warn_again, with_warnings, workers
 
 # A function that gives a task its `Data`, and the function's argument, which may hold futures.
-Input: TypeAlias = tuple[Callable[[Any], Data], Any]
+type Input = tuple[Callable[[Any], Data], Any]
 
 _FAN_IN = 8
 
@@ -39,7 +39,7 @@ class Parcel:
         self._values = tuple(map(_aligned, values))
 
     @classmethod
-    def of(cls, data: Data) -> "Parcel":
+    def of(cls, data: Data) -> Parcel:
         return cls(*(getattr(data, field.name) for field in fields(Data)))
 
     def open(self) -> Data:

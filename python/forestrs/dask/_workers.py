@@ -102,7 +102,7 @@ def progress(
             client.unsubscribe_topic(topic)
 
 
-def call(client: Client, work: Callable[..., T], *arguments: Any) -> T:
+def call[T](client: Client, work: Callable[..., T], *arguments: Any) -> T:
     """Runs `work` on any worker, with its result and its warnings as if it had run here."""
     result: T
     result, messages = client.submit(partial(with_warnings, work), *arguments, pure=False).result()
@@ -110,7 +110,7 @@ def call(client: Client, work: Callable[..., T], *arguments: Any) -> T:
     return result
 
 
-def with_warnings(work: Callable[..., T], *arguments: Any) -> tuple[T, list[Warning | str]]:
+def with_warnings[T](work: Callable[..., T], *arguments: Any) -> tuple[T, list[Warning | str]]:
     """Keeps the warnings of a call for the client: nobody would see them in a worker's log."""
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         return work(*arguments), [warning.message for warning in caught]

@@ -1,5 +1,9 @@
 //! Values as bytes, in postcard's encoding, and the error for bytes that are damaged.
 
+use std::collections::TryReserveError;
+use std::convert::Infallible;
+
+use postcard::{DeserializerError, UnexpectedEnd};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -17,9 +21,10 @@ pub(crate) fn ensure(holds: bool, problem: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(damaged(problem)) }
 }
 
-impl From<postcard::Error> for Error {
-    fn from(error: postcard::Error) -> Self {
-        damaged(error)
+impl From<DeserializerError<UnexpectedEnd, Infallible>> for Error {
+    #[cold]
+    fn from(_: DeserializerError<UnexpectedEnd, Infallible>) -> Self {
+        damaged("a value is malformed, or runs past the end")
     }
 }
 
@@ -29,20 +34,22 @@ pub(crate) fn append<T: Serialize>(bytes: &mut Vec<u8>, value: &T) -> Result<()>
     struct Sink<'a>(&'a mut Vec<u8>);
     impl postcard::ser_flavors::Flavor for Sink<'_> {
         type Output = ();
+        type PushError = TryReserveError;
+        type FinalizeError = Infallible;
 
         #[inline]
-        fn try_extend(&mut self, more: &[u8]) -> postcard::Result<()> {
-            self.0.try_reserve(more.len()).map_err(|_| postcard::Error::SerializeBufferFull)?;
+        fn try_extend(&mut self, more: &[u8]) -> Result<(), TryReserveError> {
+            self.0.try_reserve(more.len())?;
             self.0.extend_from_slice(more);
             Ok(())
         }
 
         #[inline]
-        fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        fn try_push(&mut self, byte: u8) -> Result<(), TryReserveError> {
             self.try_extend(&[byte])
         }
 
-        fn finalize(self) -> postcard::Result<()> {
+        fn finalize(self) -> Result<(), Infallible> {
             Ok(())
         }
     }

@@ -44,7 +44,7 @@ pub enum Error {
 }
 
 /// The result of a call that can fail with an [`Error`].
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What is wrong in an [`Error::Setting`]. It displays as the words after the setting's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

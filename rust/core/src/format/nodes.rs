@@ -4,7 +4,7 @@
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::check::{Rules, check_ids, check_node};
 use crate::codec::{append, damaged, ensure, take};
@@ -31,7 +31,7 @@ struct Preface {
 
 type StoredSummary = (f64, f64, f64, Slots);
 /// The weight of each class, where those are whole numbers.
-type Counts = SmallVec<[(u32, u32); 4]>;
+type Counts = SmallVec<(u32, u32), 4>;
 
 /// The bytes, and the oldest version of the format that has all their forms.
 pub(super) fn write(tree: &Tree) -> Result<(Vec<u8>, u32)> {
@@ -235,7 +235,7 @@ impl NodeReader<'_> {
 
     #[inline(always)]
     fn number(&mut self, rows: u32, weight: u32, is_impure: bool) -> Result<()> {
-        let value = smallvec![(0, take(&mut self.bytes)?)];
+        let value = Slots::from([(0, take(&mut self.bytes)?)]);
         let impurity = if is_impure { mended(take(&mut self.bytes)?) } else { 0.0 };
         self.leaf(Summary { weight: weight.into(), rows: rows.into(), impurity, value })
     }
@@ -247,7 +247,7 @@ impl NodeReader<'_> {
             match take::<(u32, u32)>(&mut self.bytes)? {
                 // The usual leaf needs no list and no division.
                 (class, weight @ 1..) if n_classes == 1 => {
-                    let (weight, value) = (weight.into(), smallvec![(class, 1.0)]);
+                    let (weight, value) = (weight.into(), Slots::from([(class, 1.0)]));
                     return self.leaf(Summary { weight, rows: rows.into(), impurity: 0.0, value });
                 }
                 class => counts.push(class),

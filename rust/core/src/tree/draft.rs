@@ -3,8 +3,6 @@
 
 use std::ops::Range;
 
-use smallvec::smallvec;
-
 use super::Tree;
 use super::packer::Packer;
 use super::split::{Split, Test, Unknown};
@@ -123,7 +121,7 @@ impl Tree {
         while let Some(at) = pending.pop() {
             match draft[at as usize] {
                 Node::Pure { weight, value, rows, slot } => {
-                    let value = smallvec![(slot.into(), value)];
+                    let value = [(slot.into(), value)].into();
                     packer.leaf(&Summary { weight, rows: rows.into(), impurity: 0.0, value })?;
                 }
                 Node::Threshold { threshold, feature, first_child, missing_right } => {

@@ -6,7 +6,7 @@ use crate::settings::Criterion;
 use crate::settings::criterion::x_log2_x;
 
 /// A sparse prediction: `(slot, value)` pairs in slot order. See [`crate::Target`] for slots.
-pub type Slots = SmallVec<[(u32, f64); 2]>;
+pub type Slots = SmallVec<(u32, f64), 2>;
 
 /// The training rows at a node.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -12,7 +12,7 @@ mod traverse;
 
 use std::cell::RefCell;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use traverse::{FlatTree, NO_COLUMN, RingWalk, RingWalks};
 
 use crate::bootstrap::Bags;
@@ -252,7 +252,7 @@ impl RingBlock<'_> {
     /// The loss at a leaf of several outputs, or of a row that needs the general walker.
     fn general_loss(&self, walk: RingWalk, cell: &impl Fn(u32) -> f64) -> f64 {
         let target = &self.model.schema.target;
-        let mut prediction: SmallVec<[f64; 16]> = smallvec![0.0; target.width()];
+        let mut prediction: SmallVec<f64, 16> = std::iter::repeat_n(0.0, target.width()).collect();
         self.tree.predict_from(walk.node, cell, &self.model.helpers, 1.0, &mut prediction);
         let n_outputs = target.n_outputs();
         target.loss(&prediction, &self.targets[walk.place as usize * n_outputs..][..n_outputs])

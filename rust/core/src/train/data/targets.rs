@@ -93,7 +93,7 @@ impl<'a> Targets<'a> {
         } else {
             (sample.class, 1.0)
         };
-        let value = Slots::from_buf_and_len([slot; 2], 1);
+        let value = Slots::from([slot]);
         Summary { weight: sample.weight, rows: 1.0, impurity: 0.0, value }
     }
 

@@ -29,8 +29,8 @@ pub(super) fn constrained_value(training: &Training<'_>, summary: &Summary) -> f
 pub(crate) fn unscale(training: &Training<'_>, summary: &Summary, bounds: (f64, f64)) -> Summary {
     let value = match summary.value[..] {
         // Copying the usual lone slot as a slice would cost a call.
-        [slot] => Slots::from_buf_and_len([slot; 2], 1),
-        ref slots => Slots::from_slice(slots),
+        [slot] => Slots::from([slot]),
+        ref slots => Slots::from(slots),
     };
     let mut unscaled = Summary { weight: summary.weight * training.weight_unit, value, ..*summary };
     if bounds != NodeState::UNBOUNDED {

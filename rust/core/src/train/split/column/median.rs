@@ -145,7 +145,7 @@ impl Medians {
         all.fill([0.0; 2]);
         self.order.iter().map(|&key| entry(key)).for_each(|(at, mass)| all[at] = mass);
         for at in 1..size {
-            let above = at + (at & at.wrapping_neg());
+            let above = at + at.isolate_lowest_one();
             all[above] = plus(all[above], all[at]);
         }
         let (parent, _) = deviation(sorted, size, |at| all[at]);
@@ -155,7 +155,7 @@ impl Medians {
                 let (mut at, mass) = entry(key);
                 while at <= size {
                     left[at] = plus(left[at], mass);
-                    at += at & at.wrapping_neg();
+                    at += at.isolate_lowest_one();
                 }
             }
             joined = cut.n_left;

@@ -191,12 +191,12 @@ impl NodeStats {
         let (rows, weight) = (self.summary.rows, first + second);
         self.summary.weight = weight;
         if first == 0.0 || second == 0.0 {
-            self.summary.value = Slots::from_buf_and_len([(u32::from(first == 0.0), 1.0); 2], 1);
+            self.summary.value = Slots::from([(u32::from(first == 0.0), 1.0)]);
             return true;
         }
         let shares = [(0, first / weight), (1, second / weight)];
         (self.summary.impurity, self.summary.value) =
-            (measure.of_classes(&shares), Slots::from_buf(shares));
+            (measure.of_classes(&shares), Slots::from(shares));
         (self.values, self.n_values, self.n_quads, self.is_one_hot) = (Values::Classes, 2, 1, true);
         self.squares = 2.0 * first * shares[1].1;
         self.total.clear();

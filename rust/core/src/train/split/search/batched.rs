@@ -9,7 +9,7 @@ use crate::train::data::Scale;
 use crate::train::split::batch::Batch;
 use crate::train::split::choose::{BestCut, Cut, Found};
 
-type Four<T> = SmallVec<[T; 4]>;
+type Four<T> = SmallVec<T, 4>;
 
 /// What is known of a lane before the columns compete.
 #[derive(Clone, Copy)]
