@@ -1,10 +1,13 @@
 """Type aliases."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from matplotlib import axes, figure
 
 type Array = NDArray[Any]
 type Floats = NDArray[np.float64]
@@ -18,3 +21,7 @@ type ProbabilityByClass = dict[Any, float] | Any
 
 # Rows of frames and of structured arrays are records too, and derive from neither type.
 type Record = Mapping[str, Any] | Sequence[Any] | Any
+
+# An alias is evaluated only on demand, so a signature can name these without importing matplotlib.
+type Axes = axes.Axes
+type Figure = figure.Figure

@@ -11,11 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._render.formatting import aligned, label, literal_html, number, percent, printable
-from .._types import Array, Floats, Indices
+from .._types import Array, Figure, Floats, Indices
 from .._utils.docstrings import documented, public
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # A confusion matrix of more classes is too wide to read, so its largest errors are listed instead.
 _MAX_MATRIX_CLASSES = 12

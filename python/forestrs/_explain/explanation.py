@@ -2,17 +2,14 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._render.formatting import spell
-from .._types import Array, Floats
+from .._types import Array, Axes, Floats
 from .._utils.docstrings import documented, public
 from .._utils.validation import invalid, is_whole, whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @documented()

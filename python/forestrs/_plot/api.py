@@ -1,6 +1,6 @@
 """Pictures of a model, drawn with matplotlib. Each takes optional axes, and returns its axes."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +9,8 @@ from .._render.export import export_text
 from .._render.formatting import count, number
 from .._render.labels import Depth, TreeLabels
 from .._render.layout import FONT_SIZE, INK, LINE, MUTED_INK, PALETTE, Diagram
+from .._types import Axes
 from .._utils.docstrings import documented
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _POINTS_PER_INCH = 72
 _BLUE, _ORANGE = PALETTE[0], PALETTE[1]

@@ -3,6 +3,7 @@
 import inspect
 import re
 import sys
+from annotationlib import Format, get_annotations
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -92,8 +93,9 @@ def _entries(heading: str, sources: Iterable[dict[str, str]]) -> dict[str, _Entr
 
 
 def _parameters(thing: Any, entries: dict[str, _Entry]) -> str:
-    lines = []
-    for name, parameter in inspect.signature(thing).parameters.items():
+    # The annotations may name a class that is still being defined.
+    signature, lines = inspect.signature(thing, annotation_format=Format.FORWARDREF), []
+    for name, parameter in signature.parameters.items():
         if name != "self":
             default = (
                 "" if parameter.default is parameter.empty else f", default={parameter.default!r}"
@@ -104,7 +106,8 @@ def _parameters(thing: Any, entries: dict[str, _Entry]) -> str:
 
 
 def _attributes(cls: type, entries: dict[str, _Entry]) -> str:
-    declared = {name for base in cls.__mro__ for name in inspect.get_annotations(base)}
+    by_base = (get_annotations(base, format=Format.FORWARDREF) for base in cls.__mro__)
+    declared = {name for annotations in by_base for name in annotations}
     lines = []
     for name, (kind, description) in entries.items():
         if isinstance(own := getattr(cls, name, None), property):
