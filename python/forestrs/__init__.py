@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from ._estimators.forest import ForestRegressor as ForestRegressor
     from ._estimators.forest import RandomForestClassifier as RandomForestClassifier
     from ._estimators.forest import RandomForestRegressor as RandomForestRegressor
+    from ._estimators.importance import PermutationImportances as PermutationImportances
     from ._estimators.tree import C45Classifier as C45Classifier
     from ._estimators.tree import CARTClassifier as CARTClassifier
     from ._estimators.tree import CARTRegressor as CARTRegressor
@@ -70,6 +71,7 @@ else:
             "RandomForestClassifier",
             "RandomForestRegressor",
         ],
+        "_estimators.importance": ["PermutationImportances"],
         "_estimators.tree": [
             "C45Classifier",
             "CARTClassifier",

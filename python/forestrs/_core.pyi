@@ -9,6 +9,7 @@ from ._core_types import (
     CpRow,
     Encoded,
     ForestSettings,
+    Importances,
     Kind,
     Labelled,
     NodeFields,
@@ -18,6 +19,7 @@ from ._core_types import (
     Proximity,
     PruningPath,
     RawColumn,
+    Shuffles,
     Target,
     TreeSettings,
     TreeSize,
@@ -143,8 +145,14 @@ class Sampler:
         threads: int | None,
     ) -> OutOfBag: ...
     def permutation_importances(
-        self, model: Model, rows: Labelled, seeds: Sequence[int], *, seed: int, threads: int | None
-    ) -> Floats: ...
+        self,
+        model: Model,
+        rows: Labelled,
+        seeds: Sequence[int],
+        *,
+        shuffles: Shuffles,
+        threads: int | None,
+    ) -> Importances: ...
     def proximity(
         self, model: Model, table: Cells, seeds: Sequence[int], threads: int | None
     ) -> Proximity: ...

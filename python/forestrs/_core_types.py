@@ -166,6 +166,17 @@ class OutOfBag(TypedDict):
     tree_weights: list[float] | None  # if they were asked for
 
 
+class Shuffles(TypedDict):
+    scoring: str
+    seed: int
+    groups: list[int] | None  # each column's group, if any columns are shuffled together
+
+
+class Importances(TypedDict):
+    by_tree: Floats  # trees by groups
+    by_slot: Floats  # groups by slots
+
+
 class TreeSize(TypedDict):
     n_nodes: int
     n_leaves: int

@@ -25,6 +25,7 @@ MEMBERS = {
 }
 # Users get these from a call, and never construct them.
 RESULTS = (forestrs.DataWarning, forestrs.Explanation, forestrs.Model, forestrs.Report)
+RESULTS += (forestrs.PermutationImportances,)
 CALLS = {
     name: thing
     for name, thing in (PUBLIC | MEMBERS).items()

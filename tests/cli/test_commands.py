@@ -27,7 +27,9 @@ def test_the_commands_agree_with_the_library(run):
     assert [row[:2] for row in rows] == np.c_[X.code, forest.predict(X)].tolist()
     np.testing.assert_equal(np.array(rows)[:, 2:].astype(float), forest.predict_proba(X))
     assert run("evaluate", "model", "table.csv").out == f"{forestrs.evaluate(forest, X, y)}\n"
-    assert re.search(r"joined +date +\d", run("show", "model").out)
+    summary = run("show", "model").out
+    assert re.search(r"joined +date +\d", summary)
+    assert re.search(r"(?s)kind +impurity importance.*favours columns of many values", summary)
     shown = run("show", "model", "--format", "rules", "--tree", "3", "--max-depth", "2").out
     assert shown == forestrs.export_rules(forest, tree=3, max_depth=2) + "\n"
 

@@ -73,7 +73,8 @@ def test_importance_is_the_rise_in_loss_when_rows_swap_a_cell(missing, task):
         tables = [rows] + [rows.assign(**{name: rows[name].array[::-1]}) for name in X]
         errors = losses(forest, slots(forest, pd.concat(tables)), np.concatenate([y[pair]] * 6))
         before, *after = errors.reshape(6, 2).mean(axis=1)
-        found = forest.oob_permutation_importance(X, y).importances[:, 0]
+        scoring = "error_rate" if task == "classes" else "mse"
+        found = forest.oob_permutation_importance(X, y, scoring=scoring).importances[:, 0]
         assert_allclose(found, np.array(after) - before, atol=1e-12)
         n_changes += np.count_nonzero(found)
     assert n_changes

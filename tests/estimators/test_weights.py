@@ -53,9 +53,12 @@ def test_a_balanced_forest_finds_the_column_that_tells_a_rare_class():
     X, y = np.random.default_rng(2).normal(size=(2000, 4)), np.arange(2000) < 100
     X[y, 0] += 4
     forest = forestrs.RandomForestClassifier(class_weight="balanced", random_state=0).fit(X, y)
-    telling, *noise = forest.oob_permutation_importance(X, y).importances_mean
+    telling, *noise = forest.oob_permutation_importance(X, y, scoring="error_rate").importances_mean
     assert telling > 0.03
     assert max(noise) < 0.003
+    telling, *noise = forest.oob_permutation_importance(X, y).importances_mean
+    assert telling > 0.3
+    assert max(noise) < 0.01
 
 
 @pytest.mark.parametrize(

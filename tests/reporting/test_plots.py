@@ -124,6 +124,24 @@ def test_the_out_of_bag_curve():
         forestrs.plot_oob_error(forest.model_)
 
 
+def test_large_errors_are_written_in_full_and_named():
+    X, y = load_diabetes(return_X_y=True)
+    forest = forestrs.RandomForestRegressor(40, oob_score=True, random_state=0).fit(X, 1000 * y)
+    rmse = np.sqrt(np.mean((forest.oob_prediction_ - 1000 * y) ** 2))
+    ax = rendered(forestrs.plot_oob_error(forest))
+    assert ax.get_title() == f"RMSE {rmse:,.0f} with 40 trees"
+    assert ax.lines[0].get_ydata()[-1] == pytest.approx(rmse)
+    assert "70,000" in row_names(ax)
+    result = forest.oob_permutation_importance(X, 1000 * y, scoring="mae")
+    assert "mean absolute error" in rendered(forestrs.plot_importances(result)).get_xlabel()
+
+
+def test_a_long_pruning_table_gives_its_first_splits_room():
+    pruning = forestrs.CostComplexity(cp=0)
+    tree = forestrs.DecisionTreeRegressor(pruning=pruning).fit(*load_diabetes(return_X_y=True))
+    assert rendered(forestrs.plot_pruning(tree)).get_xscale() == "symlog"
+
+
 @pytest.mark.parametrize("cv", [None, 5])
 def test_the_pruning_table_marks_the_tree_that_was_kept(cv):
     tree = forestrs.CARTRegressor(pruning=forestrs.CostComplexity(cv=cv))

@@ -73,7 +73,9 @@ def answers(name, thing):
             said[attribute] = np.asarray(getattr(thing, attribute)).tolist()
     if hasattr(thing, "oob_score_"):
         X, y, _ = training_rows(is_classifier(thing))
-        said["importances"] = thing.oob_permutation_importance(X, y).importances_mean.tolist()
+        scoring = "error_rate" if is_classifier(thing) else "mse"
+        found = thing.oob_permutation_importance(X, y, scoring=scoring)
+        said["importances"] = found.importances_mean.tolist()
     return json.loads(json.dumps(said))
 
 

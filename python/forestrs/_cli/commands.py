@@ -133,6 +133,13 @@ def show(options: Namespace) -> None:
     print(*_summary(model), "", export_text(model, **depth | settings), sep="\n")
 
 
+_IMPORTANCE_NOTE = (
+    "Impurity importance is a column's share of the decrease in impurity on the training rows.",
+    "It favours columns of many values, even noise. In Python, a forest's",
+    "oob_permutation_importance measures on unseen rows.",
+)
+
+
 def _summary(model: Model) -> list[str]:
     task = "Classifies" if model.is_classifier else "Predicts"
     target = printable(model.target_name or "its target")
@@ -141,11 +148,11 @@ def _summary(model: Model) -> list[str]:
     ]
     lines += [f"Classes: {', '.join(map(label, own))}" for own in parts(model).decode.labels]
     levels, kinds, shares = model.levels, model.feature_kinds, model.feature_importances_
-    rows = [["column", "kind", "importance"]]
+    rows = [["column", "kind", "impurity importance"]]
     for at in np.argsort(-shares, kind="stable"):
         name = model.feature_names[at]
         kind = count(len(levels[name]), "level") if name in levels else kinds[name]
         rows.append(
             [printable(name), "left out" if levels.get(name) == [] else kind, percent(shares[at])]
         )
-    return [*lines, "", *aligned(rows, n_left=2)]
+    return [*lines, "", *aligned(rows, n_left=2), "", *_IMPORTANCE_NOTE]

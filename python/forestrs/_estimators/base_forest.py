@@ -6,7 +6,6 @@ from typing import Any, Literal, Self, TypeVar, get_args, overload
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import Bunch
 
 from .. import _core
 from .._input.targets import encode_targets
@@ -19,8 +18,9 @@ from .base import Estimator
 from .base_tree import Tree
 from .bootstrap import Bagging, Draws, UnknownDrawsError
 from .constructor import with_constructor
+from .importance import FeatureGroups, PermutationImportances, Scoring, permutation_importance
 from .learner import Fitted, ForestLearner, Kept
-from .oob import Metric, permutation_importance, proximity_out_of_bag
+from .oob import Metric, proximity_out_of_bag
 from .reading import Reader
 from .settings import TreeSpec
 from .tree_list import TreeList
@@ -230,11 +230,17 @@ class Forest[T: Tree](Estimator):
 
     @documented()
     def oob_permutation_importance(
-        self, X: Any, y: Any, *, random_state: int | None = None
-    ) -> Bunch:
-        """Measures how much each tree's out-of-bag error rises when one column is shuffled.
+        self,
+        X: Any,
+        y: Any,
+        *,
+        scoring: Scoring = "auto",
+        feature_groups: FeatureGroups | None = None,
+        random_state: int | None = None,
+    ) -> PermutationImportances:
+        """Measures how much each tree's out-of-bag loss rises when one column is shuffled.
 
-        The error is the error rate, or the mean squared error.
+        See docs/explaining.md#permutation-importance.
 
         Parameters
         ----------
@@ -242,19 +248,36 @@ class Forest[T: Tree](Estimator):
             The table that the forest was fitted on. Any other is refused.
         y : column or table
             The target that it was fitted on.
+        scoring : {"auto", "balanced_brier", "balanced_error_rate", "auc", "brier", "error_rate", \
+"mse", "mae"}
+            The loss. For classes it is `"balanced_brier"`, `"balanced_error_rate"` or `"auc"`, in
+            which every class counts equally, or `"brier"` or `"error_rate"`, in which every row
+            does. For numbers it is `"mse"` or `"mae"`. `"auto"` is `"balanced_brier"` or `"mse"`.
+        feature_groups : dict of lists, list of lists or None
+            Columns to shuffle together, by name or position, such as
+            `{"size": ["height", "width"]}`. A group gets one importance, and each other column
+            its own.
         random_state : int or None
             Seeds the shuffles. By default they follow from the forest's seed.
 
         Returns
         -------
-        Bunch
-            `importances` is columns by trees, with NaN for a tree that left out fewer than two
-            rows. `importances_mean` and `importances_se` are its mean over the trees, by
-            `tree_weights_`, and the standard error of that. `feature_names` names the columns.
+        PermutationImportances
+            Each column's `importances_mean` and `importances_se`, and its importances by tree and
+            by class. It prints as a table.
         """
         model, draws = self._model(), self._draws()
         seed = draws.seeds[0] if random_state is None else whole("random_state", random_state, 0)
-        return permutation_importance(model, draws, X, y, seed, threads(self.n_jobs))
+        return permutation_importance(
+            model,
+            draws,
+            X,
+            y,
+            scoring=scoring,
+            feature_groups=feature_groups,
+            seed=seed,
+            n_threads=threads(self.n_jobs),
+        )
 
     @documented(like=Model.proximity)
     def proximity(self, X: Any, Y: Any = None, *, oob: bool = False) -> Any:

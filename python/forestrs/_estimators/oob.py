@@ -1,16 +1,13 @@
-"""What a forest learns from the rows that each tree left out: scores and importances."""
+"""What a forest learns from the rows that each tree left out: scores and proximities."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import r2_score
-from sklearn.utils import Bunch
 
 from .. import _core
-from .._core_types import Labelled
 from .._input.decoder import Decoder
-from .._input.targets import encode_targets
 from .._model import Model, parts, proximity_matrix
 from .._types import Array, Floats
 from .._utils.warnings import advise
@@ -75,37 +72,6 @@ def _score(decode: Decoder, slots: Floats, targets: Floats, metric: Metric) -> f
     # R² does not depend on the scale, but its squares can overflow.
     scale = np.ldexp(1.0, np.frexp(np.abs(targets).max())[1])
     return float(r2_score(targets / scale, slots / scale))
-
-
-def permutation_importance(
-    model: Model, draws: Draws, X: Any, y: Any, seed: int, n_threads: int | None
-) -> Bunch:
-    own, sampler = parts(model), draws.sampler()
-    cells, targets = own.encode(X, n_threads), encode_targets(y, own.schema)
-    draws.require_training_rows(n_threads, X=cells, y=targets)
-    rises = sampler.permutation_importances(
-        own.core, Labelled(cells, targets.ravel()), draws.seeds, seed=seed, threads=n_threads
-    )
-    mean, standard_error = _mean_over_trees(rises, own.core.tree_shares)
-    return Bunch(
-        importances_mean=mean,
-        importances_se=standard_error,
-        importances=rises.T,
-        feature_names=model.feature_names,
-    )
-
-
-def _mean_over_trees(rises: Floats, tree_weights: Floats) -> tuple[Floats, Floats]:
-    """Each column's weighted mean and its standard error, from the trees that have a say."""
-    counted = ~np.isnan(rises[:, 0]) & (tree_weights > 0)
-    if not counted.any():
-        raise ValueError("No tree left out two rows. Use more rows, or a lower max_samples.")
-    rises, weights = rises[counted], tree_weights[counted, None] / tree_weights[counted].sum()
-    mean = (weights * rises).sum(axis=0)
-    if len(rises) == 1:
-        return mean, np.full_like(mean, np.nan)
-    spread = np.asarray(np.hypot.reduce(weights * (rises - mean)))
-    return mean, spread / np.sqrt(1 - np.square(weights).sum())
 
 
 def proximity_out_of_bag(model: Model, draws: Draws, X: Any, n_threads: int | None) -> Any:

@@ -6,13 +6,15 @@ import numpy as np
 
 from .._model import as_model, parts
 from .._render.export import export_text
-from .._render.formatting import count, number
+from .._render.formatting import count, grouped, percent
 from .._render.labels import Depth, TreeLabels
 from .._render.layout import FONT_SIZE, INK, LINE, MUTED_INK, PALETTE, Diagram
 from .._types import Axes
 from .._utils.docstrings import documented
 
 _POINTS_PER_INCH = 72
+# A pruning table that goes beyond this gets a logarithmic axis.
+_MOST_EVEN_SPLITS = 100
 _BLUE, _ORANGE = PALETTE[0], PALETTE[1]
 
 
@@ -84,7 +86,7 @@ def plot_importances(source: Any, *, max_features: int = 20, ax: Axes | None = N
 
     Parameters
     ----------
-    source : estimator, Model or Bunch
+    source : estimator, Model or PermutationImportances
         A fitted model, for the decrease in impurity; or the result of
         `oob_permutation_importance`, which adds a standard error either side.
     max_features : int
@@ -105,26 +107,31 @@ def plot_importances(source: Any, *, max_features: int = 20, ax: Axes | None = N
     >>> ax.figure.savefig("importances.png")
     """
     from .canvas import chart, largest, name_rows, shorten, size_for_rows, top_of
+    from .ticks import spell_out
 
     if hasattr(source, "importances_se"):
         names, sizes, errors = source.feature_names, source.importances_mean, source.importances_se
-        measure = "rise in out-of-bag error when shuffled (± 1 standard error)"
+        rise = getattr(source, "measure", "rise in out-of-bag error")
+        measure = f"{rise}\nwhen shuffled (± 1 standard error)"
     else:
         model = as_model(source)
         names, sizes, errors = model.feature_names, model.feature_importances_, None
         measure = "share of the decrease in impurity"
     shown = largest(sizes, max_features)
-    ax = chart(ax, size_for_rows(len(shown)))
+    ax = chart(ax, size_for_rows(len(shown) + 1))
     errors = None if errors is None else errors[shown]
     ax.barh(range(len(shown)), sizes[shown], xerr=errors, color=_BLUE, ecolor=INK, height=0.7)
     name_rows(ax, [shorten(names[at]) for at in shown])
     ax.set(xlabel=measure, title=top_of(len(shown), len(sizes)))
+    spell_out(ax.xaxis)
     return ax
 
 
 @documented()
 def plot_oob_error(forest: Any, *, ax: Axes | None = None) -> Axes:
     """Draws the out-of-bag error against the number of trees. A flat end means enough trees.
+
+    The error is the error rate, or the root of the mean squared error in `oob_error_curve_`.
 
     Parameters
     ----------
@@ -145,16 +152,21 @@ def plot_oob_error(forest: Any, *, ax: Axes | None = None) -> Axes:
     >>> forestrs.plot_oob_error(forest).figure.savefig("error.png")
     """
     from .canvas import chart
+    from .ticks import spell_out
 
     model = as_model(forest)
     if not hasattr(forest, "oob_error_curve_"):
         raise ValueError("The out-of-bag curve needs a forest fitted with oob_score=True.")
-    curve = forest.oob_error_curve_
+    curve = forest.oob_error_curve_ if model.is_classifier else np.sqrt(forest.oob_error_curve_)
     ax = chart(ax)
     ax.plot(np.arange(1, len(curve) + 1), curve, color=_BLUE, marker="o", markevery=[-1])
-    measure = "error rate" if model.is_classifier else "mean squared error"
+    if model.is_classifier:
+        measure, last = "error rate", f"Error rate {percent(curve[-1])}"
+    else:
+        measure, last = "root mean squared error", f"RMSE {grouped(curve[-1], curve[-1])}"
     ax.set(xlabel="trees", ylabel=f"out-of-bag {measure}")
-    ax.set_title(f"{number(curve[-1], digits=3)} with {count(len(curve), 'tree')}")
+    ax.set_title(f"{last} with {count(len(curve), 'tree')}")
+    spell_out(ax.yaxis, as_percent=model.is_classifier)
     ax.locator_params("x", integer=True)
     return ax
 
@@ -199,6 +211,12 @@ def plot_pruning(tree: Any, *, ax: Axes | None = None) -> Axes:
     kept = size["n_nodes"] - size["n_leaves"]
     ax.axvline(kept, color=LINE, linestyle="--", linewidth=1, label=f"kept: {count(kept, 'split')}")
     ax.set(xlabel="splits", ylabel="error, as a share of the root's")
-    ax.locator_params("x", integer=True)
-    ax.legend()
+    if splits.max() > _MOST_EVEN_SPLITS:
+        # The first few splits make most of the difference.
+        ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+        ax.set_xlim(-0.3, 1.2 * splits.max())
+    else:
+        ax.locator_params("x", integer=True)
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
     return ax

@@ -75,6 +75,14 @@ def percent(share: float) -> str:
     return ">99.9%" if 0.9995 <= share < 1 - 1e-12 else f"{100 * share:.1f}%"
 
 
+def grouped(value: float, scale: float) -> str:
+    """With thousands separators, and the decimal places that give `scale` three digits."""
+    if math.isnan(value):
+        return "-"
+    magnitude = _magnitude(scale) if scale and math.isfinite(scale) else 0
+    return f"{value:z,.{max(0, 2 - magnitude)}f}" if -8 < magnitude < 15 else f"{value:z.3g}"
+
+
 def count(amount: float, noun: str) -> str:
     """Such as `1 row` or `1,204.5 rows`."""
     text = f"{amount:,.1f}".removesuffix(".0") if amount >= 1 else f"{amount:.2g}"

@@ -14,6 +14,20 @@ use crate::run::{run, run_with_progress};
 use crate::schema::Schema;
 use crate::table::{PyLabelled, PyProximity, PyTable, matrix, optional_slice, vector};
 
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct PyShuffles<'py> {
+    scoring: Bound<'py, PyAny>,
+    seed: u64,
+    groups: Option<Vec<u32>>,
+}
+
+#[derive(IntoPyObject)]
+struct PyImportances<'py> {
+    by_tree: Bound<'py, PyArray2<f64>>,
+    by_slot: Bound<'py, PyArray2<f64>>,
+}
+
 #[derive(IntoPyObject)]
 struct PyCpRow {
     cp: f64,
@@ -110,21 +124,25 @@ impl Sampler {
         })
     }
 
-    /// Trees by columns.
-    #[pyo3(signature = (model, rows, seeds, *, seed, threads))]
+    #[pyo3(signature = (model, rows, seeds, *, shuffles, threads))]
     fn permutation_importances<'py>(
         &self,
         model: &Bound<'py, Model>,
         rows: PyLabelled<'py>,
         seeds: Vec<u32>,
-        seed: u64,
+        shuffles: PyShuffles<'py>,
         threads: Option<usize>,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    ) -> PyResult<PyImportances<'py>> {
         let (py, model, rows) = (model.py(), &model.get().inner, rows.labelled()?);
-        let rises = run(py, threads, |runner| {
-            model.permutation_importances(rows, &self.0.bags(&seeds, runner)?, seed, runner)
+        let mut own = core::Shuffles::new(depythonize(&shuffles.scoring)?, shuffles.seed);
+        own.groups = shuffles.groups.as_deref();
+        let found = run(py, threads, |runner| {
+            model.permutation_importances(rows, &self.0.bags(&seeds, runner)?, own, runner)
         })?;
-        matrix(py, rises, rows.table.n_columns())
+        Ok(PyImportances {
+            by_tree: matrix(py, found.by_tree, found.n_groups)?,
+            by_slot: matrix(py, found.by_slot, model.schema().target.width())?,
+        })
     }
 
     fn proximity<'py>(

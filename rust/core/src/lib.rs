@@ -62,7 +62,7 @@ mod tree;
 pub use bootstrap::{Bags, Bootstrap, Sampler};
 pub use dataset::{Dataset, Labelled, MAX_ROWS};
 pub use error::{ColumnProblem, Error, InputProblem, Result, SettingProblem};
-pub use explain::{Attribution, Explainer, Proximity};
+pub use explain::{Attribution, Explainer, Importances, Proximity, Scoring, Shuffles};
 pub use format::{BinaryNodes, FORMAT_VERSION};
 pub use model::{Model, Voting};
 pub use parallel::{Runner, default_threads, limit_threads};

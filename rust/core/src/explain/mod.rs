@@ -6,6 +6,7 @@ mod permutation;
 mod proximity;
 mod shap;
 
+pub use permutation::{Importances, Scoring, Shuffles};
 pub use proximity::Proximity;
 
 use serde::Deserialize;

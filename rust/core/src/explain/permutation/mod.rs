@@ -1,260 +1,196 @@
 //! Breiman's out-of-bag permutation importance.
 //!
-//! A tree's out-of-bag rows are shuffled into a *ring*. To permute a column, each row borrows that
-//! cell from the next row in the ring, its *donor*. The column's importance is the rise in loss.
+//! A tree's out-of-bag rows are shuffled into a *ring*. To permute a *group* of columns, which is
+//! most often one column, each row borrows those cells from the next row in the ring, its *donor*.
+//! The group's importance is the rise in the tree's loss.
 //!
-//! Walking every row again for every column would mostly repeat the same path. So each row is
+//! Walking every row again for every group would mostly repeat the same path. So each row is
 //! walked once with its own cells. Wherever the donor's cell would take the other branch, the walk
-//! leaves a *stray*: a new walk from that point, which borrows that column. A column with no stray
-//! leads to the same leaf, and its rise is 0.
+//! leaves a *stray*: a new walk from that point, which borrows that column's group. A group with no
+//! stray leads to the same leaf, and its rise is 0.
+//!
+//! `ring` finds where the walks end, and `tally` turns their predictions into rises.
 
+mod auc;
+mod ring;
+mod tally;
 mod traverse;
 
-use std::cell::RefCell;
-
-use smallvec::SmallVec;
-use traverse::{FlatTree, NO_COLUMN, RingWalk, RingWalks};
+use ring::RingScratch;
+use serde::Deserialize;
+use tally::Tally;
 
 use crate::bootstrap::Bags;
 use crate::dataset::Labelled;
-use crate::error::Result;
-use crate::memory::{ensure_len, filled};
-use crate::model::Model;
-use crate::parallel::{Job, Runner};
+use crate::error::{Error, Result};
+use crate::memory::filled;
+use crate::model::{Model, Voting};
+use crate::parallel::Runner;
 use crate::random::{Purpose, Random, tree_seeds};
-use crate::table::Order;
-use crate::tree::{Tree, Unknown};
 
-const BLOCK_ROWS: usize = 256;
-/// A block has fewer rows if it would have more cells than this.
-const BLOCK_CELLS: usize = 1 << 20;
-/// A row's walks read about this many cells. A row of no more is worth copying out of the table.
-const CELLS_READ: usize = 128;
+/// How a tree's predictions are judged. Several outputs count equally.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Scoring {
+    /// The share of the rows whose class is not the winner.
+    ErrorRate,
+    /// The mean of the classes' error rates.
+    BalancedErrorRate,
+    /// Half the squared distance from the probabilities to the true class, which is 0 to 1.
+    Brier,
+    /// The mean of the classes' Brier scores.
+    BalancedBrier,
+    /// One minus the area under the ROC curve: the mean of each class's against the rest.
+    Auc,
+    /// Mean squared error.
+    Mse,
+    /// Mean absolute error.
+    Mae,
+}
+
+impl Scoring {
+    fn classifies(self) -> bool {
+        !matches!(self, Self::Mse | Self::Mae)
+    }
+
+    /// Whether each class counts once, rather than each row.
+    fn is_balanced(self) -> bool {
+        matches!(self, Self::BalancedErrorRate | Self::BalancedBrier | Self::Auc)
+    }
+}
+
+/// What [`Model::permutation_importances`] shuffles, and how it judges the harm.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Shuffles<'a> {
+    /// The loss whose rise is measured.
+    pub scoring: Scoring,
+    /// Sets the shuffles.
+    pub seed: u64,
+    /// Each column's group, numbered from 0. A group's columns are shuffled together. With `None`,
+    /// each column is its own.
+    pub groups: Option<&'a [u32]>,
+}
+
+impl Shuffles<'_> {
+    /// Shuffles of one column at a time.
+    pub fn new(scoring: Scoring, seed: u64) -> Self {
+        Self { scoring, seed, groups: None }
+    }
+}
+
+/// How much shuffling each group of columns raises the trees' out-of-bag loss.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Importances {
+    /// The number of groups.
+    pub n_groups: usize,
+    /// Tree by tree, each group's rise. NaN for a tree that left out fewer than two rows, or under
+    /// [`Scoring::Auc`] only one class.
+    pub by_tree: Vec<f64>,
+    /// Group by group, the rise for each slot: on one class's rows, or in one numeric output. It is
+    /// the weighted mean over the trees that can judge the slot, and NaN if none can.
+    pub by_slot: Vec<f64>,
+}
+
+/// What stays fixed during one [`Model::permutation_importances`].
+struct Study<'a> {
+    model: &'a Model,
+    rows: Labelled<'a>,
+    scoring: Scoring,
+    groups: Option<&'a [u32]>,
+    n_groups: usize,
+    /// Whether a tree's probabilities are turned into a vote before they are judged.
+    hardens: bool,
+}
 
 impl Model {
-    /// Tree by tree, how much shuffling each column raises the error rate, or mean squared error,
-    /// on the training rows that the tree left out. It is NaN for a tree that left out fewer than
-    /// two. `seed` sets the shuffles.
+    /// Measures how much shuffling each column, or group of them, raises each tree's loss on the
+    /// training rows that it left out.
     ///
     /// # Errors
-    /// [`Error::Input`](crate::Error::Input) if the targets or the bags do not fit the table and
-    /// the model.
+    /// [`Error::Input`] if the targets, the bags, the groups or the scoring do not fit the table
+    /// and the model.
     pub fn permutation_importances(
         &self,
         rows: Labelled<'_>,
         bags: &Bags,
-        seed: u64,
+        shuffles: Shuffles<'_>,
         runner: &mut Runner<'_>,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<Importances> {
         rows.check(&self.schema)?;
         bags.check(self.trees.len(), rows.table.n_rows())?;
-        let (n_rows, n_columns) = (rows.table.n_rows(), rows.table.n_columns());
-        let mut rises = filled(0.0, self.trees.len() * n_columns)?;
-        let trees = rises.chunks_mut(n_columns).zip(tree_seeds(seed, self.trees.len())).enumerate();
-        runner.run(100.0 * n_rows as f64 * self.trees.len() as f64, |job| {
-            job.map(trees, |scratch: &mut RingScratch, (tree, (rises, seed))| {
-                let ring = &mut scratch.ring;
+        let study = Study::new(self, rows, shuffles)?;
+        let (n_rows, n_trees, n_groups) = (rows.table.n_rows(), self.trees.len(), study.n_groups);
+        let mut by_tree = filled(f64::NAN, n_trees * n_groups)?;
+        let trees = by_tree.chunks_mut(n_groups).zip(tree_seeds(shuffles.seed, n_trees));
+        let found = runner.run(100.0 * n_rows as f64 * n_trees as f64, |job| {
+            job.map(trees.enumerate(), |scratch: &mut TreeScratch, (tree, (rises, seed))| {
+                let TreeScratch { ring, walker, tally } = scratch;
                 ring.clear();
                 ring.try_reserve(n_rows + 1)?;
                 ring.extend((0..n_rows as u32).filter(|&row| bags.is_out(tree, row as usize)));
+                if ring.len() < 2 {
+                    return Ok(SlotRises::default());
+                }
                 Random::new(seed.into(), Purpose::Holdout).shuffle(ring);
-                scratch.measure(self, &self.trees[tree], rows, rises, job)
+                tally.start(&study, ring)?;
+                // The first row is the last one's donor.
+                ring.push(ring[0]);
+                walker.walk(&study, &self.trees[tree], ring, tally, job)?;
+                tally.finish(&study, rises, job)
             })
         })?;
-        Ok(rises)
+        Ok(Importances { n_groups, by_tree, by_slot: study.mean_by_slot(&found)? })
     }
 }
 
 /// What a thread reuses from tree to tree.
 #[derive(Default)]
-struct RingScratch {
+struct TreeScratch {
     /// The shuffled rows. A row's *place* is its index here.
     ring: Vec<u32>,
-    flat: FlatTree,
-    /// The cells and the targets of the current block, place by place.
-    cells: Vec<f64>,
-    targets: Vec<f64>,
-    buffers: WalkBuffers,
+    walker: RingScratch,
+    tally: Tally,
 }
 
+/// One tree's part of [`Importances::by_slot`].
 #[derive(Default)]
-struct WalkBuffers {
-    walks: RingWalks,
-    /// Place by place, whether each column has a stray. All false between blocks.
-    has_stray: Vec<bool>,
-    /// Each row's loss with its own cells.
-    losses: Vec<f64>,
+struct SlotRises {
+    /// The slots that the tree can judge.
+    judged: Vec<usize>,
+    /// The rises that are not 0, with their positions.
+    rises: Vec<(usize, f64)>,
 }
 
-impl RingScratch {
-    /// Fills `rises` with each column's mean rise in one tree's loss, over the rows of `self.ring`.
-    fn measure(
-        &mut self,
-        model: &Model,
-        tree: &Tree,
-        rows: Labelled<'_>,
-        rises: &mut [f64],
-        job: &Job,
-    ) -> Result<()> {
-        let (n_rows, n_columns) = (self.ring.len(), rises.len());
-        let (table, n_outputs) = (rows.table, model.schema.target.n_outputs());
-        if n_rows < 2 {
-            rises.fill(f64::NAN);
-            return Ok(());
+impl<'a> Study<'a> {
+    fn new(model: &'a Model, rows: Labelled<'a>, shuffles: Shuffles<'a>) -> Result<Self> {
+        let (Shuffles { scoring, groups, .. }, n_columns) = (shuffles, rows.table.n_columns());
+        if scoring.classifies() != model.schema.target.classifies() {
+            return Err(Error::input(format!("{scoring:?} cannot score this kind of target")));
         }
-        // The first row is the last one's donor.
-        self.ring.push(self.ring[0]);
-        self.flat.fill(tree, &model.schema.target)?;
-        let block_rows = (BLOCK_CELLS / n_columns).clamp(1, BLOCK_ROWS);
-        for first in (0..n_rows).step_by(block_rows) {
-            job.check()?;
-            let ring = &self.ring[first..=n_rows.min(first + block_rows)];
-            self.targets.clear();
-            for &row in ring {
-                self.targets.extend(&rows.targets[row as usize * n_outputs..][..n_outputs]);
-            }
-            let block = RingBlock { model, tree, flat: &self.flat, targets: &self.targets };
-            if table.is_sparse() || n_columns > CELLS_READ {
-                let cell = |place: usize, column| table.get(ring[place] as usize, column);
-                block.add_rises(&mut self.buffers, cell, rises, job)?;
-                continue;
-            }
-            let cells = ensure_len(&mut self.cells, ring.len() * n_columns)?;
-            for (cells, &row) in cells.chunks_exact_mut(n_columns).zip(ring) {
-                let row = row as usize..row as usize + 1;
-                table.copy_block(row, 0..n_columns, Order::Rows, n_columns, cells);
-            }
-            let cells = &*cells;
-            let cell = move |place: usize, column: usize| cells[place * n_columns + column];
-            block.add_rises(&mut self.buffers, cell, rises, job)?;
+        let last = groups.and_then(|groups| groups.iter().max());
+        let n_groups = last.map_or(n_columns, |&last| (last as usize).saturating_add(1));
+        if n_groups > n_columns || groups.is_some_and(|groups| groups.len() != n_columns) {
+            return Err(Error::input(format!(
+                "Each of the {n_columns} columns needs a group below {n_columns}"
+            )));
         }
-        rises.iter_mut().for_each(|rise| *rise /= n_rows as f64);
-        Ok(())
-    }
-}
-
-/// A stretch of one tree's ring.
-struct RingBlock<'a> {
-    model: &'a Model,
-    tree: &'a Tree,
-    flat: &'a FlatTree,
-    /// Place by place, each output. The last place is only a donor.
-    targets: &'a [f64],
-}
-
-impl RingBlock<'_> {
-    /// Adds the block's rises in loss to each column's total. `cell` takes a place and a column.
-    ///
-    /// [`FlatTree::advance`] takes the walks through thresholds. It stops at any other node, where
-    /// [`RingBlock::step`] takes over for one split.
-    fn add_rises(
-        &self,
-        WalkBuffers { walks, has_stray, losses }: &mut WalkBuffers,
-        cell: impl Fn(usize, usize) -> f64 + Copy,
-        rises: &mut [f64],
-        job: &Job,
-    ) -> Result<()> {
-        let n_rows = self.targets.len() / self.model.schema.target.n_outputs() - 1;
-        let n_columns = rises.len();
-        let (losses, has_stray) =
-            (ensure_len(losses, n_rows)?, ensure_len(has_stray, n_rows * n_columns)?);
-
-        // Walk each row with its own cells, to find its loss and its strays.
-        let start = |place| RingWalk { node: 0, place, borrowed: NO_COLUMN };
-        walks.moving.extend((0..n_rows as u32).map(start));
-        while !walks.moving.is_empty() {
-            let n_stopped = self.flat.advance::<true>(walks, cell)?;
-            for &walk in &walks.stopped[..n_stopped] {
-                let Some((feature, node)) = self.step(walk, cell) else {
-                    losses[walk.place as usize] = self.loss(walk, cell);
-                    let columns = self.columns_read_beyond(walk, cell).into_iter();
-                    walks.strays.extend(columns.map(|borrowed| RingWalk { borrowed, ..walk }));
-                    continue;
-                };
-                walks.moving.push(RingWalk { node, ..walk });
-                let stray = RingWalk { borrowed: feature, ..walk };
-                if self.step(stray, cell) != Some((feature, node)) {
-                    walks.strays.push(stray);
-                }
-            }
-        }
-
-        // Keep only a row's first stray for each column. With that column borrowed, the row leaves
-        // its own path there, and never reaches the later ones.
-        let key = |stray: RingWalk| stray.place as usize * n_columns + stray.borrowed as usize;
-        let (firsts, mut n_firsts) = (ensure_len(&mut walks.moving, walks.strays.len())?, 0);
-        for stray in walks.strays.drain(..) {
-            firsts[n_firsts] = stray;
-            n_firsts += usize::from(!std::mem::replace(&mut has_stray[key(stray)], true));
-        }
-        walks.moving.truncate(n_firsts);
-        walks.moving.iter().for_each(|&stray| has_stray[key(stray)] = false);
-
-        // Walk the strays, and charge each one's change in loss to its column.
-        while !walks.moving.is_empty() {
-            let n_stopped = self.flat.advance::<false>(walks, cell)?;
-            for &walk in &walks.stopped[..n_stopped] {
-                if let Some((_, node)) = self.step(walk, cell) {
-                    walks.moving.push(RingWalk { node, ..walk });
-                } else {
-                    job.check()?;
-                    let rise = self.loss(walk, cell) - losses[walk.place as usize];
-                    rises[walk.borrowed as usize] += rise;
-                }
-            }
-        }
-        Ok(())
+        let hardens = model.voting == Voting::Hard
+            || matches!(scoring, Scoring::ErrorRate | Scoring::BalancedErrorRate);
+        Ok(Self { model, rows, scoring, groups, n_groups, hardens })
     }
 
-    /// Takes one step of any kind, and returns the split's column and the chosen child. `None` at a
-    /// leaf, and where a missing value halts the row, divides it, or makes the split read other
-    /// columns.
-    #[inline(always)]
-    fn step(&self, walk: RingWalk, cell: impl Fn(usize, usize) -> f64) -> Option<(u32, u32)> {
-        if self.flat.leaf_value(walk.node).is_some() {
-            return None;
+    fn mean_by_slot(&self, trees: &[SlotRises]) -> Result<Vec<f64>> {
+        let width = self.model.schema.target.width();
+        let mut sums = filled(0.0, self.n_groups.saturating_mul(width))?;
+        let mut weights = filled(0.0, width)?;
+        for (tree, share) in trees.iter().zip(self.model.tree_shares()) {
+            tree.judged.iter().for_each(|&slot| weights[slot] += share);
+            tree.rises.iter().for_each(|&(at, rise)| sums[at] += share * rise);
         }
-        let feature = self.tree.feature(walk.node)?;
-        let own = walk.read(feature, cell);
-        if let Some(split) = self.tree.boxed(walk.node)
-            && !matches!(split.unknown, Unknown::Branch(_))
-        {
-            return Some((feature, split.children.start + split.test.branch(own)?));
-        }
-        Some((feature, self.tree.step(walk.node, &|_| own, &self.model.helpers)?))
-    }
-
-    /// For a walk that is stuck at a split, every column that the general walker reads for its row.
-    /// Borrowing any of them might change the prediction. Empty at a leaf.
-    fn columns_read_beyond(&self, walk: RingWalk, cell: impl Fn(usize, usize) -> f64) -> Vec<u32> {
-        let read = RefCell::new(Vec::new());
-        if self.flat.leaf_value(walk.node).is_none() && !self.tree.is_leaf(walk.node) {
-            let record = |feature| {
-                read.borrow_mut().push(feature);
-                walk.read(feature, &cell)
-            };
-            self.tree.walk(&record, &self.model.helpers, |_| false, drop);
-        }
-        read.into_inner()
-    }
-
-    /// The loss of a walk that can take no more steps.
-    #[inline(always)]
-    fn loss(&self, walk: RingWalk, cell: impl Fn(usize, usize) -> f64) -> f64 {
-        let (target, place) = (&self.model.schema.target, walk.place as usize);
-        match self.flat.leaf_value(walk.node) {
-            Some(class) if target.classifies() => f64::from(class != self.targets[place]),
-            Some(number) => (number - self.targets[place]) * (number - self.targets[place]),
-            None => self.general_loss(walk, &|feature| walk.read(feature, &cell)),
-        }
-    }
-
-    /// The loss at a leaf of several outputs, or of a row that needs the general walker.
-    fn general_loss(&self, walk: RingWalk, cell: &impl Fn(u32) -> f64) -> f64 {
-        let target = &self.model.schema.target;
-        let mut prediction: SmallVec<f64, 16> = std::iter::repeat_n(0.0, target.width()).collect();
-        self.tree.predict_from(walk.node, cell, &self.model.helpers, 1.0, &mut prediction);
-        let n_outputs = target.n_outputs();
-        target.loss(&prediction, &self.targets[walk.place as usize * n_outputs..][..n_outputs])
+        sums.iter_mut().zip(weights.iter().cycle()).for_each(|(sum, weight)| *sum /= weight);
+        Ok(sums)
     }
 }

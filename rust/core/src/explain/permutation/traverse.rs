@@ -14,24 +14,52 @@ const GROUP: usize = 8;
 /// How many steps they take before those that have stopped are set aside.
 const STEPS: usize = 4;
 
-pub(super) const NO_COLUMN: u32 = u32::MAX;
+pub(super) const NO_GROUP: u32 = u32::MAX;
 
-/// One row on its way through the tree, with at most one cell from its donor.
+/// What the walks of one block read.
+pub(super) trait RingCells: Copy {
+    fn cell(self, place: usize, column: usize) -> f64;
+    fn group(self, column: u32) -> u32;
+}
+
+impl<C: Fn(usize, usize) -> f64 + Copy, G: Fn(u32) -> u32 + Copy> RingCells for (C, G) {
+    #[inline(always)]
+    fn cell(self, place: usize, column: usize) -> f64 {
+        self.0(place, column)
+    }
+
+    #[inline(always)]
+    fn group(self, column: u32) -> u32 {
+        self.1(column)
+    }
+}
+
+/// One row on its way through the tree, with at most one group of cells from its donor.
 #[derive(Clone, Copy, Default)]
 pub(super) struct RingWalk {
     pub node: u32,
     /// The row's place in the ring. Its donor is at the next.
     pub place: u32,
-    /// The column that it borrows, or [`NO_COLUMN`].
+    /// The group that it borrows, or [`NO_GROUP`].
     pub borrowed: u32,
 }
 
 impl RingWalk {
-    /// The row's cell, or its donor's if that column is borrowed.
+    /// The row's cell, or its donor's if that column's group is borrowed.
     #[inline(always)]
-    pub fn read(self, feature: u32, cell: impl Fn(usize, usize) -> f64) -> f64 {
-        cell(self.place as usize + usize::from(feature == self.borrowed), feature as usize)
+    pub fn read(self, feature: u32, cells: impl RingCells) -> f64 {
+        let is_borrowed = cells.group(feature) == self.borrowed;
+        cells.cell(self.place as usize + usize::from(is_borrowed), feature as usize)
     }
+}
+
+/// What a walk predicts.
+#[derive(Clone, Copy)]
+pub(super) enum Guess<'a> {
+    /// The only output's number, or the class that has all of its probability.
+    Sure(f64),
+    /// Slots and their values, output after output. Probabilities of 0 may be left out.
+    Slots(&'a [(u32, f64)]),
 }
 
 /// The walks of one block, by their state.
@@ -39,7 +67,7 @@ impl RingWalk {
 pub(super) struct RingWalks {
     pub moving: Vec<RingWalk>,
     pub stopped: Vec<RingWalk>,
-    /// Walks that borrow a column, each from a node at which that might matter.
+    /// Walks that borrow a group, each from a node at which that might matter.
     pub strays: Vec<RingWalk>,
 }
 
@@ -47,7 +75,7 @@ pub(super) struct RingWalks {
 #[derive(Default)]
 pub(super) struct FlatTree {
     nodes: Vec<FlatNode>,
-    /// The number or class of each leaf, if there is one output. Otherwise NaN.
+    /// The number or sure class of each leaf, if there is one output. Otherwise NaN.
     leaf_values: Vec<f64>,
 }
 
@@ -70,8 +98,8 @@ impl FlatNode {
 }
 
 impl FlatTree {
-    /// Replaces the contents with `tree`.
-    pub fn fill(&mut self, tree: &Tree, target: &Target) -> Result<()> {
+    /// Replaces the contents with `tree`. With `hardens`, every leaf is sure of its winner.
+    pub fn fill(&mut self, tree: &Tree, target: &Target, hardens: bool) -> Result<()> {
         let nodes = ensure_len(&mut self.nodes, tree.n_nodes())?;
         let leaf_values = ensure_len(&mut self.leaf_values, tree.n_nodes())?;
         leaf_values.fill(f64::NAN);
@@ -89,7 +117,11 @@ impl FlatTree {
                 && tree.visit_leaf(at, |slot, value| prediction[slot as usize] += value)
             {
                 let winner = target.classes().next().map(|(_, all)| all.winner(&prediction));
-                *leaf_value = winner.map_or(prediction[0], |class| class as f64);
+                *leaf_value = match winner {
+                    None => prediction[0],
+                    Some(class) if hardens || prediction[class] == 1.0 => class as f64,
+                    Some(_) => f64::NAN,
+                };
                 tree.visit_leaf(at, |slot, _| prediction[slot as usize] = 0.0);
             }
         }
@@ -109,7 +141,7 @@ impl FlatTree {
     pub fn advance<const SEEKS_STRAYS: bool>(
         &self,
         walks: &mut RingWalks,
-        cell: impl Fn(usize, usize) -> f64 + Copy,
+        cells: impl RingCells,
     ) -> Result<usize> {
         let (nodes, mut moving, mut n_stopped) = (&self.nodes[..], &mut walks.moving[..], 0);
         let stopped = ensure_len(&mut walks.stopped, moving.len())?;
@@ -128,11 +160,13 @@ impl FlatTree {
                     for at in 0..GROUP {
                         let (walk, split) = (group[at], nodes[group[at].node as usize]);
                         let feature = split.test >> 1;
-                        group[at].node = split.child(walk.read(feature, cell));
+                        group[at].node = split.child(walk.read(feature, cells));
                         if SEEKS_STRAYS {
-                            let node = split.child(cell(walk.place as usize + 1, feature as usize));
+                            let donor = cells.cell(walk.place as usize + 1, feature as usize);
+                            let node = split.child(donor);
                             let agrees = node == group[at].node;
-                            let borrowed = select_unpredictable(agrees, NO_COLUMN, feature);
+                            let borrowed =
+                                select_unpredictable(agrees, NO_GROUP, cells.group(feature));
                             strays[at] = RingWalk { node, borrowed, ..walk };
                         }
                     }
@@ -149,7 +183,7 @@ impl FlatTree {
                     let mut n_found = 0;
                     for &stray in strays.as_flattened() {
                         found[n_found] = stray;
-                        n_found += usize::from(stray.borrowed != NO_COLUMN);
+                        n_found += usize::from(stray.borrowed != NO_GROUP);
                     }
                     walks.strays.try_reserve(n_found)?;
                     walks.strays.extend_from_slice(&found[..n_found]);
