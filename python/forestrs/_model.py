@@ -40,7 +40,9 @@ class Model:
 
     __slots__ = ("__weakref__", "_core", "_decode", "_encode", "_schema")
 
-    def __init__(self, core: _core.Model) -> None:
+    def __init__(self, core: _core.Model | bytes) -> None:
+        if isinstance(core, bytes):
+            core = parts(_from_bytes(core)).core
         self._core = core
         self._schema = core.schema
         self._encode = Encoder(self._schema)
@@ -290,7 +292,8 @@ class Model:
         return slots, winners
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_bytes, (self._core.to_bytes(),)
+        # skops calls no function but an object's own class.
+        return Model, (self._core.to_bytes(),)
 
     def __deepcopy__(self, memo: object) -> Model:
         return self
@@ -320,13 +323,45 @@ def parts(model: Model) -> Parts:
 
 @singledispatch
 def as_model(fitted: object) -> Model:
-    """A `Model` itself, or that of a fitted estimator. `Estimator` registers its own case."""
-    if not isinstance(fitted, Model):
+    """A `Model` itself, or that of a fitted estimator or search. `Estimator` registers its case."""
+    if isinstance(fitted, Model):
+        return fitted
+    name = type(fitted).__name__
+    if (best := best_of(fitted)) is fitted:
         raise TypeError(
-            f"Expected a fitted forestrs estimator or Model, not a {type(fitted).__name__}. "
-            "Convert a scikit-learn tree or forest with forestrs.from_sklearn."
+            f"Expected a fitted forestrs estimator or Model, not a {name}. "
+            + (
+                _last_step("pipeline")
+                if hasattr(fitted, "steps")
+                else "Convert a scikit-learn tree or forest with forestrs.from_sklearn."
+            )
         )
-    return fitted
+    if hasattr(best, "steps"):
+        raise TypeError(
+            f"The best estimator of this {name} is a pipeline, whose trees read other columns than "
+            f"it does. {_last_step('search.best_estimator_')}"
+        )
+    return as_model(best)
+
+
+def _last_step(pipeline: str) -> str:
+    return f"Pass {pipeline}[-1], and for any table X pass {pipeline}[:-1].transform(X)."
+
+
+def best_of(fitted: Any) -> Any:
+    """The estimator that a search such as `GridSearchCV` refitted. Anything else is itself."""
+    if hasattr(fitted, "best_estimator_"):
+        return fitted.best_estimator_
+    # Of scikit-learn's classes that refit, only the searches have an `error_score`.
+    if not (hasattr(fitted, "refit") and hasattr(fitted, "error_score")):
+        return fitted
+    from sklearn.utils.validation import check_is_fitted
+
+    check_is_fitted(fitted)
+    raise ValueError(
+        f"This {type(fitted).__name__} has refit=False, so it kept no model. Fit it with "
+        "refit=True, or fit an estimator with its best_params_."
+    )
 
 
 @documented()
@@ -383,7 +418,7 @@ def _read(path: str | os.PathLike[str]) -> Any:
         return data[: file.readinto(data.data)]
 
 
-# Pickles name this function, so it must keep its name and module.
+# Stored pickles name this function, so it must keep its name and module.
 def _from_bytes(data: Any, shared: bool = False) -> Model:
     core = _core.Model.from_bytes(np.frombuffer(data, np.uint8), shared)
     try:

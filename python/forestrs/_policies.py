@@ -1,7 +1,7 @@
 """Values for the `missing` and `pruning` parameters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, get_args
 
 from ._utils.docstrings import documented, public
@@ -152,3 +152,39 @@ class CostComplexity:
         choice("rule", self.rule, get_args(Rule.__value__))
         if isinstance(self.cv, Iterator):  # it would be spent after one fit
             object.__setattr__(self, "cv", list(self.cv))
+
+
+# The names that stand for an object.
+STAGED = {"fractional": MissingPolicy(), "fill": MissingPolicy("fill", "fill", "fill")}
+PRUNINGS: dict[str, ErrorBased | ReducedError | CostComplexity] = {
+    "error_based": ErrorBased(),
+    "reduced_error": ReducedError(),
+    "cost_complexity": CostComplexity(),
+}
+NAMED: dict[str, dict[str, Any]] = {"missing": STAGED, "pruning": PRUNINGS}
+
+
+def with_options(parameter: str, value: Any, options: dict[str, Any], is_default: bool) -> Any:
+    """A copy of the `value` of `missing` or `pruning` with some fields changed.
+
+    A default that has no fields, such as `pruning=None`, gives way to the method that has them.
+    """
+    named = NAMED[parameter]
+    policy: Any = named.get(value) if isinstance(value, str) else value
+    for option in options:
+        owners = [name for name, own in named.items() if option in vars(own)]
+        if not owners:
+            known = dict.fromkeys(field.name for own in named.values() for field in fields(own))
+            raise ValueError(
+                f"Invalid parameter '{parameter}__{option}'. The options of {parameter!r} are "
+                f"{', '.join(known)}."
+            )
+        if policy is None and is_default:
+            policy = named[owners[0]]
+        if not isinstance(policy, type(named[owners[0]])):
+            raise ValueError(
+                f"Parameter '{parameter}__{option}' does not apply to "
+                f"{parameter}={policy or value!r}. Set {parameter}={owners[0]!r} with it. In a "
+                "search, give each method a grid of its own."
+            )
+    return replace(policy, **options)

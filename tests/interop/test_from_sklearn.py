@@ -167,3 +167,11 @@ def test_categorical_splits_are_refused_by_column(original):
     frame = pd.DataFrame({"age": [1, 2, 3, 4], "plan": pd.Categorical(list("abab"))})
     with pytest.raises(ValueError, match="categorical splits, on 'plan'"):
         from_sklearn(original(categorical_features=["plan"]).fit(frame, [0, 1, 0, 1]))
+
+
+def test_the_node_arrays_have_the_very_types_of_scikit_learn():
+    """supertree writes a `longlong` as JSON, but not an `int64`."""
+    theirs = tree.DecisionTreeRegressor().fit([[0], [1]], [0, 1])
+    ours = forestrs.from_sklearn(theirs).tree_
+    for name in ("children_left", "children_right", "feature", "n_node_samples"):
+        assert type(getattr(ours, name)[0]) is type(getattr(theirs.tree_, name)[0])

@@ -16,6 +16,7 @@ from .._input.index import warn_of_other_order
 from .._input.tables import is_sparse
 from .._input.targets import encode_targets
 from .._model import Model, as_model, parts
+from .._policies import NAMED, with_options
 from .._types import Array, ClassLabels, Floats, Probabilities, ProbabilityByClass, Record
 from .._utils.docstrings import documented
 from .._utils.validation import invalid, is_whole, one_per_row, threads
@@ -116,6 +117,28 @@ class Estimator(BaseEstimator):
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
             advise(message, DataConversionWarning)
         return self._adopt(learner.learn(data))
+
+    def set_params(self, **params: Any) -> Self:
+        """Sets parameters, and options of `pruning` and `missing` such as `pruning__cp`.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values, by name. See docs/migration.md#searches.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
+        for name in NAMED.keys() & vars(self).keys():
+            keys = [key for key in params if key.startswith(f"{name}__")]
+            if options := {key.partition("__")[2]: params.pop(key) for key in keys}:
+                value = params.get(name, getattr(self, name))
+                is_default = name not in params and value == getattr(type(self), name)
+                params[name] = with_options(name, value, options, is_default)
+        super().set_params(**params)
+        return self
 
     def _seed(self) -> int:
         state: Any = self.random_state

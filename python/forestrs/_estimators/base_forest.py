@@ -148,6 +148,16 @@ class Forest[T: Tree](Estimator):
         kept = self._unfitted_trees() if is_continued else []
         return super()._adopt({"estimator_": self._recipe().tree, "_kept_": kept} | fitted)
 
+    # The draws are stored as plain values, so that users of skops need trust no private class.
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return state | {"_draws_": dict(vars(self._draws_))} if "_draws_" in state else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if isinstance(draws := state.get("_draws_"), dict):
+            state = state | {"_draws_": Draws(**draws)}
+        super().__setstate__(state)
+
     def _unfitted_trees(self) -> list[T]:
         """What each tree was grown from. Those that a warm start kept have their own parameters."""
         kept: list[T] = vars(self).get("_kept_", [])

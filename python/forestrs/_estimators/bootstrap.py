@@ -65,7 +65,7 @@ class UnknownDrawsError(ValueError, AttributeError):
 
 @dataclass(frozen=True)
 class Draws:
-    """How to draw each tree's rows again. Pickles name this class and its fields."""
+    """How to draw each tree's rows again. Pickles name its fields, and older ones the class."""
 
     seeds: list[int]
     n_rows: int

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core import Schema
 from .._core_types import Algorithm, TreeSettings, Variant
-from .._policies import CostComplexity, ErrorBased, MissingPolicy, ReducedError
+from .._policies import PRUNINGS, STAGED, CostComplexity, ErrorBased, MissingPolicy, ReducedError
 from .._types import Floats
 from .._utils.validation import (
     choice,
@@ -33,12 +33,6 @@ from .params import (
 
 # Friedman's improvement orders splits exactly as squared error does.
 CRITERION_SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
-_STAGED = {"fractional": MissingPolicy(), "fill": MissingPolicy("fill", "fill", "fill")}
-_PRUNINGS = {
-    "error_based": ErrorBased(),
-    "reduced_error": ReducedError(),
-    "cost_complexity": CostComplexity(),
-}
 _ID3_BINS = 10
 
 
@@ -126,9 +120,9 @@ def _missing(tree: TreeParameters) -> Variant:
     policy = tree.missing
     if not isinstance(policy, MissingPolicy):
         name = choice("missing", policy, get_args(MissingName.__value__))
-        if name not in _STAGED:
+        if name not in STAGED:
             return {name: max_surrogates} if name == "surrogate" else name
-        policy = _STAGED[name]
+        policy = STAGED[name]
     return {"staged": (policy.evaluate, policy.partition, policy.predict)}
 
 
@@ -148,7 +142,7 @@ def _directions(monotonic_cst: Any, schema: Schema) -> list[int]:
 
 
 def _pruning(pruning: Any, targets: Floats) -> Variant | None:
-    match _PRUNINGS[choice("pruning", pruning, _PRUNINGS)] if isinstance(pruning, str) else pruning:
+    match PRUNINGS[choice("pruning", pruning, PRUNINGS)] if isinstance(pruning, str) else pruning:
         case None:
             return None
         case ErrorBased(confidence, raising):

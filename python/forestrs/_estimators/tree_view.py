@@ -10,6 +10,8 @@ from .._nodes import Nodes, decision_path
 from .._types import Array, Floats, Indices
 
 _LEAF, _UNDEFINED = -1, -2
+# scikit-learn's own type. It has the bits of int64, but supertree tells the two apart.
+_WHOLE = np.longlong
 
 
 class TreeView:
@@ -35,17 +37,17 @@ class TreeView:
         self.n_features, self.n_outputs = model.n_features_in_, model.n_outputs_
         self.n_classes = np.array([len(labels) for labels in decode.labels] or [1] * self.n_outputs)
         self.max_n_classes = int(self.n_classes.max())
-        children = np.full((2, self.node_count), _LEAF)
+        children = np.full((2, self.node_count), _LEAF, _WHOLE)
         children[:, ~is_leaf] = nodes.child_ids.reshape(-1, 2).T
         self.children_left, self.children_right = children
-        self.feature = np.where(is_leaf, _UNDEFINED, nodes.feature)
+        self.feature = np.where(is_leaf, _UNDEFINED, nodes.feature).astype(_WHOLE)
         self.threshold = np.where(is_leaf, _UNDEFINED, nodes.threshold)
         for node, test in nodes.other_tests.items():
             self.threshold[node] = test.get("Intervals", [np.nan])[0]
         self.threshold[np.isin(nodes.feature, schema.ordered)] = np.nan
         self.missing_go_to_left = (nodes.unknown_branch == 0).astype(np.uint8)
         self.impurity = nodes.impurity
-        self.n_node_samples = np.rint(nodes.rows).astype(np.intp)
+        self.n_node_samples = np.rint(nodes.rows).astype(_WHOLE)
         self.weighted_n_node_samples = nodes.weight
         self.value = np.zeros((self.node_count, self.n_outputs, self.max_n_classes))
         self.value[:, np.arange(self.max_n_classes) < self.n_classes[:, None]] = nodes.value

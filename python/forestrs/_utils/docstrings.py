@@ -26,7 +26,7 @@ _COMMON = """
         One row's raw values, by column name or in column order. `None` is missing. See
         docs/serving.md#records.
     model : estimator or Model
-        A fitted forestrs tree or forest, or its `Model`.
+        A fitted forestrs tree or forest, its `Model`, or a fitted search over one.
     n_jobs : int or None
         The number of threads. `None` and -1 are the cores available to the process, capped by
         `OMP_NUM_THREADS` and by `threadpoolctl`; -2 is one fewer. It never changes a result.
