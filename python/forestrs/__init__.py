@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from ._explain.explanation import plot_explanation as plot_explanation
     from ._interop.from_sklearn import from_sklearn as from_sklearn
     from ._interop.to_onnx import to_onnx as to_onnx
+    from ._interop.to_sklearn import to_sklearn as to_sklearn
     from ._interop.to_treelite import to_treelite as to_treelite
     from ._plot.api import plot_importances as plot_importances
     from ._plot.api import plot_oob_error as plot_oob_error
@@ -89,6 +90,7 @@ else:
         "_explain.explanation": ["Explanation", "plot_explanation"],
         "_interop.from_sklearn": ["from_sklearn"],
         "_interop.to_onnx": ["to_onnx"],
+        "_interop.to_sklearn": ["to_sklearn"],
         "_interop.to_treelite": ["to_treelite"],
         "_plot.api": ["plot_importances", "plot_oob_error", "plot_pruning", "plot_tree"],
         "_render.export": ["export_graphviz", "export_rules", "export_svg", "export_text"],

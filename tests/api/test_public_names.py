@@ -40,11 +40,9 @@ def test_pickles_name_few_private_things():
 
     Recorder(io.BytesIO(pickle.dumps(things()))).load()
     assert {name for name in named if name.startswith("forestrs._")} == {
-        "forestrs._estimators.bootstrap.Draws",
         "forestrs._estimators.tree_view.TreeView",
         "forestrs._evaluation.report.ClassReport",
         "forestrs._evaluation.report.NumberReport",
-        "forestrs._model._from_bytes",
         "forestrs._nodes.Nodes",
     }
 

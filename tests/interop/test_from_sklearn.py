@@ -169,9 +169,7 @@ def test_categorical_splits_are_refused_by_column(original):
         from_sklearn(original(categorical_features=["plan"]).fit(frame, [0, 1, 0, 1]))
 
 
-def test_the_node_arrays_have_the_very_types_of_scikit_learn():
-    """supertree writes a `longlong` as JSON, but not an `int64`."""
-    theirs = tree.DecisionTreeRegressor().fit([[0], [1]], [0, 1])
-    ours = forestrs.from_sklearn(theirs).tree_
+def test_the_node_arrays_hold_the_integers_that_supertree_takes():
+    nodes = forestrs.DecisionTreeRegressor().fit([[0], [1]], [0, 1]).tree_
     for name in ("children_left", "children_right", "feature", "n_node_samples"):
-        assert type(getattr(ours, name)[0]) is type(getattr(theirs.tree_, name)[0])
+        assert isinstance(getattr(nodes, name)[0], np.longlong)

@@ -123,7 +123,7 @@ class Estimator(BaseEstimator):
 
         Parameters
         ----------
-        **params : dict
+        params : dict
             The new values, by name. See docs/migration.md#searches.
 
         Returns

@@ -10,7 +10,7 @@ from .._nodes import Nodes, decision_path
 from .._types import Array, Floats, Indices
 
 _LEAF, _UNDEFINED = -1, -2
-# scikit-learn's own type. It has the bits of int64, but supertree tells the two apart.
+# It has the bits of int64, but supertree writes only this type as JSON.
 _WHOLE = np.longlong
 
 

@@ -37,6 +37,7 @@ class BinaryTree:
     weight: Floats  # of the training rows
     rows: Floats
     votes: Floats  # leaves, in node order, by slots
+    source: Nodes  # the tree as it was, whose nodes keep their numbers
 
 
 class _Test(NamedTuple):
@@ -140,7 +141,7 @@ class _Rewriter:
         members = dict(sorted(self._members.items()))
         weight, rows = self._with_new_nodes(nodes.weight), self._with_new_nodes(nodes.rows)
         return BinaryTree(
-            feature, threshold, missing_left, left, right, members, weight, rows, votes
+            feature, threshold, missing_left, left, right, members, weight, rows, votes, nodes
         )
 
     def _with_new_nodes(self, amounts: Floats) -> Floats:

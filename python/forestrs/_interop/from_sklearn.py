@@ -18,7 +18,7 @@ from .._input.targets import learn_targets
 from .._model import Model
 from .._utils.docstrings import documented
 
-_TWINS: dict[type, type[Estimator]] = {
+TWINS: dict[type, type[Estimator]] = {
     tree.DecisionTreeClassifier: our_trees.DecisionTreeClassifier,
     tree.DecisionTreeRegressor: our_trees.DecisionTreeRegressor,
     tree.ExtraTreeClassifier: our_trees.ExtraTreeClassifier,
@@ -28,7 +28,7 @@ _TWINS: dict[type, type[Estimator]] = {
     ensemble.ExtraTreesClassifier: our_forests.ExtraTreesClassifier,
     ensemble.ExtraTreesRegressor: our_forests.ExtraTreesRegressor,
 }
-_OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
+OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 
 
 @documented()
@@ -61,20 +61,18 @@ def from_sklearn(fitted: Any) -> Any:
     True
     """
     # A subclass may predict in some other way, so only the classes themselves will do.
-    if type(fitted) not in _TWINS:
+    if type(fitted) not in TWINS:
         given = f"{type(fitted).__module__}.{type(fitted).__name__}"
-        names = ", ".join(twin.__name__ for twin in _TWINS)
+        names = ", ".join(twin.__name__ for twin in TWINS)
         raise TypeError(
             f"from_sklearn takes one of scikit-learn's {names}, not a {given}. "
             "From a pipeline or a search, pass its last step or its best_estimator_."
         )
     check_is_fitted(fitted)
-    estimator = _TWINS[type(fitted)]()
+    estimator = TWINS[type(fitted)]()
     shared = estimator.get_params().keys() & fitted.get_params().keys()
     estimator.set_params(**{name: deepcopy(getattr(fitted, name)) for name in shared})
-    scores = {
-        name: deepcopy(getattr(fitted, name)) for name in _OUT_OF_BAG if hasattr(fitted, name)
-    }
+    scores = {name: deepcopy(getattr(fitted, name)) for name in OUT_OF_BAG if hasattr(fitted, name)}
     members = [fitted] if isinstance(fitted, tree.BaseDecisionTree) else fitted.estimators_
     return adopt(estimator, {"model_": _import(fitted, members), **scores})
 
