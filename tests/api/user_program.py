@@ -30,7 +30,7 @@ def classify() -> float:
     print(forest.oob_decision_function_[:, 1], forest.predict_log_proba(X).shape)
     print(forest.predict_proba_one({"plan": "pro", "age": None})["stays"])
     print([tree.predict_proba(X)[:, 1] for tree in forest], forest[0].tree_.feature, forest[:2])
-    print(forest.oob_permutation_importance(X, y).importances_mean.argmax())
+    print(forest.oob_permutation_importance(X, y, scoring="auc").importances_mean.argmax())
     print(forest.set_params(max_depth=3).get_params()["max_depth"], forest.max_depth)
     return float(stays.mean())
 

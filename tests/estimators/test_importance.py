@@ -250,6 +250,17 @@ def test_a_long_table_of_large_numbers_prints_its_top():
     assert lines[-1] == "and 12 smaller ones"
 
 
+def test_errors_too_large_to_square_are_refused():
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    y = 1e200 * X[:, 1]
+    forest = forestrs.RandomForestRegressor(3, random_state=0).fit(X, y)
+    with pytest.raises(ValueError, match="Pass scoring='mae'"):
+        forest.oob_permutation_importance(X, y)
+    assert (
+        1e199 < forest.oob_permutation_importance(X, y, scoring="mae").importances_mean[1] < 1e201
+    )
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -32,6 +32,7 @@ _MEASURES = {
     "mse": "rise in out-of-bag mean squared error",
     "mae": "rise in out-of-bag mean absolute error",
 }
+_WIDEST_SQUARED = 1e150
 _MOST_ROWS_PRINTED = 30
 _MOST_CLASSES_PRINTED = 6
 
@@ -92,7 +93,9 @@ class PermutationImportances(Bunch):
         shown, n_hidden = order[:_MOST_ROWS_PRINTED], len(order) - _MOST_ROWS_PRINTED
         headings, columns = ["importance", "± se"], [self.importances_mean, self.importances_se]
         if isinstance(self.classes, np.ndarray) and len(self.classes) <= _MOST_CLASSES_PRINTED:
-            headings += [f"for {label(own)}" for own in self.classes]
+            kind = self.classes.dtype.kind
+            classes = self.classes.astype(f"{kind}8[us]") if kind in "mM" else self.classes
+            headings += [f"for {label(own)}" for own in classes.tolist()]
             columns += list(np.asarray(self.importances_by_class).T)
         scale = np.abs(self.importances_mean).max()
         rows = [
@@ -123,6 +126,11 @@ def permutation_importance(
         names, groups = _group(names, feature_groups)
     cells, targets = own.encode(X, n_threads), encode_targets(y, own.schema)
     draws.require_training_rows(n_threads, X=cells, y=targets)
+    if name == "mse" and np.ptp(targets, axis=0).max() > _WIDEST_SQUARED:
+        raise ValueError(
+            f"The values of y lie more than {_WIDEST_SQUARED:g} apart, so squared errors would "
+            "overflow. Pass scoring='mae', or fit on y in larger units."
+        )
     found = sampler.permutation_importances(
         own.core,
         Labelled(cells, targets.ravel()),
