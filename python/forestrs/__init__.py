@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from ._estimators.tree import ExtraTreeClassifier as ExtraTreeClassifier
     from ._estimators.tree import ExtraTreeRegressor as ExtraTreeRegressor
     from ._estimators.tree import ID3Classifier as ID3Classifier
+    from ._evaluation.analysis import Analysis as Analysis
+    from ._evaluation.analysis import analyze as analyze
     from ._evaluation.api import cross_validate as cross_validate
     from ._evaluation.api import evaluate as evaluate
     from ._evaluation.api import evaluate_out_of_bag as evaluate_out_of_bag
@@ -48,6 +50,8 @@ if TYPE_CHECKING:
     from ._evaluation.impurity import information_gain as information_gain
     from ._evaluation.report import Report as Report
     from ._explain.api import explain as explain
+    from ._explain.dependence import PartialDependence as PartialDependence
+    from ._explain.dependence import partial_dependence as partial_dependence
     from ._explain.explanation import Explanation as Explanation
     from ._explain.explanation import plot_explanation as plot_explanation
     from ._interop.from_sklearn import from_sklearn as from_sklearn
@@ -83,10 +87,12 @@ else:
             "ExtraTreeRegressor",
             "ID3Classifier",
         ],
+        "_evaluation.analysis": ["Analysis", "analyze"],
         "_evaluation.api": ["cross_validate", "evaluate", "evaluate_out_of_bag"],
         "_evaluation.impurity": ["entropy", "gain_ratio", "gini", "information_gain"],
         "_evaluation.report": ["Report"],
         "_explain.api": ["explain"],
+        "_explain.dependence": ["PartialDependence", "partial_dependence"],
         "_explain.explanation": ["Explanation", "plot_explanation"],
         "_interop.from_sklearn": ["from_sklearn"],
         "_interop.to_onnx": ["to_onnx"],

@@ -9,13 +9,13 @@ import numpy as np
 
 from . import _core
 from ._core_types import Proximity
-from ._input.decoder import Decoder
+from ._input.decoder import Decoder, class_position
 from ._input.encoder import Encoder, count_rows
 from ._input.scalars import raw
 from ._input.tables import is_sparse
 from ._types import Array, ClassLabels, Floats, Indices, Probabilities, ProbabilityByClass, Record
 from ._utils.docstrings import documented, public
-from ._utils.validation import invalid, threads
+from ._utils.validation import invalid, real, threads
 from ._utils.warnings import warn
 
 
@@ -93,6 +93,18 @@ class Model:
             raise AttributeError("A regression model has no classes_.")
         copies = [classes.copy() for classes in self._decode.classes]
         return copies[0] if self._decode.is_single else copies
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability from which `positive` is predicted, if `with_threshold` set one."""
+        rule = self._core.threshold
+        return None if rule is None else rule[1]
+
+    @property
+    def positive(self) -> Any:
+        """The class that `threshold` applies to, or `None` if there is no threshold."""
+        rule = self._core.threshold
+        return None if rule is None else self._decode.labels[0][rule[0]]
 
     @property
     def n_features_in_(self) -> int:
@@ -248,6 +260,33 @@ class Model:
         return [dict(zip(labels, slots, strict=False)) for labels in decode.labels]
 
     @documented()
+    def with_threshold(self, threshold: float | None, positive: Any = None) -> Model:
+        """Makes a model of two classes that predicts one of them from a chosen probability on.
+
+        Its probabilities are the same. See docs/evaluation.md#choosing-a-threshold.
+
+        Parameters
+        ----------
+        threshold : float or None
+            From 0 to 1. `None` goes back to the more probable class.
+        positive : class
+            The class that is predicted where its probability is at least `threshold`. It may be
+            left out only if the model has a threshold already.
+
+        Returns
+        -------
+        Model
+            It shares the trees. Its file, its pickle and its ONNX export keep the threshold.
+        """
+        if threshold is None:
+            return Model(self._core.with_threshold(None))
+        labels = self._decode.labels
+        if [len(own) for own in labels] != [2]:
+            raise ValueError("A threshold needs a model that predicts one column of two classes.")
+        at = class_position("positive", self.positive if positive is None else positive, labels[0])
+        return Model(self._core.with_threshold((at, real("threshold", threshold))))
+
+    @documented()
     def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
         """Writes the model file, which `forestrs.load` reads.
 
@@ -300,7 +339,8 @@ class Model:
 
     def __repr__(self) -> str:
         task = "classifier" if self.is_classifier else "regressor"
-        return f"<Model: {task}, {self.n_trees} trees, {self.n_nodes} nodes>"
+        rule = "" if self.threshold is None else f", {self.positive!r} from {self.threshold}"
+        return f"<Model: {task}, {self.n_trees} trees, {self.n_nodes} nodes{rule}>"
 
 
 class Parts(NamedTuple):

@@ -1,7 +1,7 @@
 """Type aliases."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,3 +25,14 @@ type Record = Mapping[str, Any] | Sequence[Any] | Any
 # An alias is evaluated only on demand, so a signature can name these without importing matplotlib.
 type Axes = axes.Axes
 type Figure = figure.Figure
+
+
+class GridColumn(NamedTuple):
+    """The values that partial dependence sets one column to."""
+
+    position: int
+    name: str
+    kind: str  # as in `Model.feature_kinds`, or "ordered"
+    cells: Floats  # as the trees read them
+    values: Array  # as users do
+    observed: Floats  # the column's own cell in each row

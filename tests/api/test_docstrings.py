@@ -17,6 +17,7 @@ from sklearn.base import is_classifier
 from sklearn.datasets import load_iris
 
 import forestrs
+from forestrs._evaluation.report import NumberReport, TwoClassReport
 from forestrs._utils.docstrings import documented
 
 ROOT = Path(__file__).parents[2]
@@ -25,7 +26,7 @@ MEMBERS = {
 }
 # Users get these from a call, and never construct them.
 RESULTS = (forestrs.DataWarning, forestrs.Explanation, forestrs.Model, forestrs.Report)
-RESULTS += (forestrs.PermutationImportances,)
+RESULTS += (forestrs.Analysis, forestrs.PartialDependence, forestrs.PermutationImportances)
 CALLS = {
     name: thing
     for name, thing in (PUBLIC | MEMBERS).items()
@@ -79,10 +80,11 @@ def test_the_attributes_that_are_described_are_those_of_a_fit(cls):
 
 def test_the_attributes_of_results_are_described():
     def names(*classes):
-        return {field.name for cls in classes for field in fields(cls)}
+        return {field.name for cls in classes for field in fields(cls) if field.name[0] != "_"}
 
     assert set(described(forestrs.Explanation, "Attributes")) == names(forestrs.Explanation)
-    assert set(described(forestrs.Report, "Attributes")) == names(*forestrs.Report.__subclasses__())
+    assert set(described(forestrs.Analysis, "Attributes")) == names(forestrs.Analysis)
+    assert set(described(forestrs.Report, "Attributes")) == names(TwoClassReport, NumberReport)
 
 
 @pytest.mark.parametrize("name", PUBLIC)

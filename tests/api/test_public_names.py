@@ -43,6 +43,7 @@ def test_pickles_name_few_private_things():
         "forestrs._estimators.tree_view.TreeView",
         "forestrs._evaluation.report.ClassReport",
         "forestrs._evaluation.report.NumberReport",
+        "forestrs._evaluation.report.TwoClassReport",
         "forestrs._nodes.Nodes",
     }
 

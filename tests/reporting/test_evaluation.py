@@ -2,7 +2,6 @@
 
 import datetime as dt
 import math
-from html.parser import HTMLParser
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from awkward_text import LABELS, awkward_table
+from html_page import Page
 from scipy.sparse import coo_array
 from sklearn import metrics
 from sklearn.datasets import load_diabetes, load_iris
@@ -45,16 +45,23 @@ def test_a_report_of_classes(stump):
             "accuracy": 0.8,
             "auc": (3 / 4 + 5 / 6) / 2,
             "log_loss": -0.8 * math.log(0.75) - 0.2 * math.log(0.25),
+            "precision": 3 / 4,
+            "recall": 3 / 4,
+            "f1": 3 / 4,
+            "average_precision": 3 / 4 * 3 / 4 + 1 / 4 * 4 / 10,
+            "brier": 0.8 / 16 + 0.2 * 9 / 16,
         }
     )
     assert str(report).splitlines() == [
         "Evaluation of grade on 10 rows",
         "",
-        "                      model        baseline",
-        "error rate            20.0%           40.0%",
-        "95% interval  5.7% to 51.0%  16.8% to 68.7%",
-        "AUC                   0.792           0.500",
-        "log loss              0.507           0.673",
+        "                           model        baseline",
+        "error rate                 20.0%           40.0%",
+        "95% interval       5.7% to 51.0%  16.8% to 68.7%",
+        "AUC                        0.792           0.500",
+        "average precision          0.662           0.400",
+        "log loss                   0.507           0.673",
+        "Brier score                0.163           0.240",
         "The baseline always predicts the commonest class, a.",
         "",
         "By class",
@@ -66,6 +73,16 @@ def test_a_report_of_classes(stump):
         "actual \\ predicted  a  b",
         "a                   5  1",
         "b                   1  3",
+        "",
+        "Thresholds for b",
+        "threshold  flagged  precision  recall     F1  lift  error rate",
+        "0.7          40.0%      75.0%   75.0%  0.750   1.9       20.0%  best F1",
+        "A row is flagged as b where that probability is at least the threshold.",
+        "",
+        "Calibration of b",
+        "probability  share  predicted  observed",
+        "25.0%        60.0%      25.0%     16.7%",
+        "75.0%        40.0%      75.0%     75.0%",
     ]
 
 
@@ -212,20 +229,6 @@ def test_bad_input_is_named(stump):
             call()
     with pytest.raises(TypeError, match="Pass an estimator"):
         cross_validate(stump.model_, *IRIS)
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.texts, self.links = [], [], []
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
-
-    def handle_data(self, data):
-        self.texts.append((self.tags[-1] if self.tags else None, data))
 
 
 def test_the_saved_page_is_offline_and_keeps_users_text(tmp_path):

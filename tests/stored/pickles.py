@@ -50,6 +50,9 @@ def things():
         "model": balanced.model_,
         "tree_view": plain[0].tree_,
         "class_report": forestrs.evaluate(balanced, X, classes),
+        "three_class_report": forestrs.cross_validate(
+            forestrs.CARTClassifier(), X, np.arange(N_ROWS) % 3, cv=2
+        ),
         "number_report": forestrs.evaluate(plain, X, numbers),
         "explanation": forestrs.explain(plain, new_rows(3)),
     }

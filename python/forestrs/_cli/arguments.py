@@ -3,6 +3,7 @@
 import argparse
 import csv
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -46,6 +47,7 @@ def _add_fit(command: argparse.ArgumentParser) -> None:
         "--cv", type=int, metavar="FOLDS", help="cross-validate (default for one tree: 10; 0: skip)"
     )
     _add_report(command)
+    _add_threshold(command, "store it in the model", "the rarer")
     add = command.add_argument_group("settings").add_argument
     add("--trees", dest="n_estimators", type=int, metavar="N", help="default: 100")
     add("--max-depth", type=int, metavar="N", help="the most splits on a path")
@@ -72,6 +74,7 @@ def _add_predict(command: argparse.ArgumentParser) -> None:
     add("--proba", action="store_true", help="add each class's probability")
     _add_columns(command, "--keep", "copy a column to the output, such as an identifier")
     add("--verbatim", action="store_true", help="put no ' before text that looks like a formula")
+    _add_threshold(command, "for this run", "the model's")
     _add_table(command)
 
 
@@ -79,6 +82,9 @@ def _add_evaluate(command: argparse.ArgumentParser) -> None:
     _add_model(command)
     command.add_argument("-t", "--target", metavar="COLUMN", help="default: the model's target")
     _add_report(command)
+    _add_threshold(command, "judge the model so", "the model's, or else the rarer")
+    summary = "save a copy of the model that has this --threshold"
+    command.add_argument("-o", "--output", type=_writable, metavar="MODEL", help=summary)
     _add_table(command)
 
 
@@ -96,8 +102,15 @@ def _add_model(command: argparse.ArgumentParser) -> None:
 
 
 def _add_report(command: argparse.ArgumentParser) -> None:
-    summary = "also save the report, with its plots, as one HTML file"
+    summary = "also save one HTML page, with the report, importances and dependence plots"
     command.add_argument("--report", type=_writable, metavar="FILE", help=summary)
+
+
+def _add_threshold(command: argparse.ArgumentParser, purpose: str, default: str) -> None:
+    add = command.add_argument_group("for two classes").add_argument
+    summary = f"predict the positive class from this probability on; {purpose}"
+    add("--threshold", type=_probability, metavar="P", help=summary)
+    add("--positive", metavar="CLASS", help=f"the class to look for (default: {default})")
 
 
 def _add_columns(command: argparse.ArgumentParser, flag: str, summary: str) -> None:
@@ -154,6 +167,13 @@ def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 0")
     return int(text)
+
+
+def _probability(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1, such as 0.25")
 
 
 def _names(text: str) -> list[str]:

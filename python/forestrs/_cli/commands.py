@@ -29,6 +29,9 @@ def predict(options: Namespace) -> None:
     model = load(options.model)
     if options.proba and not model.is_classifier:
         raise ValueError("A regression model has no probabilities. Leave out --proba.")
+    if options.positive is not None and options.threshold is None:
+        raise ValueError("--positive has no effect here without --threshold.")
+    model = with_threshold(model, options.threshold, positive_class(model, options))
     X, table = _read(model, options, options.keep)
     columns = [(name, table.verbatim(name)) for name in options.keep]
     own = parts(model)
@@ -52,18 +55,50 @@ def _output_names(model: Model) -> list[str]:
 def evaluate(options: Namespace) -> None:
     from .._evaluation.api import evaluate
 
-    refuse_overwriting([options.model, options.table], [options.report])
+    refuse_overwriting([options.model, options.table], [options.report, options.output])
+    if options.output and options.threshold is None:
+        raise ValueError("--output saves the model with a new threshold. Give --threshold.")
     model = load(options.model)
+    positive = positive_class(model, options)
     if model.n_outputs_ > 1:
         raise ValueError("The model has several outputs. Use forestrs.evaluate in Python.")
     if (target := options.target or model.target_name) is None:
         raise ValueError("The model does not know the name of its target. Give --target.")
     X, table = _read(model, options, [target])
     classes = parts(model).decode.labels[0] if model.is_classifier else []
-    y = table.of_kind(target, kind_of_levels(classes) if classes else "number", classes)
-    rows = labelled_rows(X | {target: y}, target)
-    X = {name: rows[name] for name in X}
-    publish(evaluate(model, X, {target: rows[target]}), options.report)
+    actual = table.of_kind(target, kind_of_levels(classes) if classes else "number", classes)
+    rows = labelled_rows(X | {target: actual}, target)
+    X, y = {name: rows[name] for name in X}, {target: rows[target]}
+    report = evaluate(model, X, y, positive, options.threshold)
+    if options.threshold is not None:
+        model = with_threshold(model, options.threshold, report.positive)
+    publish(report, options.report, model, X, y, are_new=True)
+    if options.output:
+        model.save(options.output)
+        print(f"\nSaved the model to {options.output}.")
+
+
+def positive_class(model: Model, options: Namespace) -> Any:
+    """The class that `--positive` spells, or else that of the model's threshold, if any."""
+    if options.positive is None and options.threshold is None:
+        return model.positive
+    classes = parts(model).decode.labels
+    if [len(own) for own in classes] != [2]:
+        raise ValueError("--threshold and --positive need a model of two classes.")
+    if options.positive is None:
+        return model.positive
+    by_spelling = {spell(own): own for own in classes[0]}
+    if (text := options.positive) not in by_spelling and text.lower() not in by_spelling:
+        raise ValueError(f"--positive must be {' or '.join(map(repr, by_spelling))}, not {text!r}.")
+    return by_spelling.get(text, by_spelling.get(text.lower()))
+
+
+def with_threshold(model: Model, threshold: float | None, positive: Any) -> Model:
+    if threshold is None:
+        return model
+    if positive is None:
+        raise ValueError("Say which class --threshold applies to, with --positive.")
+    return model.with_threshold(threshold, positive)
 
 
 def labelled_rows(table: dict[str, Column], target: str) -> dict[str, Column]:
@@ -76,10 +111,12 @@ def labelled_rows(table: dict[str, Column], target: str) -> dict[str, Column]:
     return {name: subset(column, known) for name, column in table.items()}
 
 
-def publish(report: Any, path: Path | None) -> None:
-    print(report)
+def publish(report: Any, path: Path | None, fitted: Any, X: Any, y: Any, *, are_new: bool) -> None:
+    from .._evaluation.analysis import analysis_of
+
+    print(report, flush=True)
     if path:
-        report.save(path)
+        analysis_of(fitted, X, y, report, are_new=are_new).save(path)
 
 
 def refuse_overwriting(read: list[Path], written: list[Path | None]) -> None:

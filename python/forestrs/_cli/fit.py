@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from .._input.columns import Column, Numbers
+from .._input.decoder import rarer
 from .._input.names import first_few
-from .._render.formatting import count, spell
+from .._input.targets import encode_targets
+from .._model import Model, parts
+from .._render.formatting import count, label, spell
 from .._utils.extras import require
 from .._utils.warnings import muted
 from .columns import Columns
-from .commands import labelled_rows, publish, refuse_overwriting
+from .commands import labelled_rows, positive_class, publish, refuse_overwriting, with_threshold
 from .formats import read_table
 from .messages import caution, note, option, say
 
@@ -63,12 +66,28 @@ def fit(options: Namespace) -> None:
     for kind, names in by_kind.items():
         more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
         say(f"  {kind}: {', '.join(names[:20])}{more}")
+    positive = positive_class(estimator.model_, options)
+    if options.threshold is not None and positive is None:
+        positive = _rarer(target, estimator.model_)
+    model = with_threshold(estimator.model_, options.threshold, positive)
     if options.output:
-        estimator.save(options.output)
-        say(f"Saved the model to {options.output}.")
+        model.save(options.output)
+        rule = (
+            ""
+            if model.threshold is None
+            else f" It predicts {label(positive)} from {spell(model.threshold)}."
+        )
+        say(f"Saved the model to {options.output}.{rule}")
     if options.cv != 0:
         say("")
-        publish(_report(estimator, X, y, options), options.report)
+        report = _report(estimator, X, y, positive, options)
+        publish(report, options.report, estimator, X, y, are_new=False)
+
+
+def _rarer(target: Column, model: Model) -> Any:
+    own = parts(model)
+    counts = np.bincount(encode_targets(target, own.schema).ravel().astype(int))
+    return own.decode.labels[0][rarer(counts)]
 
 
 def _read(options: Namespace) -> tuple[dict[str, Column], dict[str, Column]]:
@@ -161,18 +180,18 @@ def _estimator(options: Namespace, classifies: bool, columns: list[str]) -> Any:
     return estimator.set_params(verbose=sys.stderr.isatty())
 
 
-def _report(estimator: Any, X: dict[str, Column], y: dict[str, Column], options: Namespace) -> Any:
-    from .._evaluation.api import cross_validate, evaluate_out_of_bag
+def _report(estimator: Any, X: Any, y: Any, positive: Any, options: Namespace) -> Any:
+    from .._evaluation.api import TooFewRowsError, cross_validate, evaluate_out_of_bag
 
+    rule = {"positive": positive, "threshold": options.threshold}
     if hasattr(estimator, "oob_score_"):
-        return evaluate_out_of_bag(estimator, y)
-    target = y[options.target]
-    # Stratified folds need a class with a row for each.
-    classifies = estimator.model_.is_classifier
-    counts = target.coded().counts() if classifies else [target.n_rows]
-    folds = options.cv or min(_FOLDS, int(max(counts)))
-    if options.cv is None and folds < 2:
-        raise ValueError("There are too few rows to cross-validate. Skip that with --cv 0.")
-    silent, seed = estimator.set_params(verbose=0), options.random_state
-    with muted():  # The fit to all the rows has given the warnings.
-        return cross_validate(silent, X, y, folds, random_state=seed, verbose=sys.stderr.isatty())
+        return evaluate_out_of_bag(estimator, y, **rule)
+    silent, shuffle = estimator.set_params(verbose=0), {"random_state": options.random_state}
+    try:
+        with muted():  # The fit to all the rows has given the warnings.
+            folds = options.cv or _FOLDS
+            return cross_validate(
+                silent, X, y, folds, verbose=sys.stderr.isatty(), **rule, **shuffle
+            )
+    except TooFewRowsError as error:
+        raise ValueError(f"{error} Skip that with --cv 0.") from None

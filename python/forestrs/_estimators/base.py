@@ -15,7 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 from .._input.index import warn_of_other_order
 from .._input.tables import is_sparse
 from .._input.targets import encode_targets
+from .._input.weights import read_weights
 from .._model import Model, as_model, parts
+from .._nodes import Nodes
 from .._policies import NAMED, with_options
 from .._types import Array, ClassLabels, Floats, Probabilities, ProbabilityByClass, Record
 from .._utils.docstrings import documented
@@ -24,7 +26,6 @@ from .._utils.warnings import advise
 from .constructor import with_constructor
 from .learner import Fitted, Learner
 from .settings import TreeSpec
-from .weights import read_weights
 
 T = TypeVar("T")
 E = TypeVar("E", bound="Estimator")
@@ -116,7 +117,7 @@ class Estimator(BaseEstimator):
         if getattr(y, "shape", ())[1:] == (1,) and learner.expects_flat_y:
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
             advise(message, DataConversionWarning)
-        return self._adopt(learner.learn(data))
+        return self._adopt(learner.learn(data) | {"_n_rows_": len(data.targets)})
 
     def set_params(self, **params: Any) -> Self:
         """Sets parameters, and options of `pruning` and `missing` such as `pruning__cp`.
@@ -229,6 +230,14 @@ class Estimator(BaseEstimator):
 
 # With `as_model`, these two are all that other layers use of an estimator's private side.
 as_model.register(Estimator, Estimator._model)
+
+
+def n_training_rows(fitted: Estimator | Model) -> int:
+    """Exact after `fit`. Otherwise the first root must tell: by its draws, or else by its rows."""
+    if "_n_rows_" in getattr(fitted, "__dict__", ()):
+        return int(vars(fitted)["_n_rows_"])
+    root = Nodes.of(model := as_model(fitted))
+    return round(float(root.weight[0] if model.n_trees > 1 else root.rows[0]))
 
 
 def learner_of(estimator: Estimator) -> Learner:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from .. import _core
+from .._core_types import Labelled
 from .._input.targets import encode_targets
 from .._model import Model, parts
 from .._nodes import decision_path
@@ -328,6 +329,31 @@ def require_training_target(forest: Forest[Any], y: Any) -> None:
     if hasattr(forest, "_draws_") and forest._draws_.fingerprints:
         targets = encode_targets(y, parts(forest.model_).schema)
         forest._draws_.require_training_rows(None, y=targets)
+
+
+def has_drawn_from(forest: Forest[Any], X: Any, y: Any) -> bool:
+    """Whether the forest's trees drew their rows from just this table, and so left some out."""
+    return _drawn_from(forest, X, y) is not None
+
+
+def slots_out_of_bag(forest: Forest[Any], X: Any, y: Any) -> Floats | None:
+    """Each row's slots from the trees that left it out, if they drew from just this table."""
+    if (rows := _drawn_from(forest, X, y)) is None:
+        return None
+    draws, core = forest._draws_, parts(forest.model_).core
+    scored = draws.sampler().out_of_bag(
+        core, rows, draws.seeds, weighs_trees=False, threads=threads(forest.n_jobs)
+    )
+    return scored["slots"]
+
+
+def _drawn_from(forest: Forest[Any], X: Any, y: Any) -> Labelled | None:
+    if not (hasattr(forest, "_draws_") and forest._draws_.fingerprints):
+        return None
+    own, n_threads = parts(forest.model_), threads(forest.n_jobs)
+    cells, targets = own.encode(X, n_threads), encode_targets(y, own.schema, allows_new=True)
+    found = tuple(_core.fingerprint(table, n_threads) for table in (cells, targets))
+    return Labelled(cells, targets.ravel()) if found == tuple(forest._draws_.fingerprints) else None
 
 
 def _given_weights(weights: Any, n_trees: int) -> list[float] | None:

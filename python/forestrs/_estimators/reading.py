@@ -10,10 +10,10 @@ from .._input.encoder import Encoder, by_rows, count_rows
 from .._input.features import learn_features, with_new_levels
 from .._input.index import warn_of_other_order
 from .._input.targets import encode_targets, learn_targets
+from .._input.weights import read_weights
 from .._types import Floats
 from .._utils.validation import one_per_row
 from .settings import TreeSpec
-from .weights import read_weights
 
 
 @dataclass(frozen=True)

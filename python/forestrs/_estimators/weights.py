@@ -1,4 +1,4 @@
-"""Reads the weights of rows and of classes."""
+"""Turns the weights of classes into those of rows."""
 
 from numbers import Real
 from typing import Any
@@ -6,25 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._input.scalars import plain
-from .._input.series import as_array
 from .._types import Array, Floats
-
-
-def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
-    if sample_weight is None:
-        return None
-    try:
-        weights = np.array(as_array(sample_weight), dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"Parameter 'sample_weight' must hold numbers ({error}).") from None
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise ValueError(
-            f"Parameter 'sample_weight' has shape {weights.shape}, but X has {n_rows} rows. "
-            "Give one weight per row."
-        )
-    return weights
 
 
 def class_weights(

@@ -1,85 +1,101 @@
 """The figures of a report, for the predictions and for a baseline that ignores the columns."""
 
 import math
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.stats import binomtest
-from sklearn import metrics
 
-from .._types import Array, Floats, Indices
-from .report import ClassReport, NumberReport
-
-
-def class_report(
-    title: str,
-    n_rows: int,
-    classes: list[Any],
-    truths: Indices,
-    guesses: Indices,
-    probabilities: Floats,
-) -> ClassReport:
-    n_classes = len(classes)
-    pairs = np.bincount(truths * n_classes + guesses, minlength=n_classes**2)
-    confusion: Indices = pairs.reshape(n_classes, n_classes)
-    counts, hits = confusion.sum(axis=1), confusion.diagonal()
-    with np.errstate(invalid="ignore"):
-        precision, recall = hits / confusion.sum(axis=0), hits / counts
-    present, shares = np.flatnonzero(counts), counts / len(truths)
-    areas = [_area(probabilities[:, at], truths == at) for at in present if len(present) > 1]
-    own = _class_metrics(
-        truths != guesses,
-        probabilities[np.arange(len(truths)), truths],
-        sum(areas) / len(areas) if areas else math.nan,
-        n_rows,
-    )
-    baseline = _class_metrics(
-        truths != shares.argmax(), shares[truths], 0.5 if areas else math.nan, n_rows
-    )
-    return ClassReport(
-        title,
-        n_rows,
-        own,
-        baseline,
-        classes,
-        confusion,
-        precision,
-        recall,
-        truths,
-        probabilities,
-    )
+from .._types import Array, Floats
+from .ranking import Ranking, outcomes, ratio
 
 
-def _area(scores: Floats, is_own: Array) -> float:
-    """The area under the ROC curve: the share of pairs in which the class's row is higher."""
-    own, others = scores[is_own], np.sort(scores[~is_own])
-    beaten = others.searchsorted(own, "left").sum() + others.searchsorted(own, "right").sum()
-    return float(beaten / 2 / len(own) / len(others))
+@dataclass(frozen=True)
+class Judged:
+    """Rows that were predicted. A class is its position among all the classes."""
 
+    actual: Array
+    guesses: Array
+    weights: Floats  # positive, and 1 each if there are none
+    probabilities: Floats | None = None
+    positive: int | None = None  # if there are two classes
 
-def _class_metrics(is_wrong: Array, chances: Floats, auc: float, n_rows: int) -> dict[str, float]:
-    """`chances` has the probability that each row's true class was given."""
-    error_rate = float(is_wrong.mean())
-    low, high = binomtest(round(error_rate * n_rows), n_rows).proportion_ci(method="wilson")
-    return {
-        "error_rate": error_rate,
-        "error_rate_low": float(low),
-        "error_rate_high": float(high),
-        "accuracy": 1 - error_rate,
-        "auc": auc,
-        "log_loss": 0.0 - float(np.log(chances.clip(np.finfo(float).eps, 1)).mean()),
-    }
+    def take(self, rows: slice) -> Self:
+        shares = None if self.probabilities is None else self.probabilities[rows]
+        own = self.actual[rows], self.guesses[rows], self.weights[rows]
+        return type(self)(*own, shares, self.positive)
 
+    def mean(self, values: Array) -> float:
+        return float(np.average(values, weights=self.weights))
 
-def number_report(title: str, n_rows: int, truths: Floats, guesses: Floats) -> NumberReport:
-    mean = np.full(len(truths), truths.mean())
-    own, baseline = _number_metrics(truths, guesses), _number_metrics(truths, mean)
-    return NumberReport(title, n_rows, own, baseline, truths, guesses)
+    def class_weights(self) -> Floats:
+        assert self.probabilities is not None
+        return np.bincount(self.actual, self.weights, self.probabilities.shape[1])
 
+    def confusion(self) -> Floats:
+        """Actual by predicted."""
+        n_classes = len(self.class_weights())
+        pairs = np.bincount(self.actual * n_classes + self.guesses, self.weights, n_classes**2)
+        return pairs.reshape(n_classes, n_classes)
 
-def _number_metrics(truths: Floats, guesses: Floats) -> dict[str, float]:
-    return {
-        "rmse": float(metrics.root_mean_squared_error(truths, guesses)),
-        "mae": float(metrics.mean_absolute_error(truths, guesses)),
-        "r2": float(metrics.r2_score(truths, guesses)) if np.ptp(truths) else math.nan,
-    }
+    def ranking(self, of_class: int) -> Ranking:
+        assert self.probabilities is not None
+        return Ranking.of(self.probabilities[:, of_class], self.actual == of_class, self.weights)
+
+    def baseline(self) -> Self:
+        """The same rows, all given their mean, or their class shares."""
+        if self.probabilities is None:
+            return replace(self, guesses=np.full(len(self.actual), self.mean(self.actual)))
+        shares = self.class_weights() / self.weights.sum()
+        return replace(
+            self,
+            guesses=np.full(len(self.actual), shares.argmax()),
+            probabilities=np.broadcast_to(shares, self.probabilities.shape),
+        )
+
+    def metrics(self) -> dict[str, float]:
+        if self.probabilities is None:
+            return self._number_metrics()
+        error_rate = self.mean(self.actual != self.guesses)
+        chances = self.probabilities[np.arange(len(self.actual)), self.actual]
+        present = np.flatnonzero(self.class_weights()).tolist()
+        # Of two classes, one curve is the other's mirror image.
+        ranked = present[:1] if self.probabilities.shape[1] == 2 else present
+        measures = {
+            "error_rate": error_rate,
+            "accuracy": 1 - error_rate,
+            "auc": float(np.mean([self.ranking(at).auc() for at in ranked])),
+            "log_loss": 0.0 - self.mean(np.log(chances.clip(np.finfo(float).eps, 1))),
+        }
+        if (positive := self.positive) is None:
+            return measures
+        matrix = self.confusion()
+        flagged = matrix[positive, positive], matrix[1 - positive, positive]
+        found = outcomes(*flagged, matrix[positive].sum(), matrix.sum())
+        return (
+            measures
+            | {name: float(found[name]) for name in ("precision", "recall", "f1")}
+            | {"average_precision": self.ranking(positive).average_precision()}
+            | {"brier": self.mean(np.square(1 - chances))}
+        )
+
+    def _number_metrics(self) -> dict[str, float]:
+        errors, deviations = self.actual - self.guesses, self.actual - self.mean(self.actual)
+        squared = self.mean(np.square(errors))
+        unexplained = ratio(squared, self.mean(np.square(deviations)))
+        return {
+            "rmse": math.sqrt(squared),
+            "mae": self.mean(np.abs(errors)),
+            "r2": 1 - float(unexplained) if np.ptp(self.actual) else math.nan,
+        }
+
+    def with_interval(self, measures: dict[str, float], n_rows: int) -> dict[str, float]:
+        """Adds Wilson's interval for an error rate. Uneven weights count as fewer rows."""
+        if "error_rate" not in measures:
+            return measures
+        shares = self.weights / self.weights.sum()
+        n_effective = max(round(n_rows / (len(shares) * (shares @ shares))), 1)
+        errors = binomtest(round(measures["error_rate"] * n_effective), n_effective)
+        low, high = errors.proportion_ci(method="wilson")
+        return measures | {"error_rate_low": float(low), "error_rate_high": float(high)}

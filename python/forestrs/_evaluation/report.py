@@ -1,53 +1,21 @@
-"""The result of an evaluation, as text, as HTML and as pictures."""
+"""The result of an evaluation: its figures, and their text, page and pictures."""
 
 import math
 import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from html import escape
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._render.formatting import aligned, label, literal_html, number, percent, printable
+from .._render.formatting import amount, label, literal_html, percent
 from .._types import Array, Figure, Floats, Indices
 from .._utils.docstrings import documented, public
-
-# A confusion matrix of more classes is too wide to read, so its largest errors are listed instead.
-_MAX_MATRIX_CLASSES = 12
-
-_PAGE = """<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{title}</title>
-<style>
-body {{ font: 15px/1.5 system-ui, sans-serif; color: #1a1a1a; background: white;
-  max-width: 56rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }}
-h2 {{ font-size: 1.5rem }}
-h3 {{ font-size: 1.1rem; margin: 2rem 0 0.5rem }}
-p {{ color: #4d4d4d; margin: 0.5rem 0 }}
-table {{ border-collapse: collapse; font-variant-numeric: tabular-nums }}
-th, td {{ padding: 0.25rem 0.8rem; text-align: right; border-bottom: 1px solid #ddd }}
-th:first-child {{ text-align: left; padding-left: 0 }}
-tbody th {{ font-weight: normal }}
-svg {{ max-width: 100%; height: auto; margin-top: 2rem }}
-</style>
-</head>
-<body>
-{tables}
-{pictures}
-</body>
-</html>
-"""
-
-
-class _Table(NamedTuple):
-    heading: str
-    rows: list[list[str]]  # the first holds the column headings
-    note: str = ""
+from .._utils.validation import invalid, real
+from . import tables
+from .metrics import Judged
+from .page import Table, as_html, as_text, save_page
+from .ranking import Ranking, ratio
 
 
 @public
@@ -66,17 +34,31 @@ class Report(ABC):
         The number of distinct rows that were predicted.
     metrics : dict
         For classes: `error_rate`, `error_rate_low`, `error_rate_high`, `accuracy`, `auc` and
-        `log_loss`. For numbers: `rmse`, `mae` and `r2`. A measure that is undefined is NaN.
+        `log_loss`. For two classes, also `precision`, `recall`, `f1` and `average_precision` of the
+        positive one, and `brier`. For numbers: `rmse`, `mae` and `r2`. An undefined one is NaN.
     baseline : dict
         The same measures, for always predicting the rows' class shares or their mean.
+    folds : dict
+        After cross-validation, an array for each measure, with its value in each fold. Else empty.
     classes : list
         Classes only: those of the rows and of the model, sorted.
     confusion_matrix : ndarray of shape (n_classes, n_classes)
-        Classes only: the rows of each actual class, by predicted class.
+        Classes only: the rows of each actual class, or their weight, by predicted class.
     precision : ndarray of shape (n_classes,)
         Classes only: the share of each class's predictions that are right.
     recall : ndarray of shape (n_classes,)
         Classes only: the share of each class's rows that are found.
+    positive : object
+        Two classes only: the class that thresholds apply to.
+    threshold : float or None
+        Two classes only: the one at which rows were judged, or `None` for the more probable class.
+    thresholds : dict
+        Two classes only: a table with a row for each distinct probability, highest first. Its
+        columns are `threshold`, `flagged`, `precision`, `recall`, `f1`, `lift`,
+        `false_positive_rate` and `error_rate`.
+    calibration : dict
+        Two classes only: a table of up to ten groups of rows. `low` and `high` bound a group's
+        probabilities, `share` is its size, `predicted` their mean, and `observed` its positives.
     actual : ndarray of shape (n_rows,)
         Each row's number, or the position of its class in `classes`.
     probabilities : ndarray of shape (n_rows, n_classes)
@@ -99,41 +81,75 @@ class Report(ABC):
     n_rows: int
     metrics: dict[str, float]
     baseline: dict[str, float]
+    folds: dict[str, Floats]
+    _weights: Floats | None  # of the rows, if they were given any
 
-    # A type checker cannot tell which subclass a `Model` gives, so it sees the fields of both.
+    # A type checker cannot tell which subclass a `Model` gives, so it sees the fields of all.
     if TYPE_CHECKING:
         classes: list[Any] = field(init=False)
         confusion_matrix: Array = field(init=False)
         precision: Floats = field(init=False)
         recall: Floats = field(init=False)
+        positive: Any = field(init=False)
+        threshold: float | None = field(init=False)
+        thresholds: dict[str, Floats] = field(init=False)
+        calibration: dict[str, Floats] = field(init=False)
         actual: Array = field(init=False)
         probabilities: Floats = field(init=False)
         predicted: Floats = field(init=False)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The first release's pickles lack these two.
+        vars(self).update({"folds": {}, "_weights": None} | state)
+
     @abstractmethod
-    def _tables(self) -> list[_Table]: ...
+    def _tables(self) -> list[Table]: ...
 
     @abstractmethod
     def _draw(self, figure: Figure) -> None: ...
 
+    def _overview(self, of_baseline: str) -> list[Table]:
+        note = f"The baseline always predicts {of_baseline}."
+        folds = [tables.by_fold(self.folds)] if self.folds else []
+        return [tables.overview(self.metrics, self.baseline, note), *folds]
+
     def __repr__(self) -> str:
-        blocks = [[printable(self.title)]]
-        for heading, rows, note in self._tables():
-            blocks.append([line for line in (heading, *aligned(rows), note) if line])
-        return "\n\n".join("\n".join(block) for block in blocks)
+        return as_text(self.title, self._tables())
 
     def _repr_html_(self) -> str:
-        parts = [f"<h2>{escape(printable(self.title))}</h2>"]
-        for heading, (head, *body), note in self._tables():
-            parts += [f"<h3>{escape(heading)}</h3>"] if heading else []
-            parts.append('<div style="overflow-x: auto"><table>')
-            parts.append(f"<thead>{_html_row(head, 'th')}</thead><tbody>")
-            parts += [*(_html_row(row, "td") for row in body), "</tbody></table></div>"]
-            parts += [f"<p>{escape(note)}</p>"] if note else []
-        return literal_html("\n".join(parts))
+        return literal_html(as_html(self.title, self._tables()))
+
+    @documented()
+    def best_threshold(
+        self,
+        *,
+        cost: float | None = None,
+        recall: float | None = None,
+        precision: float | None = None,
+    ) -> float:
+        """Chooses a threshold for `positive` on these rows: by default, that of the best F1.
+
+        Give at most one of the parameters. The outcome flatters the threshold a little, since the
+        same rows chose it. See docs/evaluation.md#choosing-a-threshold.
+
+        Parameters
+        ----------
+        cost : float or None
+            What a missed positive row costs, if a false alarm costs 1. The total is made least.
+        recall : float or None
+            The share of the positive rows that must be found. The fewest rows are flagged.
+        precision : float or None
+            The share of the flagged rows that must be positive. The most are found.
+
+        Returns
+        -------
+        float
+            The shortest decimal with that outcome, for `Model.with_threshold`.
+        """
+        raise ValueError("A threshold needs a report on two classes.")
 
     def plot(self) -> Figure:
-        """Draws the confusion matrix and ROC curves, or the predictions and their errors.
+        """Draws the confusion matrix and the classes' curves, or the predictions and their errors.
 
         Returns
         -------
@@ -154,20 +170,17 @@ class Report(ABC):
         path : str or path
             A file that is there already is replaced.
         """
+        save_page(path, self.title, literal_html(self._section()))
+
+    def _section(self) -> str:
         from .._plot.canvas import draw_svg
 
-        title, pictures = escape(printable(self.title)), draw_svg(self._draw)
-        page = _PAGE.format(title=title, tables=self._repr_html_(), pictures=pictures)
-        Path(path).write_text(page, encoding="utf-8")
+        return f"{as_html(self.title, self._tables())}\n{draw_svg(self._draw)}"
 
 
-def _html_row(row: list[str], tag: str) -> str:
-    cells = "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row[1:])
-    return f"<tr><th>{escape(row[0])}</th>{cells}</tr>"
-
-
-def _decimal(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:z.3f}"
+def section_of(report: Report) -> str:
+    """The report's tables and pictures, as part of a page."""
+    return report._section()  # noqa: SLF001
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -179,54 +192,93 @@ class ClassReport(Report):
     actual: Indices  # positions among the classes
     probabilities: Floats
 
-    def _tables(self) -> list[_Table]:
-        names = [label(own) for own in self.classes]
-        counts = self.confusion_matrix.sum(axis=1)
-        columns = [
-            [
-                heading,
-                percent(measures["error_rate"]),
-                f"{percent(measures['error_rate_low'])} to {percent(measures['error_rate_high'])}",
-                _decimal(measures["auc"]),
-                _decimal(measures["log_loss"]),
-            ]
-            for heading, measures in (("model", self.metrics), ("baseline", self.baseline))
-        ]
-        measures = ["", "error rate", "95% interval", "AUC", "log loss"]
-        by_class = zip(
-            names, counts, counts / counts.sum(), self.precision, self.recall, strict=True
-        )
-        return [
-            _Table(
-                "",
-                [list(row) for row in zip(measures, *columns, strict=True)],
-                f"The baseline always predicts the commonest class, {names[counts.argmax()]}.",
-            ),
-            _Table(
-                "By class",
-                [["", "rows", "share", "precision", "recall"]]
-                + [[name, f"{rows:,}", *map(percent, shares)] for name, rows, *shares in by_class],
-            ),
-            self._confusions(names),
-        ]
+    def _names(self) -> list[str]:
+        return [label(own) for own in self.classes]
 
-    def _confusions(self, names: list[str]) -> _Table:
-        matrix = self.confusion_matrix
-        if len(names) <= _MAX_MATRIX_CLASSES:
-            rows = [
-                [name, *(f"{n:,}" for n in row)] for name, row in zip(names, matrix, strict=True)
-            ]
-            return _Table("Confusion matrix", [["actual \\ predicted", *names], *rows])
-        errors = [pair for pair in np.argwhere(matrix).tolist() if pair[0] != pair[1]]
-        errors.sort(key=lambda pair: -matrix[*pair])
-        rows = [[names[a], names[b], f"{matrix[a, b]:,}"] for a, b in errors[:_MAX_MATRIX_CLASSES]]
-        return _Table("Commonest confusions", [["actual", "predicted", "rows"], *rows])
+    def _ranking(self, of_class: int) -> Ranking:
+        weights = np.ones(len(self.actual)) if self._weights is None else self._weights
+        return Ranking.of(self.probabilities[:, of_class], self.actual == of_class, weights)
+
+    def _tables(self) -> list[Table]:
+        names, matrix = self._names(), self.confusion_matrix
+        return [
+            *self._overview(f"the commonest class, {names[matrix.sum(axis=1).argmax()]}"),
+            tables.by_class(names, matrix, self.precision, self.recall),
+            tables.confusions(names, matrix),
+        ]
 
     def _draw(self, figure: Figure) -> None:
         from .._plot.report import draw_classes
 
-        names = [label(own) for own in self.classes]
-        draw_classes(figure, names, self.confusion_matrix, self.actual, self.probabilities)
+        def curve(of_class: int) -> dict[str, Floats]:
+            ranking = self._ranking(of_class)
+            return ranking.table(ranking.scores)
+
+        draw_classes(figure, self._names(), self.confusion_matrix, curve)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TwoClassReport(ClassReport):
+    positive: Any
+    threshold: float | None
+    thresholds: dict[str, Floats]
+    calibration: dict[str, Floats]
+
+    def _has_both(self) -> bool:
+        return bool(self.confusion_matrix.sum(axis=1).all())
+
+    @documented(like=Report.best_threshold)
+    def best_threshold(
+        self,
+        *,
+        cost: float | None = None,
+        recall: float | None = None,
+        precision: float | None = None,
+    ) -> float:
+        """Chooses a threshold for `positive` on these rows: by default, that of the best F1."""
+        if sum(aim is not None for aim in (cost, recall, precision)) > 1:
+            raise ValueError("Give only one of cost, recall and precision.")
+        if not self._has_both():
+            raise ValueError("A threshold can only be chosen on rows of both classes.")
+        table, ranking = self.thresholds, self._ranking(self.classes.index(self.positive))
+        if cost is not None:
+            if not 0 < real("cost", cost) < math.inf:
+                raise invalid("cost", cost, "a positive number")
+            savings = cost * ranking.hits - ranking.false_alarms
+            flags_none = savings.max() <= 0 and ranking.scores[0] < 1
+            return ranking.short_threshold(-1 if flags_none else int(savings.argmax()))
+        if recall is None and precision is None:
+            return ranking.short_threshold(int(table["f1"].argmax()))
+        name, least = ("precision", precision) if recall is None else ("recall", recall)
+        if not 0 < (least := real(name, least)) <= 1:
+            raise invalid(name, least, "a share above 0, and at most 1")
+        if not (suffices := table[name] >= least).any():
+            best = percent(table[name].max())
+            raise ValueError(f"No threshold has a {name} of {least}. The best is {best}.")
+        merits = suffices if precision is None else suffices * table["recall"]
+        return ranking.short_threshold(int(merits.argmax()))
+
+    def _tables(self) -> list[Table]:
+        if not self._has_both():
+            return super()._tables()
+        marks = [(self.best_threshold(), "best F1")]
+        marks += [] if self.threshold is None else [(self.threshold, "in use")]
+        ranking = self._ranking(self.classes.index(self.positive))
+        return [
+            *super()._tables(),
+            tables.thresholds(ranking, label(self.positive), marks),
+            tables.calibration(self.calibration, label(self.positive)),
+        ]
+
+    def _draw(self, figure: Figure) -> None:
+        from .._plot.report import draw_two_classes
+
+        if not self._has_both():
+            return super()._draw(figure)
+        curves = self.thresholds, self.calibration, self.threshold
+        draw_two_classes(
+            figure, self._names(), self.confusion_matrix, label(self.positive), *curves
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -234,18 +286,50 @@ class NumberReport(Report):
     actual: Floats
     predicted: Floats
 
-    def _tables(self) -> list[_Table]:
-        both = (self.metrics, self.baseline)
-        rows = [
-            ["", "model", "baseline"],
-            ["RMSE", *(number(measures["rmse"]) for measures in both)],
-            ["MAE", *(number(measures["mae"]) for measures in both)],
-            ["R²", *(_decimal(measures["r2"]) for measures in both)],
-        ]
-        mean = number(self.actual.mean(), spread=self.baseline["rmse"])
-        return [_Table("", rows, f"The baseline always predicts the mean, {mean}.")]
+    def _tables(self) -> list[Table]:
+        mean = float(np.average(self.actual, weights=self._weights))
+        return self._overview(f"the mean, {amount(mean, spread=self.baseline['rmse'])}")
 
     def _draw(self, figure: Figure) -> None:
         from .._plot.report import draw_numbers
 
         draw_numbers(figure, self.actual, self.predicted)
+
+
+def report_on(
+    judged: Judged,
+    *,
+    title: str,
+    n_rows: int,
+    folds: list[slice],
+    classes: list[Any],
+    threshold: float | None,
+    is_weighted: bool,
+) -> Report:
+    """`n_rows` counts a row that was predicted several times once."""
+    own, baseline = (
+        one.with_interval(one.metrics(), n_rows) for one in (judged, judged.baseline())
+    )
+    by_fold = [judged.take(fold).metrics() for fold in folds]
+    columns = {key: np.array([fold[key] for fold in by_fold]) for key in next(iter(by_fold), ())}
+    fields: dict[str, Any] = {"title": title, "n_rows": n_rows, "folds": columns}
+    fields |= {"metrics": own, "baseline": baseline, "actual": judged.actual}
+    fields["_weights"] = judged.weights if is_weighted else None
+    if judged.probabilities is None:
+        return NumberReport(**fields, predicted=judged.guesses)
+    matrix = judged.confusion() if is_weighted else judged.confusion().astype(np.intp)
+    fields["precision"], fields["recall"] = (
+        ratio(matrix.diagonal(), matrix.sum(a)) for a in (0, 1)
+    )
+    fields |= {"classes": classes, "confusion_matrix": matrix}
+    if judged.positive is None:
+        return ClassReport(**fields, probabilities=judged.probabilities)
+    ranking = judged.ranking(judged.positive)
+    return TwoClassReport(
+        **fields,
+        probabilities=judged.probabilities,
+        positive=classes[judged.positive],
+        threshold=threshold,
+        thresholds=ranking.table(ranking.scores),
+        calibration=ranking.calibration(n_rows),
+    )

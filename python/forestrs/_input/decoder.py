@@ -4,19 +4,36 @@ The core answers in *slots*: a row's probability of each class, or its number, f
 another.
 """
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._types import Array, Floats
+from .._utils.validation import invalid
 from .label_types import class_array
-from .scalars import raw
+from .names import first_few
+from .scalars import plain, raw
 
 
 def class_arrays(schema: _core.Schema) -> list[Array]:
     """Each output's classes, in the type that they were given in."""
     return [class_array(raw(output["labels"]), output["dtype"]) for output in schema.classes]
+
+
+def class_position(parameter: str, label: Any, classes: Sequence[Any]) -> int:
+    """Where a class that a user named is among `classes`."""
+    keys = [plain(own, "y") for own in classes]
+    with suppress(TypeError, ValueError):
+        return keys.index(plain(label, parameter))
+    raise invalid(parameter, label, f"one of the classes, {first_few(raw(keys), 10)}")
+
+
+def rarer(amounts: Array) -> int:
+    """The position of the rarer of two classes, or of the second if they are level."""
+    return int(amounts[1] <= amounts[0])
 
 
 class Decoder:

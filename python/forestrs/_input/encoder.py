@@ -165,6 +165,10 @@ class Encoder:
         self._schema.check_columns(source.n_columns)
         return source, range(source.n_columns)
 
+    def values(self, at: int, values: list[Any]) -> Floats:
+        """Some raw values of one column as cells."""
+        return self._encode_values(at, values)
+
     def record(self, record: Any) -> list[Plain]:
         """Any record as a list of the values that the core reads."""
         values = values_of(record, self._wanted, is_named=self._is_named)

@@ -59,7 +59,9 @@ def portable(labels: list[Any]) -> list[Any]:
 
 def describe(model: Model) -> dict[str, Any]:
     """What it takes to encode a table for an exported model, and to read its answers."""
-    return {
+    rule = parts(model).core.threshold
+    decision = {"threshold": {"positive": rule[0], "probability": rule[1]}} if rule else {}
+    return decision | {
         "features": model.feature_kinds,
         "levels": {name: portable(levels) for name, levels in model.levels.items()},
         "classes": [portable(output["labels"]) for output in parts(model).schema.classes],
@@ -174,7 +176,8 @@ class _Rewriter:
 
 
 def _harden(values: Floats, model: Model) -> Floats:
-    votes, decode = np.zeros_like(values), parts(model).decode
+    # A threshold applies to the share of the votes, and not to each of them.
+    votes, decode = np.zeros_like(values), parts(model.with_threshold(None)).decode
     for output, winners in zip(decode.by_output(votes), decode.winners(values).T, strict=True):
         output[np.arange(len(votes)), winners] = 1
     return votes

@@ -207,15 +207,25 @@ def _write_classes(graph: Graph, model: Model, slots: str) -> None:
     for output, declared_classes in enumerate(parts(model).schema.classes):
         labels, ranks = declared_classes["labels"], declared_classes["ranks"]
         suffix = f"_{output}" if model.n_outputs_ > 1 else ""
-        # A tie goes to the class declared first.
-        order = np.argsort(ranks, kind="stable")
-        declared = graph.add("Gather", slots, graph.constant(first + order), axis=1)
-        classes = _label_array(labels, "the target")[order]
-        label = graph.add("Gather", graph.constant(classes), _first_best(graph, declared))
+        classes = _label_array(labels, "the target")
+        if rule := parts(model).core.threshold:
+            order, chosen = np.array([rule[0], 1 - rule[0]]), _falls_short(graph, slots, *rule)
+        else:  # A tie goes to the class declared first.
+            order = np.argsort(ranks, kind="stable")
+            declared = graph.add("Gather", slots, graph.constant(first + order), axis=1)
+            chosen = _first_best(graph, declared)
+        label = graph.add("Gather", graph.constant(classes[order]), chosen)
         graph.output(f"label{suffix}", label, classes.dtype, [])
         own = graph.add("Gather", slots, graph.constant(first + np.arange(len(labels))), axis=1)
         graph.output(f"probabilities{suffix}", own, np.float64, [len(labels)])
         first += len(labels)
+
+
+def _falls_short(graph: Graph, slots: str, positive: int, threshold: float) -> str:
+    """1 for each row whose probability of the positive class is below the threshold, or else 0."""
+    own = graph.add("Gather", slots, graph.constant(np.array(positive)), axis=1)
+    is_below = graph.add("Less", own, graph.constant(np.array(threshold)))
+    return graph.add("Cast", is_below, to=graph.type_of(np.int64))
 
 
 def _first_best(graph: Graph, probabilities: str) -> str:

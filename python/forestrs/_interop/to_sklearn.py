@@ -65,6 +65,11 @@ def to_sklearn(model: Any, X: Any = None, *, encoded: bool = False) -> Any:
             "scikit-learn's forests weigh all trees alike, but this one has tree_weights. Fit it "
             "with tree_weights=None, or use to_onnx."
         )
+    if model.threshold is not None:
+        raise ValueError(
+            "scikit-learn's trees cannot hold a threshold. Export model.with_threshold(None), and "
+            "wrap that in sklearn.model_selection.FixedThresholdClassifier."
+        )
     trees = list(binary_trees(model, "scikit-learn"))
     cells = None if X is None else model.encode(X)
     columns = Columns(model, trees, cells, flag("encoded", encoded))

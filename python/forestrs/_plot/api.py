@@ -106,8 +106,7 @@ def plot_importances(source: Any, *, max_features: int = 20, ax: Axes | None = N
     >>> ax = forestrs.plot_importances(forest.oob_permutation_importance(X, y))
     >>> ax.figure.savefig("importances.png")
     """
-    from .canvas import chart, largest, name_rows, shorten, size_for_rows, top_of
-    from .ticks import spell_out
+    from .report import draw_importances
 
     if hasattr(source, "importances_se"):
         names, sizes, errors = source.feature_names, source.importances_mean, source.importances_se
@@ -117,14 +116,7 @@ def plot_importances(source: Any, *, max_features: int = 20, ax: Axes | None = N
         model = as_model(source)
         names, sizes, errors = model.feature_names, model.feature_importances_, None
         measure = "share of the decrease in impurity"
-    shown = largest(sizes, max_features)
-    ax = chart(ax, size_for_rows(len(shown) + 1))
-    errors = None if errors is None else errors[shown]
-    ax.barh(range(len(shown)), sizes[shown], xerr=errors, color=_BLUE, ecolor=INK, height=0.7)
-    name_rows(ax, [shorten(names[at]) for at in shown])
-    ax.set(xlabel=measure, title=top_of(len(shown), len(sizes)))
-    spell_out(ax.xaxis)
-    return ax
+    return draw_importances(ax, names, sizes, errors, measure, max_features)
 
 
 @documented()

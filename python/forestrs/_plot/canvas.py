@@ -1,13 +1,16 @@
 """matplotlib's figures, and users' text on them. Importing this needs the `plot` extra."""
 
 import io
+import re
 import warnings
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import accumulate
 
 import numpy as np
 
-from .._render.formatting import printable
+from .._render.formatting import display_width, printable
 from .._types import Floats, Indices
 from .._utils.extras import require
 from .._utils.validation import whole
@@ -18,6 +21,9 @@ from matplotlib import font_manager, rc_context  # noqa: E402
 from matplotlib.axes import Axes  # noqa: E402
 from matplotlib.figure import Figure  # noqa: E402
 from matplotlib.text import Text  # noqa: E402
+
+# Where a tag of an SVG gives a name, or refers to one.
+_NAMES = re.compile(r' id="|href="#|url\(#')
 
 
 def new_figure(size: tuple[float, float] | None = None) -> Figure:
@@ -46,13 +52,30 @@ def draw_svg(draw: Callable[[Figure], None]) -> str:
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         figure.savefig(buffer, format="svg", metadata=metadata)
     document = buffer.getvalue()
-    return document[document.index("<svg") :]
+    # Pictures on one page must not share names. Users' text cannot match: its `<` is escaped.
+    document = re.sub(r'<g id="[^"]*"', "<g", document[document.index("<svg") :])
+    prefix = f"p{zlib.crc32(document.encode()):x}-"
+    return re.sub("<[^>]*>", lambda tag: _NAMES.sub(rf"\g<0>{prefix}", tag[0]), document)
 
 
 def shorten(text: str, length: int = 36) -> str:
-    """Keeps both ends, since long names often differ only at one."""
+    """Keeps both ends, since long names often differ only at one. An ideograph counts twice."""
     text = printable(text)
-    return text if len(text) <= length else f"{text[: length // 2]}…{text[1 - length // 2 :]}"
+    if display_width(text) <= length:
+        return text
+    n_front, n_back = (
+        sum(width <= room for width in accumulate(map(display_width, own[:length])))
+        for own, room in ((text, length // 2), (text[::-1], length // 2 - 1))
+    )
+    return f"{text[:n_front]}…{text[len(text) - n_back :]}"
+
+
+def shorten_apart(texts: Sequence[str], length: int) -> list[str]:
+    """Shortens less, by up to half, where texts that differ would look the same."""
+    for longer in range(length, 2 * length + 1, 4):
+        if len(set(short := [shorten(text, longer) for text in texts])) == len(set(texts)):
+            break
+    return short
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:

@@ -15,7 +15,8 @@ class _Separated(ScalarFormatter):
     @override
     def format_ticks(self, values: list[float]) -> list[str]:
         is_whole = all(value == round(value) for value in values)
-        if is_whole and 1000 <= max(map(abs, values), default=0) < _HUGE:
+        # A number of four digits may be a year.
+        if is_whole and 10_000 <= max(map(abs, values), default=0) < _HUGE:
             self.set_locs([])
             return [self.fix_minus(f"{value:z,.0f}") for value in values]
         return super().format_ticks(values)

@@ -62,6 +62,22 @@ def number(value: float, *, digits: int = 4, spread: float = 0.0) -> str:
     return spell(float(value)) if digits > 16 else f"{value:.{digits}g}"
 
 
+def amount(value: float, *, digits: int = 4, spread: float = 0.0) -> str:
+    """`number`, with commas between the thousands."""
+    text = number(float(value), digits=digits, spread=spread)
+    return re.sub(r"^-?\d{4,}(?=\.|$)", lambda whole: f"{int(whole[0]):,}", text)
+
+
+def say_value(value: Any) -> str:
+    """A number, level or time as a short label, or that it is missing."""
+    if value is None or value != value:
+        return "missing"
+    if not isinstance(value, float):
+        return label(value)
+    # A number of four digits may be a year.
+    return amount(value, digits=6) if abs(value) >= 10_000 else number(value, digits=6)
+
+
 def _magnitude(value: float) -> int:
     return math.floor(math.log10(abs(value)))
 

@@ -38,7 +38,9 @@ class TreeLabels:
         self._tree = tree % model.n_trees
         self.nodes = Nodes.of(model, self._tree)
         self.splits = Splits(model, self.nodes, shows_missing=missing, exact=exact)
-        self._decode = parts(model).decode
+        # A threshold applies to a whole forest's probability, and not to one member's.
+        is_whole_model = model.n_trees == 1 and parts(model).core.voting == "soft"
+        self._decode = parts(model if is_whole_model else model.with_threshold(None)).decode
         self.classes = self._decode.labels  # by output
         self.winners = self._decode.winners(self.nodes.value) if model.is_classifier else None
         self.lowest, self.highest = self.nodes.value.min(axis=0), self.nodes.value.max(axis=0)

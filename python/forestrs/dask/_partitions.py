@@ -18,10 +18,10 @@ from dask.dataframe.dispatch import concat as concat_frames
 from dask.delayed import Delayed, delayed
 from distributed import Client
 
-from .._estimators.weights import read_weights
 from .._input.index import IndexDigest
 from .._input.series import as_array, as_narwhals
 from .._input.tables import is_sparse
+from .._input.weights import read_weights
 from .._types import Array
 from .._utils.validation import one_per_row
 

@@ -16,9 +16,9 @@ from scipy.sparse import csc_array
 
 from .._core_types import Labelled, SparseCells
 from .._estimators.reading import Data, Reader
-from .._estimators.weights import read_weights
 from .._input.encoder import Encoder, matrix_cells
 from .._input.targets import encode_targets
+from .._input.weights import read_weights
 from .._types import Array
 from ._memory import Size, refuse_too_large
 from ._partitions import Rows, join

@@ -8,6 +8,7 @@
 
 #![deny(unsafe_code)]
 
+mod dependence;
 mod encoder;
 mod error;
 mod explain;
@@ -25,6 +26,8 @@ mod values;
 
 #[pyo3::pymodule]
 mod _core {
+    #[pymodule_export]
+    use super::dependence::{individual_dependence, partial_dependence};
     #[pymodule_export]
     use super::explain::{Explainer, fingerprint};
     #[pymodule_export]

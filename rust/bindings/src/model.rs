@@ -102,7 +102,8 @@ impl Model {
         let target = &self.inner.schema().target;
         let rows = slots.as_slice()?.chunks_exact(target.width());
         let n_winners = rows.len() * target.n_outputs();
-        let winners = rows.flat_map(|slots| self.row_winners(slots)).map(|winner| winner as isize);
+        let winners =
+            rows.flat_map(|slots| self.inner.winners(slots)).map(|winner| winner as isize);
         matrix(slots.py(), gather(winners, n_winners).map_err(to_exception)?, target.n_outputs())
     }
 
@@ -130,7 +131,7 @@ impl Model {
         };
         let Some(()) = encoded else { return Ok(None) };
         let slots = self.inner.predict_row(&cells).map_err(to_exception)?;
-        let winners = self.row_winners(&slots).collect();
+        let winners = self.inner.winners(&slots).collect();
         Ok(Some((slots, winners, encoder.warnings(|_| 0))))
     }
 
@@ -248,6 +249,18 @@ impl Model {
             .map_err(to_exception)
     }
 
+    /// The position of the positive class, and the probability from which it is predicted.
+    #[getter]
+    fn threshold(&self) -> Option<(usize, f64)> {
+        self.inner.threshold().map(|own| (own.positive, own.probability))
+    }
+
+    fn with_threshold(&self, threshold: Option<(usize, f64)>) -> PyResult<Self> {
+        let rule =
+            threshold.map(|(positive, probability)| core::Threshold { positive, probability });
+        self.inner.with_threshold(rule).map(Self::from).map_err(to_exception)
+    }
+
     #[staticmethod]
     #[pyo3(signature = (parts, *, are_batches))]
     fn merge(parts: Vec<Bound<'_, Self>>, are_batches: bool) -> PyResult<Self> {
@@ -283,9 +296,5 @@ fn no_such_tree() -> PyErr {
 impl Model {
     pub fn tree_at(&self, index: usize) -> PyResult<&core::Tree> {
         self.inner.trees().get(index).map(Arc::as_ref).ok_or_else(no_such_tree)
-    }
-
-    fn row_winners(&self, slots: &[f64]) -> impl Iterator<Item = usize> {
-        self.inner.schema().target.classes().map(|(first, classes)| classes.winner(&slots[first..]))
     }
 }

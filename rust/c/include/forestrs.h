@@ -275,6 +275,7 @@ enum forestrs_status forestrs_encode(const struct forestrs_model *model,
 
 // Chooses classes from predicted `slots`, as Python's `predict` does. The most probable class
 // wins, and a tie goes to the one that was declared first, which need not be the first slot.
+// If a threshold was stored in the model, that decides instead.
 //
 // Writes `n_rows * n_outputs` positions to `winners`, row after row. `forestrs_model_class` gives
 // the class at a position.

@@ -184,6 +184,7 @@ pub unsafe extern "C" fn forestrs_encode(
 
 /// Chooses classes from predicted `slots`, as Python's `predict` does. The most probable class
 /// wins, and a tie goes to the one that was declared first, which need not be the first slot.
+/// If a threshold was stored in the model, that decides instead.
 ///
 /// Writes `n_rows * n_outputs` positions to `winners`, row after row. `forestrs_model_class` gives
 /// the class at a position.
@@ -203,7 +204,8 @@ pub unsafe extern "C" fn forestrs_winners(
     error: Option<&mut MaybeUninit<Option<Box<Error>>>>,
 ) -> Status {
     guard(error, || {
-        let target = &opened(model)?.schema().target;
+        let model = opened(model)?;
+        let target = &model.schema().target;
         if !target.classifies() {
             return Err(Error::argument("model", "has no classes. Its slots are its predictions"));
         }
@@ -215,10 +217,7 @@ pub unsafe extern "C" fn forestrs_winners(
         let slots = unsafe { input(slots, n_rows.saturating_mul(width), "slots") }?;
         // SAFETY: The caller vouches for the array.
         let winners = unsafe { output(winners, capacity, n_rows * target.n_outputs(), "winners") }?;
-        let chosen = slots
-            .chunks_exact(width)
-            .flat_map(|row| target.classes().map(|(first, classes)| classes.winner(&row[first..])));
-        fill(winners, chosen);
+        fill(winners, slots.chunks_exact(width).flat_map(|row| model.winners(row)));
         Ok(())
     })
 }

@@ -222,7 +222,7 @@ pub enum InputProblem {
     /// One class is asked of a model that predicts several.
     #[error(
         "The model predicts a class for each of {n_outputs} outputs. Use `predict` or \
-         `predict_record`, and then `Classes::winner` for each of `Target::classes`"
+         `predict_record`, and then `Model::winners`"
     )]
     SeveralOutputs {
         /// The number of outputs.

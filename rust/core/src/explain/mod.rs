@@ -1,11 +1,13 @@
 //! Why a model predicts what it does, and what its leaves say about the training rows.
 
+mod dependence;
 mod importance;
 mod path;
 mod permutation;
 mod proximity;
 mod shap;
 
+pub use dependence::GridColumn;
 pub use permutation::{Importances, Scoring, Shuffles};
 pub use proximity::Proximity;
 

@@ -20,7 +20,7 @@ use crate::codec::{append, damaged};
 use crate::error::{Error, Result};
 use crate::memory::{apart, probe};
 use crate::model::grove::Planter;
-use crate::model::{Model, Voting};
+use crate::model::{Model, Threshold, Voting};
 use crate::parallel::Runner;
 use crate::tree::Helpers;
 
@@ -75,7 +75,10 @@ impl Model {
         };
         let mut bytes = vec![0; HEADER_LENGTH];
         append(&mut bytes, &contents)?;
-        let extras = Extra::of(&self.schema);
+        let mut extras = Extra::of(&self.schema);
+        extras.extend(
+            self.threshold.map(|own| Extra::Threshold(own.positive as u32, own.probability)),
+        );
         let version = versions.into_iter().fold(if extras.is_empty() { 1 } else { 2 }, u32::max);
         if version > 1 {
             append(&mut bytes, &extras)?;
@@ -125,6 +128,12 @@ impl Model {
         let mut model = Self::new(schema, trees, helpers, contents.allows_missing).lying_in(buffer);
         if !rest.is_empty() {
             model.leaf_targets = Some(leaf_targets::read(&model, rest)?);
+        }
+        for extra in &extras {
+            if let &Extra::Threshold(positive, probability) = extra {
+                let threshold = Threshold { positive: positive as usize, probability };
+                model = model.with_threshold(Some(threshold)).map_err(damaged)?;
+            }
         }
         model.with_voting(contents.voting, contents.tree_weights.as_deref()).map_err(damaged)
     }

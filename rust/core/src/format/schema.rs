@@ -24,6 +24,8 @@ pub(super) enum Extra {
     Ordered(u32),
     /// The share of new rows that should have an unseen level in this column.
     Novelty(u32, f64),
+    /// The model predicts this class from this probability on. It is no part of the schema.
+    Threshold(u32, f64),
 }
 
 impl Extra {
@@ -67,6 +69,7 @@ impl<'a> StoredSchema<'a> {
             match *extra {
                 Extra::Ordered(at) => levels_of(&mut schema, at)?.is_ordered = true,
                 Extra::Novelty(at, share) => levels_of(&mut schema, at)?.novelty = Some(share),
+                Extra::Threshold(..) => {}
             }
         }
         schema.check().map_err(damaged)?;

@@ -4,8 +4,10 @@ pub(crate) mod grove;
 pub(crate) mod leaf_rows;
 pub(crate) mod leaf_targets;
 mod merge;
+mod threshold;
 mod voting;
 
+pub use threshold::Threshold;
 pub use voting::Voting;
 
 use std::sync::Arc;
@@ -35,6 +37,7 @@ pub struct Model {
     /// False if the policy is to refuse missing values.
     pub(crate) allows_missing: bool,
     pub(crate) voting: Voting,
+    pub(crate) threshold: Option<Threshold>,
     /// Each tree's weight as a share of the largest. `None` if they are equal.
     pub(crate) tree_weights: Option<Vec<f64>>,
     /// The training targets, kept only for quantiles.
@@ -64,6 +67,7 @@ impl Model {
             helpers,
             allows_missing,
             voting: Voting::Soft,
+            threshold: None,
             tree_weights: None,
             leaf_targets: None,
         }

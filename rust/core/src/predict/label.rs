@@ -10,7 +10,7 @@ use crate::table::Table;
 impl Model {
     /// The classes that the model chooses among, in the order of its probabilities.
     ///
-    /// With [`Classes::winner`], it gives the label of probabilities that are already predicted.
+    /// With [`Model::winners`], it gives the label of probabilities that are already predicted.
     ///
     /// # Errors
     /// [`InputProblem::NoClasses`] for a regressor, and [`InputProblem::SeveralOutputs`] for a
@@ -25,17 +25,17 @@ impl Model {
         }
     }
 
-    /// The most probable class for one record of raw values. A tie goes to the class that was
-    /// declared first. The [crate's example](crate) shows it in use.
+    /// The class for one record of raw values, as [`Model::winners`] chooses it. The
+    /// [crate's example](crate) shows it in use.
     ///
     /// # Errors
     /// Those of [`Model::classes`] and [`Model::predict_record`].
     pub fn predict_label(&self, record: &[(&str, Value<'_>)]) -> Result<&Label> {
         let classes = self.classes()?;
-        Ok(&classes.labels[classes.winner(&self.predict_record(record)?)])
+        Ok(self.label(classes, &self.predict_record(record)?))
     }
 
-    /// The most probable class for each row of a table, as [`Model::predict_label`] chooses it.
+    /// The class for each row of a table, as [`Model::predict_label`] chooses it.
     ///
     /// # Errors
     /// Those of [`Model::classes`] and [`Model::predict`].
@@ -43,6 +43,10 @@ impl Model {
         let classes = self.classes()?;
         let probabilities = self.predict(table, runner)?;
         let rows = probabilities.chunks_exact(classes.labels.len());
-        collect(rows.map(|row| &classes.labels[classes.winner(row)]))
+        collect(rows.map(|row| self.label(classes, row)))
+    }
+
+    fn label<'a>(&self, classes: &'a Classes, probabilities: &[f64]) -> &'a Label {
+        &classes.labels[self.winners(probabilities).next().unwrap_or(0)]
     }
 }
