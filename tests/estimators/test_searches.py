@@ -1,6 +1,7 @@
 """Searches reach the options of `pruning` and `missing`, and stand for their best estimator."""
 
 import pytest
+from matplotlib.figure import Figure
 from model_zoo import new_rows, raw_table
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
@@ -105,6 +106,17 @@ def test_a_fitted_search_stands_for_its_best_estimator(kind):
     assert_array_equal(forestrs.explain(search, rows).values, forestrs.explain(best, rows).values)
     assert forestrs.export_text(search) == forestrs.export_text(best)
     assert forestrs.to_onnx(search) == forestrs.to_onnx(best)
+
+
+def test_pictures_of_a_fit_take_a_search():
+    forest = RandomForestClassifier(30, oob_score=True, random_state=0)
+    for estimator, plot in (
+        (forest, forestrs.plot_oob_error),
+        (CARTClassifier(), forestrs.plot_pruning),
+    ):
+        search = GridSearchCV(estimator, {"pruning__cp": [0.01]}, cv=2).fit(X, Y)
+        drawn = [plot(own, ax=Figure().add_subplot()) for own in (search, search.best_estimator_)]
+        assert_array_equal(*(ax.lines[0].get_ydata() for ax in drawn))
 
 
 def test_a_search_with_no_model_is_refused():

@@ -249,6 +249,20 @@ def test_ties_are_settled_in_the_declared_order():
         assert_allclose(theirs.predict_proba(X), ours.predict_proba(X), rtol=1e-13)
 
 
+@pytest.mark.parametrize("positive", ["up", "down"])
+@pytest.mark.parametrize("min_samples_leaf", [1, 7])
+def test_a_threshold_is_kept_even_for_rows_that_lie_on_it(positive, min_samples_leaf):
+    X, y = numbers()
+    y = pd.Series(pd.Categorical(np.where(y > 0, "up", "down"), ["up", "down"]))
+    forest = forestrs.RandomForestClassifier(10, min_samples_leaf=min_samples_leaf).fit(X, y)
+    for threshold in [0.0, 1.0, *np.unique(forest.predict_proba(X[:5]))]:
+        ours = forest.model_.with_threshold(threshold, positive=positive)
+        theirs = to_sklearn(ours, X)
+        assert type(theirs.estimator) is ensemble.RandomForestClassifier
+        assert_array_equal(theirs.predict(X), ours.predict(X))
+        assert_array_equal(theirs.predict_proba(X), ours.predict_proba(X))
+
+
 def test_outputs_of_several_types_keep_their_classes():
     X, y = [[0], [1]], pd.DataFrame({"short": ["a", "b"], "long": ["first", "second"], "n": [1, 2]})
     ours = forestrs.ExtraTreesClassifier(2).fit(X, y)

@@ -213,7 +213,6 @@ def test_bad_choices_are_named(forest):
         (lambda: evaluate(forest, *TEST, sample_weight=0 * WEIGHTS), "zero for all rows"),
         (lambda: evaluate(three, *iris).best_threshold(), "two classes"),
         (lambda: evaluate(forest, X[:1], Y[:1]).best_threshold(), "rows of both classes"),
-        (lambda: forestrs.to_sklearn(model.with_threshold(0.2, "bad")), "FixedThreshold"),
         (lambda: report.best_threshold(cost=2, recall=0.5), "only one"),
         (lambda: report.best_threshold(recall=80), "at most 1"),
     ]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import ensemble, tree
+from sklearn.model_selection import FixedThresholdClassifier
 
 from .._estimators.base_forest import Forest
 from .._estimators.settings import count_features
@@ -42,7 +43,8 @@ def to_sklearn(model: Any, X: Any = None, *, encoded: bool = False) -> Any:
     Returns
     -------
     scikit-learn estimator
-        The fitted one of the same name, or else a `DecisionTree*` or `RandomForest*`.
+        The fitted one of the same name, or else a `DecisionTree*` or `RandomForest*`. If the model
+        has a threshold, that is the `estimator` of a `FixedThresholdClassifier`.
 
     Raises
     ------
@@ -65,11 +67,6 @@ def to_sklearn(model: Any, X: Any = None, *, encoded: bool = False) -> Any:
             "scikit-learn's forests weigh all trees alike, but this one has tree_weights. Fit it "
             "with tree_weights=None, or use to_onnx."
         )
-    if model.threshold is not None:
-        raise ValueError(
-            "scikit-learn's trees cannot hold a threshold. Export model.with_threshold(None), and "
-            "wrap that in sklearn.model_selection.FixedThresholdClassifier."
-        )
     trees = list(binary_trees(model, "scikit-learn"))
     cells = None if X is None else model.encode(X)
     columns = Columns(model, trees, cells, flag("encoded", encoded))
@@ -90,7 +87,19 @@ def to_sklearn(model: Any, X: Any = None, *, encoded: bool = False) -> Any:
     if cells is not None:
         _check_rows(members, model, columns, cells)
     columns.warn_of_risks()
-    return exported
+    return _with_threshold(exported, model)
+
+
+def _with_threshold(exported: Any, model: Model) -> Any:
+    if (rule := parts(model).core.threshold) is None:
+        return exported
+    positive, threshold = rule
+    return FixedThresholdClassifier(
+        exported,
+        threshold=threshold,
+        pos_label=exported.classes_[positive],
+        response_method="predict_proba",
+    )
 
 
 def _is_forest(fitted: Any, model: Model) -> bool:
@@ -158,8 +167,8 @@ def _tie_breakers(model: Model) -> Floats:
     factors = []
     for output in parts(model).schema.classes:
         places = np.argsort(np.argsort(output["ranks"]))
-        is_sorted = (np.diff(places) > 0).all()
-        factors.append(1 - (0.0 if is_sorted else _NUDGE) * places)
+        is_needed = model.threshold is None and (np.diff(places) < 0).any()
+        factors.append(1 - (_NUDGE if is_needed else 0.0) * places)
     return np.concatenate(factors) if factors else np.ones(model.n_outputs_)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model import as_model, parts
+from .._model import as_model, best_of, parts
 from .._render.export import export_text
 from .._render.formatting import count, grouped, percent
 from .._render.labels import Depth, TreeLabels
@@ -146,7 +146,7 @@ def plot_oob_error(forest: Any, *, ax: Axes | None = None) -> Axes:
     from .canvas import chart
     from .ticks import spell_out
 
-    model = as_model(forest)
+    forest, model = best_of(forest), as_model(forest)
     if not hasattr(forest, "oob_error_curve_"):
         raise ValueError("The out-of-bag curve needs a forest fitted with oob_score=True.")
     curve = forest.oob_error_curve_ if model.is_classifier else np.sqrt(forest.oob_error_curve_)
@@ -187,7 +187,7 @@ def plot_pruning(tree: Any, *, ax: Axes | None = None) -> Axes:
     """
     from .canvas import chart
 
-    model = as_model(tree)
+    tree, model = best_of(tree), as_model(tree)
     if not hasattr(tree, "cp_table_"):
         raise ValueError("The pruning table needs a tree fitted with pruning=CostComplexity(...).")
     table = tree.cp_table_
