@@ -15,6 +15,7 @@ NAMES = (
     "paths",
     "interfaces",
     "explain",
+    "dependence",
     "textbook",
     "scale",
     "cluster",

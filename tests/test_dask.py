@@ -444,6 +444,12 @@ def test_rows_are_equally_likely_even_in_a_short_last_block():
     np.testing.assert_allclose(counts[[0, 2, 3]], len(rows) * 1000 / n_rows, rtol=0.15)
 
 
+def test_predictions_obey_a_threshold(client):
+    model = forestrs.DecisionTreeClassifier().fit(np.zeros((4, 1)), [0, 0, 0, 1]).model_
+    wary = predict(model.with_threshold(0.25, positive=1), da.zeros((2, 1), chunks=1))
+    assert computed(client, wary).tolist() == [1, 1]
+
+
 def test_predictions_keep_the_index(client):
     fitted = forest().fit(X, y)
     lazy = cut(FRAME[FRAME.columns[::-1]], 0, 500, 500)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
+import httpx2
 import pandas as pd
 import pytest
 from model_zoo import fitted, new_rows, records, slots
@@ -69,7 +69,7 @@ def service(tmp_path_factory):
         )
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     try:
-        with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+        with httpx2.Client(base_url=url, timeout=60, trust_env=False) as client:
             yield client
     finally:
         server.kill()

@@ -271,6 +271,7 @@ def craft(nodes, *, n_nodes=None, target=(0, 1), ids=NONE, weights=NONE, helpers
 
 
 STUMP = [threshold(), leaf(-1.0), leaf(2.5)]
+ONE_IN_FOUR = pack(4 << 3 | 6, [(0, 1), (1, 3)])
 
 
 def test_a_file_written_from_the_description_predicts():
@@ -278,7 +279,7 @@ def test_a_file_written_from_the_description_predicts():
     model = _from_bytes(craft([threshold(), leaf(-1.0), by_level, leaf(2.0), leaf(3.0)]))
     rows = [[0.5, "b"], [None, "b"], [0.6, "a"], [0.6, "b"], [0.6, None]]
     assert [model.predict_one(row) for row in rows] == [-1, -1, 2, 3, 3]
-    model = _from_bytes(craft([pack(4 << 3 | 6, [(0, 1), (1, 3)])], target=two_classes()))
+    model = _from_bytes(craft([ONE_IN_FOUR], target=two_classes()))
     assert model.predict_proba_one([0, "a"]) == {"no": 0.25, "yes": 0.75}
 
 
@@ -310,6 +311,13 @@ def test_format_2_orders_levels_and_expects_new_ones():
         model.predict({"x0": [0] * 50, "x1": ["c"] * 50})
 
 
+def test_format_2_holds_a_threshold():
+    data = craft([ONE_IN_FOUR], target=two_classes(), extras=[(2, 0, 0.25)])
+    model = _from_bytes(data)
+    assert (model.threshold, model.positive, model.predict_one([0, "a"])) == (0.25, "no", "no")
+    assert _from_bytes(model.to_bytes()).threshold == 0.25
+
+
 LEAVES, AT_MOST, MISFIT = STUMP[1:], (0, 0.5), "does not fit the schema"
 CRAFTED = {
     "billions of nodes": (craft(STUMP, n_nodes=2**32 - 1), "impossible number"),
@@ -326,6 +334,11 @@ CRAFTED = {
     "a threshold on levels": (craft([threshold(column=1), *LEAVES]), MISFIT),
     "an order of numbers": (craft(STUMP, extras=[(0, 0)]), "without levels"),
     "a novelty over one": (craft(STUMP, extras=[(1, 1, 2.0)]), "share of unseen"),
+    "a threshold for numbers": (craft(STUMP, extras=[(2, 0, 0.5)]), "threshold"),
+    "a threshold for a third class": (
+        craft([ONE_IN_FOUR], target=two_classes(), extras=[(2, 2, 0.5)]),
+        "positive",
+    ),
     "a set of ordered levels": (
         craft([pack(1 << 3 | 2, [0, 3]), *LEAVES], extras=[(0, 1)]),
         MISFIT,

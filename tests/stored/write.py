@@ -19,11 +19,13 @@ N_ROWS = 80
 
 
 def models():
-    """The name, fitted estimator and unseen rows of each."""
+    """The name, fitted estimator or model, and unseen rows of each."""
     rows = new_rows(12)
     for name in ESTIMATORS:
         yield name, fitted(name, N_ROWS), rows
     frame, score = raw_table(N_ROWS, seed=0)
+    forest = forestrs.RandomForestClassifier(5, random_state=0).fit(frame, score > 4.5)
+    yield "threshold", forest.model_.with_threshold(0.2, positive=True), rows
     numbers = ["income", "member"]
     # Best-first growth numbers the nodes out of preorder.
     theirs = RandomForestClassifier(2, max_leaf_nodes=8, random_state=0)
@@ -55,7 +57,7 @@ def models():
 
 def main():
     for name, estimator, rows in models():
-        model = estimator.model_
+        model = getattr(estimator, "model_", estimator)
         version = int.from_bytes(model.to_bytes()[8:12], "little")
         path = Path(__file__).parent / f"v{version}" / f"{name}.forest"
         if not path.exists():

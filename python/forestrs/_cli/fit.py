@@ -68,7 +68,7 @@ def fit(options: Namespace) -> None:
         say(f"  {kind}: {', '.join(names[:20])}{more}")
     positive = positive_class(estimator.model_, options)
     if options.threshold is not None and positive is None:
-        positive = _rarer(target, estimator.model_)
+        positive = _rarer(y, estimator.model_)
     model = with_threshold(estimator.model_, options.threshold, positive)
     if options.output:
         model.save(options.output)
@@ -84,9 +84,9 @@ def fit(options: Namespace) -> None:
         publish(report, options.report, estimator, X, y, are_new=False)
 
 
-def _rarer(target: Column, model: Model) -> Any:
+def _rarer(y: dict[str, Column], model: Model) -> Any:
     own = parts(model)
-    counts = np.bincount(encode_targets(target, own.schema).ravel().astype(int))
+    counts = np.bincount(encode_targets(y, own.schema).ravel().astype(int))
     return own.decode.labels[0][rarer(counts)]
 
 
