@@ -1,7 +1,7 @@
 """Time partial dependence beside scikit-learn's method="brute": python dependence.py [TABLE...]
 
 Each library fits its own forest of 100 full-depth trees to the same array, and gets the same rows
-and grid. Times are totals over the first eight columns, or for the pair of the two with most values.
+and grid. Times are totals over the first eight columns, or for the two with most values as a pair.
 "copied" gives forestrs scikit-learn's very trees, and "difference" is the largest on those.
 """
 
