@@ -135,6 +135,13 @@ def test_samples_do_not_depend_on_the_partitions(client, form):
     assert models[0] == models[1]
 
 
+@pytest.mark.parametrize("options", [{}, SAMPLED])
+def test_a_forest_remembers_which_columns_had_missing_values(client, options):
+    table, targets, _ = FORMS["many partitions"]()
+    fitted = fit(forest(n_estimators=6), table, targets, client, **options)
+    assert fitted.model_._core.seen_missing == [0]
+
+
 def test_each_batch_is_a_local_fit_on_its_sample(client):
     table, targets, weights = FORMS["many partitions"]()
     fitted = fit(forest(n_estimators=6), table, targets, client, sample_weight=weights, **SAMPLED)

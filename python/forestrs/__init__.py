@@ -44,6 +44,9 @@ if TYPE_CHECKING:
     from ._evaluation.api import cross_validate as cross_validate
     from ._evaluation.api import evaluate as evaluate
     from ._evaluation.api import evaluate_out_of_bag as evaluate_out_of_bag
+    from ._evaluation.candidates import CandidateSplit as CandidateSplit
+    from ._evaluation.candidates import CandidateSplits as CandidateSplits
+    from ._evaluation.candidates import candidate_splits as candidate_splits
     from ._evaluation.impurity import entropy as entropy
     from ._evaluation.impurity import gain_ratio as gain_ratio
     from ._evaluation.impurity import gini as gini
@@ -61,7 +64,7 @@ if TYPE_CHECKING:
     from ._plot.api import plot_importances as plot_importances
     from ._plot.api import plot_oob_error as plot_oob_error
     from ._plot.api import plot_pruning as plot_pruning
-    from ._plot.api import plot_tree as plot_tree
+    from ._plot.tree import plot_tree as plot_tree
     from ._render.export import export_graphviz as export_graphviz
     from ._render.export import export_rules as export_rules
     from ._render.export import export_svg as export_svg
@@ -89,6 +92,7 @@ else:
         ],
         "_evaluation.analysis": ["Analysis", "analyze"],
         "_evaluation.api": ["cross_validate", "evaluate", "evaluate_out_of_bag"],
+        "_evaluation.candidates": ["CandidateSplit", "CandidateSplits", "candidate_splits"],
         "_evaluation.impurity": ["entropy", "gain_ratio", "gini", "information_gain"],
         "_evaluation.report": ["Report"],
         "_explain.api": ["explain"],
@@ -98,7 +102,8 @@ else:
         "_interop.to_onnx": ["to_onnx"],
         "_interop.to_sklearn": ["to_sklearn"],
         "_interop.to_treelite": ["to_treelite"],
-        "_plot.api": ["plot_importances", "plot_oob_error", "plot_pruning", "plot_tree"],
+        "_plot.api": ["plot_importances", "plot_oob_error", "plot_pruning"],
+        "_plot.tree": ["plot_tree"],
         "_render.export": ["export_graphviz", "export_rules", "export_svg", "export_text"],
     }
     _MODULE_OF = {name: module for module, names in _LAZY.items() for name in names}

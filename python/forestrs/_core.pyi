@@ -13,6 +13,7 @@ from ._core_types import (
     Kind,
     Labelled,
     NodeFields,
+    NodeSplits,
     OutOfBag,
     Parsed,
     Paths,
@@ -94,6 +95,8 @@ class Model:
     def n_nodes(self) -> int: ...
     @property
     def allows_missing(self) -> bool: ...
+    @property
+    def seen_missing(self) -> list[int] | None: ...
     @property
     def voting(self) -> str: ...
     @property
@@ -178,6 +181,17 @@ def fit(
     threads: int | None,
     progress: Callable[[int], object] | None,
 ) -> Fitted: ...
+def candidate_splits(
+    schema: Schema,
+    rows: Labelled,
+    *,
+    weights: Floats | None,
+    tree: TreeSettings,
+    seed: int,
+    bootstrap: Bootstrap | None,
+    node: tuple[Model, int] | None,
+    threads: int | None,
+) -> NodeSplits | None: ...
 def import_trees(
     schema: Schema,
     trees: Sequence[BinaryNodes],

@@ -127,6 +127,7 @@ class NodeFields(TypedDict):
     """The fields of `Nodes`, which describes them."""
 
     criterion: str
+    has_bounded_shares: bool
     weight: Floats
     rows: Floats
     impurity: Floats
@@ -138,6 +139,30 @@ class NodeFields(TypedDict):
     child_starts: Indices
     other_tests: dict[int, Any]
     other_unknowns: dict[int, Any]
+
+
+class ScoredSplit(TypedDict):
+    """The crate's `ScoredSplit`, which describes each field."""
+
+    test: dict[str, Any]
+    missing_branch: int | None
+    gain: float
+    net_gain: float
+    best_gain: float | None
+    split_information: float
+    rows: list[float]
+    weights: list[float]
+
+
+class ColumnSplit(TypedDict):
+    standing: str  # the crate's `Standing`
+    split: ScoredSplit | None
+
+
+class NodeSplits(TypedDict):
+    outcome: str  # the crate's `Outcome`
+    columns: list[ColumnSplit]
+    average_gain: float | None
 
 
 class Encoded(TypedDict):

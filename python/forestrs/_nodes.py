@@ -22,6 +22,7 @@ class Nodes:
     """
 
     criterion: str
+    has_bounded_shares: bool  # whether a monotonic constraint moved some node's class shares
     weight: Floats
     rows: Floats
     impurity: Floats

@@ -49,10 +49,11 @@ def surrogate_tree():
 
 
 @pytest.mark.parametrize("fit", [deep_tree, wordy_tree, surrogate_tree])
+@pytest.mark.parametrize("orientation", ["left-right", "top-down"])
 @pytest.mark.parametrize("size", [None, (7, 7)])
-def test_boxes_hold_their_text_and_do_not_overlap(fit, size):
+def test_boxes_hold_their_text_and_do_not_overlap(fit, size, orientation):
     given = size and pyplot.figure(figsize=size, dpi=200).add_subplot()
-    ax = rendered(forestrs.plot_tree(fit(), ax=given))
+    ax = rendered(forestrs.plot_tree(fit(), orientation=orientation, ax=given))
     boxes = [patch.get_window_extent() for patch in ax.patches]
     assert len(boxes) > 5
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
@@ -61,6 +62,26 @@ def test_boxes_hold_their_text_and_do_not_overlap(fit, size):
         corners = text.get_window_extent().corners()
         assert any(box.count_contains(corners) == 4 for box in boxes), text
     assert size or {text.get_size() for text in ax.texts} == {9}
+
+
+@pytest.mark.parametrize("width", [5, 7, 9, 11])
+def test_text_stays_in_its_box_when_the_figure_changes_after_the_call(width):
+    figure = pyplot.figure(figsize=(14, 9), dpi=100)
+    ax = forestrs.plot_tree(deep_tree(), orientation="top-down", impurity=True, ax=figure.gca())
+    figure.set_size_inches(width, 6)
+    boxes = [patch.get_window_extent() for patch in rendered(ax).patches]
+    for text in ax.texts:
+        assert any(box.count_contains(text.get_window_extent().corners()) == 4 for box in boxes)
+
+
+@pytest.mark.parametrize("orientation", ["left-right", "top-down"])
+@pytest.mark.parametrize("fit", [deep_tree, surrogate_tree])
+def test_a_legend_overprints_nothing(fit, orientation):
+    ax = rendered(forestrs.plot_tree(fit(), orientation=orientation, legend=True, counts=True))
+    for artists in (ax.patches, ax.texts):
+        extents = [artist.get_window_extent().padded(-1) for artist in artists]
+        assert not any(a.overlaps(b) for a, b in combinations(extents, 2))
+        assert all(ax.bbox.count_contains(extent.corners()) == 4 for extent in extents)
 
 
 def test_the_marks_of_a_cut_tree_count_every_hidden_node():

@@ -176,9 +176,10 @@ def test_a_split_of_known_against_missing():
 def test_exports_say_where_missing_values_go(missing, remark, policy):
     X, y = {"x": np.arange(40), "twin": np.arange(40) // 3}, np.arange(40) >= 10
     tree = forestrs.DecisionTreeClassifier(missing=missing).fit(X, y)
-    assert remark in export_text(tree)
-    assert policy in export_rules(tree).splitlines()[-1]
-    assert "missing x" in forestrs.export_svg(tree)
+    assert remark in export_text(tree, missing=True)
+    assert policy in export_rules(tree, missing=True).splitlines()[-1]
+    assert "missing x" in forestrs.export_svg(tree, missing=True)
+    assert "missing" not in export_text(tree) + export_rules(tree) + forestrs.export_svg(tree)
     assert "missing" not in export_text(tree, missing=False)
 
 

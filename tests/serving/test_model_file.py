@@ -318,6 +318,13 @@ def test_format_2_holds_a_threshold():
     assert _from_bytes(model.to_bytes()).threshold == 0.25
 
 
+def test_a_file_may_say_which_columns_had_missing_values():
+    for extras, is_mentioned in [((), True), ([(3, [0])], True), ([(3, [1])], False)]:
+        model = _from_bytes(data := craft(STUMP, extras=extras))
+        assert ("or missing" in forestrs.export_text(model)) == is_mentioned
+        assert model.to_bytes() == data
+
+
 LEAVES, AT_MOST, MISFIT = STUMP[1:], (0, 0.5), "does not fit the schema"
 CRAFTED = {
     "billions of nodes": (craft(STUMP, n_nodes=2**32 - 1), "impossible number"),
@@ -333,6 +340,8 @@ CRAFTED = {
     "no such column": (craft([threshold(column=2), *LEAVES]), MISFIT),
     "a threshold on levels": (craft([threshold(column=1), *LEAVES]), MISFIT),
     "an order of numbers": (craft(STUMP, extras=[(0, 0)]), "without levels"),
+    "missing values in no column": (craft(STUMP, extras=[(3, [2])]), "not as listed"),
+    "missing values twice": (craft(STUMP, extras=[(3, [0, 0])]), "not as listed"),
     "a novelty over one": (craft(STUMP, extras=[(1, 1, 2.0)]), "share of unseen"),
     "a threshold for numbers": (craft(STUMP, extras=[(2, 0, 0.5)]), "threshold"),
     "a threshold for a third class": (

@@ -41,7 +41,8 @@ class TreeLearner(Learner):
         training = Training.of(self.tree, data, balances_weights=False)
         with progress_bar(1, self.verbose) as progress:
             core, cp_tables = training.grow([self.seed], self.n_threads, progress)
-        return {"model_": Model(core)} | ({"cp_table_": cp_tables[0]} if cp_tables else {})
+        fitted = {"model_": Model(core), "_seed_": self.seed}
+        return fitted | ({"cp_table_": cp_tables[0]} if cp_tables else {})
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The first step of a fit: from raw input to an encoded table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._core import Schema
@@ -71,6 +71,10 @@ class Reader:
         one_per_row("y", len(targets), n_rows)
         validation = _read_validation(X_val, y_val, schema)
         return Data(schema, cells, targets, read_weights(sample_weight, n_rows), validation)
+
+    def read_again(self, X: Any, y: Any, sample_weight: Any) -> Data:
+        """Reads the table that `schema` came from, and adds no level to that."""
+        return replace(self, is_multiway=True).read(X, y, sample_weight)
 
 
 def _read_validation(X_val: Any, y_val: Any, schema: Schema) -> Labelled | None:

@@ -9,7 +9,7 @@ from operator import itemgetter
 import numpy as np
 
 from .. import _core
-from .._core_types import Bootstrap, Labelled, TreeSettings
+from .._core_types import Bootstrap, Labelled, NodeSplits, TreeSettings
 from .._input.decoder import class_arrays
 from .._types import Array
 from .._utils.validation import whole
@@ -68,6 +68,22 @@ class Training:
             if rows
         ]
         return fitted["model"], cp_tables
+
+    def candidates(
+        self, seed: int, node: tuple[_core.Model, int] | None, threads: int | None
+    ) -> NodeSplits | None:
+        """Each column's split of a tree's node, or of a new root. None if it grew otherwise."""
+        data = self.data
+        return _core.candidate_splits(
+            data.schema,
+            Labelled(data.cells, data.targets.ravel()),
+            weights=data.weights,
+            tree=self.tree,
+            seed=seed,
+            bootstrap=self.bootstrap,
+            node=node,
+            threads=threads,
+        )
 
 
 @contextmanager

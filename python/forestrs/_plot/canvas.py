@@ -6,11 +6,11 @@ import warnings
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from itertools import accumulate
 
 import numpy as np
 
-from .._render.formatting import display_width, printable
+from .._render.formatting import printable
+from .._render.wrapping import shortened
 from .._types import Floats, Indices
 from .._utils.extras import require
 from .._utils.validation import whole
@@ -60,14 +60,7 @@ def draw_svg(draw: Callable[[Figure], None]) -> str:
 
 def shorten(text: str, length: int = 36) -> str:
     """Keeps both ends, since long names often differ only at one. An ideograph counts twice."""
-    text = printable(text)
-    if display_width(text) <= length:
-        return text
-    n_front, n_back = (
-        sum(width <= room for width in accumulate(map(display_width, own[:length])))
-        for own, room in ((text, length // 2), (text[::-1], length // 2 - 1))
-    )
-    return f"{text[:n_front]}…{text[len(text) - n_back :]}"
+    return shortened(printable(text), length)
 
 
 def shorten_apart(texts: Sequence[str], length: int) -> list[str]:

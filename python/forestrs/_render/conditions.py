@@ -1,17 +1,20 @@
 """What each branch of a split asks of a row, and how to say it."""
 
 import math
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from .._model import Model, parts
 from .._nodes import Nodes
 from .._types import Floats
-from .formatting import cut, label, percent, printable
+from .formatting import cut, label, percent
+
+type Missing = bool | Literal["auto"]
 
 # A longer list of levels is given as its complement, if that is shorter.
 _FEW_LEVELS = 4
@@ -42,11 +45,17 @@ class Condition:
 class Splits:
     """Reads the splits of one tree."""
 
-    def __init__(self, model: Model, nodes: Nodes, *, shows_missing: bool, exact: bool) -> None:
+    def __init__(
+        self, model: Model, nodes: Nodes, names: list[str], *, missing: Missing, exact: bool
+    ) -> None:
         self._nodes, self._exact = nodes, exact
         core, schema, _, _ = parts(model)
-        self._shows_missing = shows_missing and core.allows_missing
-        self._names = [printable(name) for name in model.feature_names]
+        self._names = names
+        # The columns whose missing values are worth a mention.
+        seen = core.seen_missing if missing == "auto" else None
+        self._mentioned: Container[int] = range(len(names)) if seen is None else set(seen)
+        if not (missing and core.allows_missing):
+            self._mentioned = ()
         self._kinds = list(model.feature_kinds.values())
         levels, self._ordered = model.levels, set(schema.ordered)
         self._levels: list[list[Any] | None] = [
@@ -81,6 +90,15 @@ class Splits:
             for at, branch in enumerate(known)
         ]
 
+    def narrowed(self, node: int, before: Condition) -> list[tuple[str, Condition]]:
+        """For rows that meet `before`: each branch in words, and all that its rows then meet."""
+        pairs = [(own, before & own) for own in self.branches(node)]
+        # A branch repeats no bound from above it, and lists nothing that cannot reach it.
+        return [
+            (self.say(replace(merged, low=own.low, high=own.high), among=before), merged)
+            for own, merged in pairs
+        ]
+
     def _known_branches(self, node: int, feature: int) -> list[Condition]:
         if (levels := self._levels[feature]) is not None:
             groups = self._nodes.levels_by_branch(node, len(levels))
@@ -100,9 +118,16 @@ class Splits:
         if is_range and (condition.low, condition.high) == (-math.inf, math.inf):
             return f"{name} is known" if not condition.takes_missing else f"{name} is anything"
         text = self._range(condition, name) if is_range else self._set(condition, among, name)
-        if not (condition.takes_missing and self._shows_missing):
+        if not (condition.takes_missing and condition.feature in self._mentioned):
             return text
         return f"({text} or missing)" if in_brackets else f"{text} or missing"
+
+    def say_path(self, path: dict[int, Condition]) -> str:
+        """Several columns' conditions, all of which hold."""
+        return " and ".join(
+            self.say(condition, among=self.anything[feature], in_brackets=len(path) > 1)
+            for feature, condition in path.items()
+        )
 
     def _set(self, condition: Condition, among: Condition, name: str) -> str:
         levels, own = self._levels[condition.feature] or [], condition.levels or frozenset()
@@ -152,7 +177,7 @@ class Splits:
     def missing_route(self, node: int) -> str:
         """Where missing values go, if no single branch takes them."""
         unknown = self._nodes.other_unknowns.get(node)
-        if unknown is None or not self._shows_missing:
+        if unknown is None or int(self._nodes.feature[node]) not in self._mentioned:
             return ""
         match unknown:
             case {"Combine": shares} if len(shares) <= _FEW_LEVELS:
@@ -171,9 +196,10 @@ class Splits:
 
     def missing_policies(self) -> list[str]:
         """A sentence for each route of missing values in this tree, other than down one branch."""
-        unknowns = self._nodes.other_unknowns.values() if self._shows_missing else ()
         used = {
-            unknown if isinstance(unknown, str) else next(iter(unknown)) for unknown in unknowns
+            unknown if isinstance(unknown, str) else next(iter(unknown))
+            for node, unknown in self._nodes.other_unknowns.items()
+            if int(self._nodes.feature[node]) in self._mentioned
         }
         return [f"A row that lacks a tested value {_POLICIES[policy]}." for policy in sorted(used)]
 

@@ -1,12 +1,16 @@
 """One tree as text, rules, Graphviz or SVG. These need only numpy."""
 
+from collections.abc import Iterable
 from html import escape
+from itertools import groupby
 from typing import Any
 
 from .._utils.docstrings import documented
+from .conditions import Missing
 from .formatting import literal_html, percent
-from .labels import Depth, TreeLabels
-from .layout import FONT_SIZE, INK, LINE, MUTED_INK, Diagram
+from .labels import Depth, TreeLabels, Wording
+from .layout import FONT_SIZE, INK, LINE, MUTED_INK, SWATCH, Diagram, Key, Orientation
+from .names import Names
 
 _MONOSPACE = "'DejaVu Sans Mono', Menlo, Consolas, monospace"
 _SVG_STYLES = {"branch": ' font-weight="bold"', "result": "", "remark": f' fill="{MUTED_INK}"'}
@@ -15,7 +19,17 @@ _DOT_STYLES = {"branch": "<b>{}</b>", "result": "{}", "remark": "<i>{}</i>"}
 
 @documented()
 def export_text(
-    model: Any, *, tree: int = 0, max_depth: Depth = None, missing: bool = True, exact: bool = False
+    model: Any,
+    *,
+    tree: int = 0,
+    max_depth: Depth = None,
+    missing: Missing = "auto",
+    exact: bool = False,
+    impurity: bool = False,
+    counts: bool = False,
+    node_ids: bool = False,
+    feature_names: Names = None,
+    class_names: Names | bool = None,
 ) -> str:
     """Writes a tree as an indented outline, with a line for each node.
 
@@ -26,10 +40,22 @@ def export_text(
     max_depth : int, "auto" or None
         Deeper nodes are replaced by a mark that counts them. `"auto"` keeps about a screenful, and
         `None` all.
-    missing : bool
-        Whether to say where missing values go.
+    missing : "auto" or bool
+        Whether to say where missing values go. `"auto"` does for the columns in which training saw
+        any, or for all if the model does not know.
     exact : bool
         Whether to print every digit of a threshold.
+    impurity : bool
+        Whether to give each node's impurity, by the tree's criterion.
+    counts : bool
+        Whether to give each node's count of each class, or for regression any total weight.
+    node_ids : bool
+        Whether to number the nodes, as `apply` and `candidate_splits` do.
+    feature_names : list of str, dict or None
+        A name for each column, in order, or a dict that renames some.
+    class_names : list of str, dict, bool or None
+        A name for each of `classes_`, in order, or a dict that renames some; a list of those for
+        several outputs. With `None` or a bool, classes keep their own. Regression ignores it.
 
     Returns
     -------
@@ -41,12 +67,13 @@ def export_text(
     >>> import forestrs
     >>> X = {"age": [25, 31, 47, 52]}
     >>> tree = forestrs.DecisionTreeClassifier().fit(X, ["no", "no", "yes", "yes"])
-    >>> print(forestrs.export_text(tree, missing=False))
+    >>> print(forestrs.export_text(tree))
     all rows: class = no (50.0%) from 4 rows
     ├─ age <= 39: no (100.0%) from 2 rows
     └─ age > 39: yes (100.0%) from 2 rows
     """
-    labels = TreeLabels(model, tree, missing=missing, exact=exact)
+    wording = Wording(missing, exact, impurity, counts, node_ids, feature_names, class_names)
+    labels = TreeLabels(model, tree, wording)
     lines = []
     indents: list[str] = []
     for entry in labels.entries(max_depth):
@@ -57,14 +84,25 @@ def export_text(
             del indents[entry.depth - 1 :]
             start = "".join(indents) + ("└─ " if entry.is_last else "├─ ")
             indents.append("   " if entry.is_last else "│  ")
-        line = f"{start}{entry.branch}: {prediction} from {labels.support(entry.node)}"
+        facts = ", ".join([labels.support(entry.node), *labels.details(entry.node)])
+        line = f"{start}{labels.number(entry.node)}{entry.branch}: {prediction} from {facts}"
         lines.append(f"{line}  [{remark}]" if remark else line)
     return "\n".join(lines)
 
 
 @documented(like=export_text)
 def export_rules(
-    model: Any, *, tree: int = 0, max_depth: Depth = None, missing: bool = True, exact: bool = False
+    model: Any,
+    *,
+    tree: int = 0,
+    max_depth: Depth = None,
+    missing: Missing = "auto",
+    exact: bool = False,
+    impurity: bool = False,
+    counts: bool = False,
+    node_ids: bool = False,
+    feature_names: Names = None,
+    class_names: Names | bool = None,
 ) -> str:
     """Writes a tree as if-then rules, in which the tests of one column merge.
 
@@ -78,25 +116,23 @@ def export_rules(
     >>> import forestrs
     >>> X = {"age": [25, 31, 47, 52]}
     >>> tree = forestrs.DecisionTreeClassifier().fit(X, ["no", "no", "yes", "yes"])
-    >>> print(forestrs.export_rules(tree, missing=False))
+    >>> print(forestrs.export_rules(tree))
     if age <= 39 then class = no (100.0%)  [2 rows, 50.0% of all]
     if age > 39 then class = yes (100.0%)  [2 rows, 50.0% of all]
     """
-    labels = TreeLabels(model, tree, missing=missing, exact=exact)
+    wording = Wording(missing, exact, impurity, counts, node_ids, feature_names, class_names)
+    labels = TreeLabels(model, tree, wording)
     splits, rows = labels.splits, labels.nodes.rows
     lines = []
     for entry in labels.entries(max_depth):
         if not entry.is_end:
             continue
-        tests = [
-            splits.say(condition, among=splits.anything[feature], in_brackets=len(entry.path) > 1)
-            for feature, condition in entry.path.items()
-        ]
         notes = [labels.support(entry.node), f"{percent(rows[entry.node] / rows[0])} of all"]
+        notes += labels.details(entry.node)
         if remark := labels.remark(entry):
             notes.append(remark)
         lines.append(
-            f"if {' and '.join(tests) or 'true'} "
+            f"{labels.number(entry.node)}if {splits.say_path(entry.path) or 'true'} "
             f"then {labels.target} = {labels.prediction(entry.node)}  [{', '.join(notes)}]"
         )
     return "\n".join(lines + [f"# {policy}" for policy in splits.missing_policies()])
@@ -104,9 +140,28 @@ def export_rules(
 
 @documented(like=export_text)
 def export_graphviz(
-    model: Any, *, tree: int = 0, max_depth: Depth = None, missing: bool = True, exact: bool = False
+    model: Any,
+    *,
+    tree: int = 0,
+    max_depth: Depth = None,
+    missing: Missing = "auto",
+    exact: bool = False,
+    impurity: bool = False,
+    counts: bool = False,
+    node_ids: bool = False,
+    feature_names: Names = None,
+    class_names: Names | bool = None,
+    orientation: Orientation = "left-right",
+    legend: bool = False,
 ) -> str:
     """Writes a tree in Graphviz's DOT language.
+
+    Parameters
+    ----------
+    orientation : "left-right" or "top-down"
+        The way from the root to the leaves.
+    legend : bool
+        Whether to add a key to the colours.
 
     Returns
     -------
@@ -121,18 +176,21 @@ def export_graphviz(
     >>> forestrs.export_graphviz(tree).splitlines()[0]
     'digraph tree {'
     """
-    diagram = Diagram(TreeLabels(model, tree, missing=missing, exact=exact), max_depth)
+    wording = Wording(missing, exact, impurity, counts, node_ids, feature_names, class_names)
+    diagram = Diagram(TreeLabels(model, tree, wording), max_depth, orientation, legend)
+    direction, tail, head = ("TB", "s", "n") if diagram.is_top_down else ("LR", "e", "w")
     lines = [
         "digraph tree {",
-        "  graph [rankdir=LR, ordering=out, nodesep=0.1, ranksep=0.6];",
+        f"  graph [rankdir={direction}, ordering=out, nodesep=0.1, ranksep=0.6];",
         f'  node [shape=box, fontname="Helvetica", fontsize=10, color="{LINE}"];',
-        f'  edge [color="{LINE}", arrowhead=none, headport=w];',
+        f'  edge [color="{LINE}", arrowhead=none, tailport={tail}, headport={head}];',
     ]
-    for node, box in diagram.boxes.items():
-        text = "".join(
-            _DOT_STYLES[role].format(_dot_text(line)) + '<br align="left"/>'
-            for line, role in box.lines
+    if diagram.keys:
+        lines.append(
+            f'  graph [fontname="Helvetica", fontsize=10, label=<{_dot_legend(diagram)}>];'
         )
+    for node, box in diagram.boxes.items():
+        text = _dot_table(_DOT_STYLES[role].format(_dot_text(line)) for line, role in box.lines)
         style = "filled,rounded,dashed" if box.is_cut else "filled,rounded"
         lines.append(f'  {node} [label=<{text}>, style="{style}", fillcolor="{box.fill}"];')
         if box.entry.parent is not None:
@@ -140,19 +198,40 @@ def export_graphviz(
     return "\n".join([*lines, "}"])
 
 
+def _dot_legend(diagram: Diagram) -> str:
+    def item(key: Key) -> str:
+        return f'<font color="{key.fill}">██</font> ' * bool(key.fill) + _dot_text(key.text)
+
+    lines = ("   ".join(map(item, keys)) for _, keys in groupby(diagram.keys, lambda key: key.y))
+    return _dot_table(lines)
+
+
+def _dot_table(lines: Iterable[str]) -> str:
+    # Lines that only a break divides are set so close that ideographs touch.
+    rows = "".join(f'<tr><td align="left">{line}</td></tr>' for line in lines)
+    return f'<table border="0" cellspacing="0" cellpadding="1">{rows}</table>'
+
+
 def _dot_text(text: str) -> str:
     # Graphviz expands \N and its kin even in HTML labels.
     return escape(text).replace("\\", "\\\\")
 
 
-@documented(like=export_text)
+@documented(like=export_graphviz)
 def export_svg(
     model: Any,
     *,
     tree: int = 0,
     max_depth: Depth = "auto",
-    missing: bool = True,
+    missing: Missing = "auto",
     exact: bool = False,
+    impurity: bool = False,
+    counts: bool = False,
+    node_ids: bool = False,
+    feature_names: Names = None,
+    class_names: Names | bool = None,
+    orientation: Orientation = "left-right",
+    legend: bool = False,
 ) -> str:
     """Draws the picture of `plot_tree` as SVG, with no other package or program.
 
@@ -169,7 +248,8 @@ def export_svg(
     >>> with open("tree.svg", "w", encoding="utf-8") as file:
     ...     print(forestrs.export_svg(tree), file=file)
     """
-    diagram = Diagram(TreeLabels(model, tree, missing=missing, exact=exact), max_depth)
+    wording = Wording(missing, exact, impurity, counts, node_ids, feature_names, class_names)
+    diagram = Diagram(TreeLabels(model, tree, wording), max_depth, orientation, legend)
     width, height = f"{diagram.width:.1f}", f"{diagram.height:.1f}"
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}pt" height="{height}pt" '
@@ -186,10 +266,16 @@ def export_svg(
             f'<rect x="{box.x:.1f}" y="{box.y:.1f}" width="{box.width:.1f}" '
             f'height="{box.height:.1f}" rx="3" fill="{box.fill}" stroke="{LINE}"{dashes}/>'
         )
-        parts += [
-            f'<text x="{x:.1f}" y="{y:.1f}"{_SVG_STYLES[role]}>{escape(text)}</text>'
-            for x, y, text, role in box.baselines()
-        ]
+    parts += [
+        f'<rect x="{key.x:.1f}" y="{key.y:.1f}" width="{SWATCH}" height="{SWATCH}" '
+        f'fill="{key.fill}" stroke="{LINE}"/>'
+        for key in diagram.keys
+        if key.fill
+    ]
+    parts += [
+        f'<text x="{x:.1f}" y="{y:.1f}"{_SVG_STYLES[role]}>{escape(text)}</text>'
+        for x, y, text, role in diagram.baselines()
+    ]
     return "\n".join([*parts, "</svg>"])
 
 

@@ -99,9 +99,14 @@ def grouped(value: float, scale: float) -> str:
     return f"{value:z,.{max(0, 2 - magnitude)}f}" if -8 < magnitude < 15 else f"{value:z.3g}"
 
 
+def tally(amount: float) -> str:
+    """A number of rows, or a weight, such as `1,204.5`."""
+    return f"{amount:,.1f}".removesuffix(".0") if 1 <= amount < 1e15 else f"{amount:.2g}"
+
+
 def count(amount: float, noun: str) -> str:
     """Such as `1 row` or `1,204.5 rows`."""
-    text = f"{amount:,.1f}".removesuffix(".0") if amount >= 1 else f"{amount:.2g}"
+    text = tally(amount)
     return f"{text} {noun}" if text == "1" else f"{text} {noun}s"
 
 

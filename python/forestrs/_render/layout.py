@@ -1,17 +1,20 @@
 """A tree as boxes and lines, in points, for SVG, Graphviz and matplotlib to draw alike.
 
-The tree grows to the right, so long conditions and many branches cost no width. Text is
+By default the tree grows to the right, so long conditions and many branches cost no width. Text is
 monospaced, so its size is known without a font.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
+from .._utils.validation import choice, flag
 from .formatting import display_width
-from .labels import Depth, Entry, TreeLabels
+from .labels import PAGE, Depth, Entry, Room, TreeLabels
+from .wrapping import shortened, wrap
 
 # Okabe and Ito's colours, which stay apart under colour blindness, and three of Paul Tol's.
 PALETTE = (
@@ -21,13 +24,20 @@ PALETTE = (
 INK, MUTED_INK, LINE = "#1a1a1a", "#4d4d4d", "#8c8c8c"
 FONT_SIZE = 9.0
 
-# Glyphs are 0.6 em wide, until a renderer rounds that up to whole pixels.
-_CELL, _LINE_HEIGHT = 0.645 * FONT_SIZE, 1.35 * FONT_SIZE
-_PADDING, _ROW_SPACE, _COLUMN_SPACE, _MARGIN = 5.0, 6.0, 22.0, 4.0
-_CELLS_PER_LINE, _MAX_LINES = 28, 5
+SWATCH = 10.0  # the side of a legend's squares
 
-Role = Literal["branch", "result", "remark"]
-Point = tuple[float, float]
+# Glyphs are 0.6 em wide, until a renderer rounds that up to whole pixels.
+CELL, _LINE_HEIGHT = 0.645 * FONT_SIZE, 1.35 * FONT_SIZE
+_PADDING, _SIBLING_SPACE, _LEVEL_SPACE, _MARGIN = 5.0, 6.0, 22.0, 4.0
+_CELLS_PER_LINE, _MAX_LINES = 28, 5
+# From the top down, each end costs width.
+_NARROW_CELLS, _NARROW_ROOM = 24, Room(depth=3, ends=8)
+_KEY_CELLS, _KEY_SPACE, _N_SHADES = 40, 12.0, 5
+
+type Orientation = Literal["left-right", "top-down"]
+type Role = Literal["branch", "result", "remark"]
+type Point = tuple[float, float]
+type Baseline = tuple[float, float, str, Role]
 
 
 @dataclass
@@ -36,114 +46,180 @@ class Box:
     lines: list[tuple[str, Role]]
     fill: str
     is_cut: bool
+    width: float
+    height: float
     x: float = 0.0
     y: float = 0.0  # of the top, and growing downwards
-    width: float = 0.0
 
-    @property
-    def height(self) -> float:
-        return len(self.lines) * _LINE_HEIGHT + 2 * _PADDING
 
-    @property
-    def middle(self) -> float:
-        return self.y + self.height / 2
+@dataclass(frozen=True)
+class Key:
+    """One item of the legend: a square of colour, if it has one, and then text."""
 
-    def baselines(self) -> list[tuple[float, float, str, Role]]:
-        return [
-            (self.x + _PADDING, self.y + _PADDING + FONT_SIZE + at * _LINE_HEIGHT, text, role)
-            for at, (text, role) in enumerate(self.lines)
-        ]
+    x: float
+    y: float
+    fill: str | None
+    text: str
 
 
 class Diagram:
-    def __init__(self, labels: TreeLabels, max_depth: Depth) -> None:
-        self.boxes = {entry.node: _box(labels, entry) for entry in labels.entries(max_depth)}
-        self.width = self._place_columns()
-        self.height = self._place_rows()
-
-    def _place_columns(self) -> float:
-        widths: dict[int, float] = {}
-        for box in self.boxes.values():
-            own = max(display_width(text) for text, _ in box.lines) * _CELL + 2 * _PADDING
-            widths[box.entry.depth] = max(own, widths.get(box.entry.depth, 0.0))
-        lefts = list(
-            accumulate((width + _COLUMN_SPACE for width in widths.values()), initial=_MARGIN)
+    def __init__(
+        self, labels: TreeLabels, max_depth: Depth, orientation: Orientation, legend: bool
+    ) -> None:
+        choice("orientation", orientation, get_args(Orientation.__value__))
+        self.is_top_down = is_top_down = orientation == "top-down"
+        entries = list(labels.entries(max_depth, _NARROW_ROOM if is_top_down else PAGE))
+        colours, cells = (
+            _Colours(labels, entries),
+            _NARROW_CELLS if is_top_down else _CELLS_PER_LINE,
         )
-        for box in self.boxes.values():
-            box.x, box.width = lefts[box.entry.depth], widths[box.entry.depth]
-        return lefts[-1] - _COLUMN_SPACE + _MARGIN
+        self.boxes = {entry.node: _box(labels, entry, colours, cells) for entry in entries}
+        depth, breadth = self._place_levels(), self._place_siblings()
+        self.width, self.height = (breadth, depth) if is_top_down else (depth, breadth)
+        self.keys: list[Key] = []
+        if flag("legend", legend):
+            self._place_legend(colours.legend())
 
-    def _place_rows(self) -> float:
-        """Gives each subtree a band of its own, and centres each parent on its children."""
-        children: dict[int | None, list[Box]] = {}
+    def _place_levels(self) -> float:
+        """Gives the boxes of each depth one size and one place, on the way from the root."""
+        place, size = ("y", "height") if self.is_top_down else ("x", "width")
+        sizes: dict[int, float] = {}
         for box in self.boxes.values():
-            children.setdefault(box.entry.parent, []).append(box)
-        # Each band's height, and how far below its top the parent's box and each child band start.
+            sizes[box.entry.depth] = max(getattr(box, size), sizes.get(box.entry.depth, 0.0))
+        starts = list(accumulate((own + _LEVEL_SPACE for own in sizes.values()), initial=_MARGIN))
+        for box in self.boxes.values():
+            setattr(box, place, starts[box.entry.depth])
+            setattr(box, size, sizes[box.entry.depth])
+        return starts[-1] - _LEVEL_SPACE + _MARGIN
+
+    def _place_siblings(self) -> float:
+        """Gives each subtree a band of its own, and centres each parent on its children."""
+        place, size = ("x", "width") if self.is_top_down else ("y", "height")
+        children: dict[int | None, list[int]] = {}
+        for node, box in self.boxes.items():
+            children.setdefault(box.entry.parent, []).append(node)
+        # Each band's breadth, its box's middle within it, and its own start within its parent's.
         bands: dict[int, float] = {}
+        middles: dict[int, float] = {}
         offsets = {0: _MARGIN}
         for node, box in reversed(self.boxes.items()):
-            own = children.get(node, [])
-            heights = (bands[child.entry.node] + _ROW_SPACE for child in own)
-            tops = list(accumulate(heights, initial=0.0))
-            middle = (own[0].middle + tops[-2] + own[-1].middle) / 2 if own else 0.0
-            overhang = max(box.height / 2 - middle, 0.0)
-            box.y = middle + overhang - box.height / 2
-            offsets |= {c.entry.node: top + overhang for c, top in zip(own, tops, strict=False)}
-            bands[node] = max(tops[-1] - _ROW_SPACE + overhang, box.y + box.height)
+            own, half = children.get(node, []), getattr(box, size) / 2
+            starts = list(accumulate((bands[child] + _SIBLING_SPACE for child in own), initial=0.0))
+            middle = (middles[own[0]] + starts[-2] + middles[own[-1]]) / 2 if own else 0.0
+            overhang = max(half - middle, 0.0)
+            middles[node] = middle + overhang
+            offsets |= {child: start + overhang for child, start in zip(own, starts, strict=False)}
+            bands[node] = max(starts[-1] - _SIBLING_SPACE + overhang, middles[node] + half)
         for node, box in self.boxes.items():
             if box.entry.parent is not None:
                 offsets[node] += offsets[box.entry.parent]
-            box.y += offsets[node]
+            setattr(box, place, offsets[node] + middles[node] - getattr(box, size) / 2)
         return bands[0] + 2 * _MARGIN
+
+    def _place_legend(self, items: list[tuple[str | None, str]]) -> None:
+        """Sets the items below the tree, as words are set in lines."""
+        x, y = _MARGIN, self.height + _PADDING
+        for fill, whole_text in items:
+            text = shortened(whole_text, _KEY_CELLS)
+            width = display_width(text) * CELL + (SWATCH + _PADDING if fill else 0.0)
+            if x > _MARGIN and x + width + _MARGIN > self.width:
+                x, y = _MARGIN, y + _LINE_HEIGHT + _PADDING
+            self.keys.append(Key(x, y, fill, text))
+            self.width = max(self.width, x + width + _MARGIN)
+            x += width + _KEY_SPACE
+        self.height = y + _LINE_HEIGHT + _MARGIN
+
+    def baselines(self) -> Iterator[Baseline]:
+        """Every line of text, with the point where it starts."""
+        for box in self.boxes.values():
+            for at, (text, role) in enumerate(box.lines):
+                yield box.x + _PADDING, box.y + _PADDING + FONT_SIZE + at * _LINE_HEIGHT, text, role
+        for key in self.keys:
+            x = key.x + (SWATCH + _PADDING if key.fill else 0.0)
+            yield x, key.y + 0.9 * FONT_SIZE, key.text, "result" if key.fill else "remark"
 
     def links(self) -> list[list[Point]]:
         """An elbowed line from each parent to each child."""
         lines = []
         for box in self.boxes.values():
             if box.entry.parent is not None:
-                start, bend = self.boxes[box.entry.parent].middle, box.x - _COLUMN_SPACE / 2
-                corners = [(bend, start), (bend, box.middle)]
-                lines.append([(box.x - _COLUMN_SPACE, start), *corners, (box.x, box.middle)])
+                (_, start), (level, end) = map(self._entrance, (self.boxes[box.entry.parent], box))
+                bend = level - _LEVEL_SPACE / 2
+                line = [(level - _LEVEL_SPACE, start), (bend, start), (bend, end), (level, end)]
+                lines.append([(x, y) for y, x in line] if self.is_top_down else line)
         return lines
 
-
-def _box(labels: TreeLabels, entry: Entry) -> Box:
-    prediction, remark = labels.prediction(entry.node), labels.remark(entry)
-    if entry.parent is None:
-        prediction = f"{labels.target}: {prediction}"
-    support = f"from {labels.support(entry.node)}".replace(" ", "\xa0")  # to wrap as one word
-    parts: list[tuple[str, Role]] = [
-        (entry.branch, "branch"),
-        (f"{prediction} {support}", "result"),
-        (remark, "remark"),
-    ]
-    lines = [(line, role) for text, role in parts for line in _wrap(text)]
-    return Box(entry, lines, _fill(labels, entry.node), entry.is_end and bool(remark))
+    def _entrance(self, box: Box) -> Point:
+        """The middle of the side that faces the root: how far along the tree, and across it."""
+        return (
+            (box.y, box.x + box.width / 2) if self.is_top_down else (box.x, box.y + box.height / 2)
+        )
 
 
-def _fill(labels: TreeLabels, node: int) -> str:
+class _Colours:
     """The first output's class, stronger when purer; or one colour, stronger when higher."""
-    values = labels.nodes.value
-    if labels.winners is None:
-        low, high = labels.lowest[0], labels.highest[0]
-        colour, strength = PALETTE[1], (values[node, 0] - low) / (high - low) if high > low else 0.0
-    else:
+
+    def __init__(self, labels: TreeLabels, entries: list[Entry]) -> None:
+        self._labels = labels
+        self._by_class: dict[int, str] = {}
+        if labels.winners is not None:
+            classes = list(range(len(labels.classes[0])))
+            if len(classes) > len(PALETTE):  # Only those that are shown take up a colour.
+                classes = sorted({int(labels.winners[entry.node, 0]) for entry in entries})
+            self._by_class = {own: PALETTE[at % len(PALETTE)] for at, own in enumerate(classes)}
+
+    def of_node(self, node: int) -> str:
+        labels = self._labels
+        values = labels.nodes.value[node]
+        if labels.winners is None:
+            low, high = labels.lowest[0], labels.highest[0]
+            return _tint(PALETTE[1], (values[0] - low) / (high - low) if high > low else 0.0)
         winner, chance = labels.winners[node, 0], 1 / max(len(labels.classes[0]), 2)
-        colour = PALETTE[winner % len(PALETTE)]
-        strength = (values[node, winner] - chance) / (1 - chance)
+        return _tint(self._by_class[winner], (values[winner] - chance) / (1 - chance))
+
+    def legend(self) -> list[tuple[str | None, str]]:
+        labels = self._labels
+        title = f"{labels.target}{', first output' * (labels.model.n_outputs_ > 1)}:"
+        if labels.winners is not None:
+            keys = [(_tint(own, 1), labels.classes[0][at]) for at, own in self._by_class.items()]
+            return [(None, title), *keys, (None, "paler is less pure")]
+        low, high = labels.lowest[0], labels.highest[0]
+        steps = np.linspace(0, 1, _N_SHADES if high > low else 1)
+        shades = [(_tint(PALETTE[1], at), labels.value(low + at * (high - low), 0)) for at in steps]
+        return [(None, title), *shades]
+
+
+def _tint(colour: str, strength: float) -> str:
     channels = np.frombuffer(bytes.fromhex(colour[1:]), np.uint8)
     tint = 255 - (255 - channels) * (0.06 + 0.42 * np.clip(strength, 0, 1))
     return "#" + bytes(tint.round().astype(np.uint8)).hex()
 
 
-def _wrap(text: str) -> list[str]:
-    """Breaks at spaces where it can. Of a very long text, it keeps the start and the end."""
-    lines: list[str] = []
-    while text:
-        widths = accumulate(display_width(char) for char in text[: 2 * _CELLS_PER_LINE])
-        end = sum(width <= _CELLS_PER_LINE for width in widths)
-        if end < len(text) and " " in text[1 : end + 1]:
-            end = text.rindex(" ", 1, end + 1)
-        lines.append(text[:end].replace("\xa0", " "))
-        text = text[end:].removeprefix(" ")
-    return lines if len(lines) <= _MAX_LINES else [*lines[: _MAX_LINES - 3], "…", *lines[-2:]]
+def _details(labels: TreeLabels, node: int, cells: int) -> list[str]:
+    """Class counts that outgrow one line get a line each."""
+    details, (title, by_output) = labels.details(node), labels.counts(node)
+    listed = []
+    if by_output and display_width(details[-1]) > cells:
+        details[-1] = f"{title}:"
+        for entry in (entry for own in by_output for entry in own):
+            first, *rest = wrap(entry, cells - 2, _MAX_LINES)
+            listed += [f" {first}", *(f"  {line}" for line in rest)]
+    return [line for detail in details for line in wrap(detail, cells)] + listed
+
+
+def _box(labels: TreeLabels, entry: Entry, colours: _Colours, cells: int) -> Box:
+    node, remark = entry.node, labels.remark(entry)
+    prediction = labels.prediction(node).replace("% weighted)", "%\xa0weighted)")
+    if entry.parent is None:
+        prediction = f"{labels.target}: {prediction}"
+    support = f"from {labels.support(node)}".replace(" ", "\xa0")  # to wrap as one word
+    parts: list[tuple[list[str], Role]] = [
+        (wrap(labels.number(node) + entry.branch, cells, _MAX_LINES), "branch"),
+        (wrap(f"{prediction} {support}", cells, _MAX_LINES), "result"),
+        (_details(labels, node, cells), "result"),
+        (wrap(remark, cells, _MAX_LINES), "remark"),
+    ]
+    lines = [(line, role) for own, role in parts for line in own]
+    width = max(display_width(text) for text, _ in lines) * CELL + 2 * _PADDING
+    height = len(lines) * _LINE_HEIGHT + 2 * _PADDING
+    return Box(entry, lines, colours.of_node(node), entry.is_end and bool(remark), width, height)

@@ -8,6 +8,7 @@
 
 #![deny(unsafe_code)]
 
+mod candidates;
 mod dependence;
 mod encoder;
 mod error;
@@ -26,6 +27,8 @@ mod values;
 
 #[pyo3::pymodule]
 mod _core {
+    #[pymodule_export]
+    use super::candidates::candidate_splits;
     #[pymodule_export]
     use super::dependence::{individual_dependence, partial_dependence};
     #[pymodule_export]

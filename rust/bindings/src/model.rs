@@ -67,6 +67,11 @@ impl Model {
     }
 
     #[getter]
+    fn seen_missing(&self) -> Option<&[u32]> {
+        self.inner.seen_missing()
+    }
+
+    #[getter]
     fn voting<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         Ok(pythonize(py, &self.inner.voting())?)
     }

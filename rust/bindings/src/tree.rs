@@ -50,6 +50,7 @@ impl<'py> PyPruningPath<'py> {
 #[derive(IntoPyObject)]
 pub struct PyNodes<'py> {
     criterion: Bound<'py, PyAny>,
+    has_bounded_shares: bool,
     weight: Bound<'py, PyArray1<f64>>,
     rows: Bound<'py, PyArray1<f64>>,
     impurity: Bound<'py, PyArray1<f64>>,
@@ -100,8 +101,14 @@ impl<'py> PyNodes<'py> {
 
         let column =
             |field: &dyn Fn(&Summary) -> f64| vector(py, summaries.iter().map(|s| field(s)));
+        // A node keeps the impurity of its rows, even where a constraint has moved its shares.
+        let is_moved = |own: &&Summary| {
+            own.weight > 0.0 && (tree.measure.of_classes(&own.value) - own.impurity).abs() > 1e-9
+        };
         Ok(Self {
             criterion: pythonize(py, &tree.measure.criterion)?,
+            has_bounded_shares: tree.measure.criterion.classifies()
+                && summaries.iter().any(is_moved),
             weight: column(&|summary| summary.weight)?,
             rows: column(&|summary| summary.rows)?,
             impurity: column(&|summary| tree.measure.unscaled(summary.impurity))?,

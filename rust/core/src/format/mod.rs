@@ -16,7 +16,7 @@ use check::Rules;
 use schema::{Extra, StoredSchema};
 use serde::{Deserialize, Serialize};
 
-use crate::codec::{append, damaged};
+use crate::codec::{append, damaged, ensure};
 use crate::error::{Error, Result};
 use crate::memory::{apart, probe};
 use crate::model::grove::Planter;
@@ -79,6 +79,7 @@ impl Model {
         extras.extend(
             self.threshold.map(|own| Extra::Threshold(own.positive as u32, own.probability)),
         );
+        extras.extend(self.seen_missing().map(|columns| Extra::SeenMissing(columns.to_vec())));
         let version = versions.into_iter().fold(if extras.is_empty() { 1 } else { 2 }, u32::max);
         if version > 1 {
             append(&mut bytes, &extras)?;
@@ -133,6 +134,12 @@ impl Model {
             if let &Extra::Threshold(positive, probability) = extra {
                 let threshold = Threshold { positive: positive as usize, probability };
                 model = model.with_threshold(Some(threshold)).map_err(damaged)?;
+            }
+            if let Extra::SeenMissing(columns) = extra {
+                let is_column = |&at: &u32| (at as usize) < model.schema.features.len();
+                let is_sound = columns.is_sorted_by(|a, b| a < b) && columns.iter().all(is_column);
+                ensure(is_sound, "the columns with missing values are not as listed")?;
+                model.seen_missing = Some(columns[..].into());
             }
         }
         model.with_voting(contents.voting, contents.tree_weights.as_deref()).map_err(damaged)

@@ -26,6 +26,8 @@ pub(super) enum Extra {
     Novelty(u32, f64),
     /// The model predicts this class from this probability on. It is no part of the schema.
     Threshold(u32, f64),
+    /// Training saw missing values in just these columns. It is no part of the schema.
+    SeenMissing(Vec<u32>),
 }
 
 impl Extra {
@@ -70,6 +72,7 @@ impl<'a> StoredSchema<'a> {
                 Extra::Ordered(at) => levels_of(&mut schema, at)?.is_ordered = true,
                 Extra::Novelty(at, share) => levels_of(&mut schema, at)?.novelty = Some(share),
                 Extra::Threshold(..) => {}
+                Extra::SeenMissing(_) => {}
             }
         }
         schema.check().map_err(damaged)?;

@@ -1,5 +1,6 @@
 //! Makes one forest of the trees of several models.
 
+use std::collections::BTreeSet;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
@@ -67,7 +68,11 @@ impl Model {
             }
         }
         let allows_missing = parts.iter().all(|part| part.allows_missing);
-        Ok(Self { leaf_targets, ..Self::new(schema, trees, helpers, allows_missing) })
+        let seen: Option<Vec<_>> = parts.iter().map(|part| part.seen_missing()).collect();
+        let seen_missing = seen.map(|seen| {
+            seen.into_iter().flatten().copied().collect::<BTreeSet<_>>().into_iter().collect()
+        });
+        Ok(Self { leaf_targets, seen_missing, ..Self::new(schema, trees, helpers, allows_missing) })
     }
 }
 

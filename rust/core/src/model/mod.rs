@@ -36,6 +36,8 @@ pub struct Model {
     pub(crate) helpers: Helpers,
     /// False if the policy is to refuse missing values.
     pub(crate) allows_missing: bool,
+    /// See [`Model::seen_missing`].
+    pub(crate) seen_missing: Option<Arc<[u32]>>,
     pub(crate) voting: Voting,
     pub(crate) threshold: Option<Threshold>,
     /// Each tree's weight as a share of the largest. `None` if they are equal.
@@ -66,6 +68,7 @@ impl Model {
             grove: Arc::default(),
             helpers,
             allows_missing,
+            seen_missing: None,
             voting: Voting::Soft,
             threshold: None,
             tree_weights: None,
@@ -101,6 +104,12 @@ impl Model {
     /// Whether rows may have missing values. They may not under [`Missing::Error`](crate::Missing).
     pub fn allows_gaps(&self) -> bool {
         self.allows_missing
+    }
+
+    /// The columns in which training saw a missing value, ascending. `None` if the model does not
+    /// know, as when its trees were imported or come from a file that does not say.
+    pub fn seen_missing(&self) -> Option<&[u32]> {
+        self.seen_missing.as_deref()
     }
 
     /// How the trees' classes are combined.
@@ -161,6 +170,7 @@ impl Model {
             Self::new(Arc::clone(&self.schema), trees, self.helpers.clone(), self.allows_missing);
         Some(Self {
             leaf_targets: self.leaf_targets.as_ref().map(|all| all.of_tree(index)),
+            seen_missing: self.seen_missing.clone(),
             ..model
         })
     }

@@ -6,6 +6,8 @@
 //! | Module | Job |
 //! |---|---|
 //! | here | The recipe of a forest, in [`fit_trees`] |
+//! | `candidates` | Every column's split of one node, for people to read |
+//! | `shared` | What all the trees of a fit share |
 //! | `imputers` | Trees that impute missing values from the other columns |
 //! | `prune` | Has one tree grown, and cuts it back |
 //! | `grow`, `binning` | Which nodes split, and where their rows go; numeric columns as bins |
@@ -15,6 +17,7 @@
 //! | `data`, `role` | Columns as codes, scaled targets and samples; what a tree is grown for |
 
 mod binning;
+mod candidates;
 mod context;
 mod data;
 mod grow;
@@ -23,11 +26,12 @@ mod paths;
 mod prune;
 mod role;
 mod sampling;
+mod shared;
 mod split;
 
+pub use candidates::{ColumnSplit, NodeSplits, Outcome, ScoredSplit, Standing, candidate_splits};
 pub use prune::{CpRow, pruning_path};
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -39,18 +43,10 @@ use crate::model::Model;
 use crate::model::grove::Planter;
 use crate::parallel::{Job, Runner};
 use crate::random::tree_seeds;
-use crate::schema::Feature;
-use crate::settings::rules::ThresholdRule;
-use crate::settings::{Binning, Branching, Missing, Pruning, TreeSettings};
-use crate::tree::Helpers;
-use binning::{bin_columns, bin_each_level};
-use context::{Root, Training};
-use data::{Column, Inputs, Scale, Targets, encode_columns};
-use grow::{Grower, copy_by_row};
-use paths::Paths;
+use crate::settings::{Missing, Pruning, TreeSettings};
+use grow::Grower;
 use prune::build_tree;
-use role::Role;
-use sampling::{RootSampler, drop_blank_rows};
+use shared::{Shared, prepare};
 
 /// Which trees to grow, and on which rows.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -122,75 +118,25 @@ fn fit_trees(
     forest: &ForestSettings,
     job: &Job,
 ) -> Result<Fitted> {
-    let schema = &data.schema;
-    let targets = &Targets::new(schema.target.clone(), data.rows.targets, settings.criterion)?;
-    let sampler = RootSampler::new(data, targets, settings, forest.bootstrap)?;
-    let (columns, no_helpers) =
-        (&prepare_columns(data, settings, &sampler, job)?, &Helpers::default());
-    let unbinned = Training {
-        settings,
-        features: &schema.features,
-        inputs: Inputs::new(data.rows.table, columns, no_helpers),
-        targets,
-        weight_unit: sampler.weight_unit(),
-        role: Role { has_spare_threads: forest.seeds.len() < job.threads, ..Role::default() },
-        root: Root::default(),
-        paths: Paths::default(),
-        job,
-    };
+    prepare(data, settings, (forest.seeds.len(), forest.bootstrap), job, |shared| {
+        let Shared { training, unbinned, sampler } = shared;
+        let planter = Planter::new(forest.seeds.len());
+        let built = job.map(&forest.seeds, |grower: &mut Grower, &seed| {
+            shared.fill_root(&mut grower.samples, seed)?;
+            let (tree, cp_table) = build_tree(training, grower, data.validation, seed.into())?;
+            job.finish_tree();
+            Ok((planter.plant(tree)?, cp_table))
+        })?;
 
-    let mut helpers = Helpers::default();
-    imputers::add_for_training(&mut helpers, &unbinned, &sampler.weights)?;
-    let binned = match settings.binning {
-        Some(binning @ (Binning::Quantile(_) | Binning::Uniform(_))) => {
-            Cow::Owned(bin_columns(&unbinned, &sampler.all_rows()?, binning)?)
-        }
-        // MDL's bins depend on the classes, so each tree finds its own.
-        Some(Binning::Mdl(_)) | None => Cow::Borrowed(&columns[..]),
-    };
-    let by_row = &copy_by_row(&unbinned, forest.seeds.len())?;
-    let inputs = Inputs { columns: &binned, by_row, helpers: &helpers, ..unbinned.inputs };
-    let training = Training { inputs, ..unbinned };
-
-    let planter = Planter::new(forest.seeds.len());
-    let built = job.map(&forest.seeds, |grower: &mut Grower, &seed| {
-        sampler.fill(&mut grower.samples, seed)?;
-        if settings.algorithm.drops_blank_rows()
-            && matches!(settings.missing, Missing::Surrogate(_))
-        {
-            drop_blank_rows(&mut grower.samples, columns);
-        }
-        let (tree, cp_table) = build_tree(&training, grower, data.validation, seed.into())?;
-        job.finish_tree();
-        Ok((planter.plant(tree)?, cp_table))
-    })?;
-
-    let (planted, cp_tables) = built.into_iter().unzip();
-    let (trees, bytes) = planter.finish(planted);
-    imputers::add_for_prediction(&mut helpers, &unbinned, &sampler.weights, &trees)?;
-    let model = Model::new(Arc::clone(schema), trees, helpers, settings.missing != Missing::Error);
-    Ok(Fitted { model: model.lying_in(bytes), cp_tables })
-}
-
-/// Encodes the table, and adjusts the columns whose codes depend on which rows have weight.
-fn prepare_columns(
-    data: &Dataset<'_>,
-    settings: &TreeSettings,
-    sampler: &RootSampler<'_>,
-    job: &Job,
-) -> Result<Vec<Column>> {
-    let (features, weights) = (&data.schema.features, &sampler.weights.values);
-    let mut columns = encode_columns(data.rows.table, features, settings, job)?;
-    if settings.branching == Branching::Multiway && features.iter().any(Feature::is_ordered) {
-        let samples = sampler.all_rows()?;
-        for (column, _) in columns.iter_mut().zip(features).filter(|pair| pair.1.is_ordered()) {
-            *column = bin_each_level(column, &samples)?;
-        }
-    }
-    if settings.algorithm.threshold_rule() == ThresholdRule::TrainingValue && weights.contains(&0.0)
-    {
-        let mut ranked = columns.iter_mut().filter(|column| matches!(column.scale, Scale::Ranks));
-        ranked.try_for_each(|column| column.forget_weightless(weights))?;
-    }
-    Ok(columns)
+        let (planted, cp_tables) = built.into_iter().unzip();
+        let (trees, bytes) = planter.finish(planted);
+        let mut helpers = training.inputs.helpers.clone();
+        imputers::add_for_prediction(&mut helpers, unbinned, &sampler.weights, &trees)?;
+        let allows_missing = settings.missing != Missing::Error;
+        let model = Model {
+            seen_missing: Some(shared.columns_with_missing()?.into()),
+            ..Model::new(Arc::clone(&data.schema), trees, helpers, allows_missing)
+        };
+        Ok(Fitted { model: model.lying_in(bytes), cp_tables })
+    })
 }

@@ -68,8 +68,14 @@ impl Paths {
             pruning: _,
             ccp_alpha: _,
         } = settings;
-        // Only `grow/missing` minds whether the tree is a fold's.
-        let Role { hidden_feature, prunable_risk, has_spare_threads, is_fold: _ } = role;
+        // Only the general path minds whether the tree is a fold's, or charges for a cut.
+        let Role {
+            hidden_feature,
+            prunable_risk,
+            has_spare_threads,
+            is_fold: _,
+            waives_cut_charge: _,
+        } = role;
 
         let is_binary = branching == Branching::Binary;
         let is_dense = !inputs.table.is_sparse();

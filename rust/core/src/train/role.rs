@@ -10,6 +10,8 @@ pub(crate) struct Role {
     pub is_fold: bool,
     /// Pruning will make a leaf of any node that has no more risk than this.
     pub prunable_risk: f64,
+    /// Whether C4.5's charge for a numeric cut is waived, to show the gain before it.
+    pub waives_cut_charge: bool,
     /// Whether there are more threads than trees to keep them busy.
     pub has_spare_threads: bool,
 }

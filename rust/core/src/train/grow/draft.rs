@@ -1,6 +1,6 @@
 //! A tree while it grows: the nodes that are finished, and those that are still open.
 
-use super::node::{Open, constrained_value, unscale};
+use super::node::{Constraint, Open, unscale};
 use super::partition::Partitioner;
 use crate::error::{Error, Result, SettingProblem};
 use crate::kernels::Simd;
@@ -85,18 +85,8 @@ impl Draft {
         self.nodes.try_reserve(ranges.len())?;
         split.children = first as u32..(first + ranges.len()) as u32;
         self.nodes.resize_with(first + ranges.len(), Node::default);
-        let direction =
-            training.settings.monotonic_cst.get(split.feature as usize).copied().unwrap_or(0);
-        // Under a constraint, the mean of the children's values becomes a bound on both subtrees.
-        let mut middle = 0.0;
-        if direction != 0 {
-            for range in ranges {
-                let branch = node.summarise_branch(training, &samples[range.clone()])?;
-                middle +=
-                    constrained_value(training, branch).clamp(state.bounds.0, state.bounds.1) / 2.0;
-            }
-            middle = middle.clamp(state.bounds.0, state.bounds.1);
-        }
+        let branches = ranges.iter().map(|range| &samples[range.clone()]);
+        let constraint = Constraint::of(training, &mut node, split.feature, branches, &state)?;
         let mut seeds = Random::new(state.seed, Purpose::Children);
         for (branch, range) in ranges.iter().enumerate().rev() {
             let seed = seeds.bits();
@@ -108,12 +98,7 @@ impl Draft {
                 self.nodes[first + branch] = unscale(training, &leaf, state.bounds).into();
                 continue;
             }
-            let bounds = match direction {
-                0 => state.bounds,
-                _ if (direction > 0) == (branch == 0) => (state.bounds.0, middle),
-                _ => (middle, state.bounds.1),
-            };
-            let state = NodeState { depth: state.depth + 1, seed, bounds, ..state };
+            let state = constraint.child(state, branch, seed);
             let samples_in_use = samples.len();
             self.open.push(Open {
                 node: first + branch,

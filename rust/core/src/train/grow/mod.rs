@@ -6,6 +6,7 @@
 //! - `stop` has the rules that make a leaf, and `draft` turns a chosen split into nodes.
 //! - `partition` moves the samples. `missing` does so under the policies that drop, copy or divide
 //!   rows.
+//! - `replay` finds the samples of a finished tree's node again.
 //! - `small`, `locality` and `parallel` are fast paths: for small nodes, for deep subtrees of large
 //!   tables, and for spare threads.
 
@@ -15,12 +16,16 @@ mod missing;
 mod node;
 mod parallel;
 mod partition;
+mod replay;
 mod small;
 mod stop;
 
 pub(crate) use locality::copy_by_row;
 pub(crate) use missing::divide;
 pub(crate) use node::unscale;
+pub(crate) use partition::test_of;
+pub(crate) use replay::replay;
+pub(crate) use stop::may_split;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

@@ -93,16 +93,7 @@ impl Partitioner {
                 };
                 (Test::AtMost(column.settle(threshold)), Some(n_left))
             }
-            Cut::Code(last_left) => {
-                let neighbours = CutNeighbours::among(last_left, node.codes(column, own)?, own);
-                (Test::AtMost(neighbours.threshold(training, feature)), None)
-            }
-            Cut::Subset(levels) => (subset(levels), None),
-            Cut::Value(threshold) => (Test::AtMost(column.settle(threshold)), None),
-            Cut::Multiway => match &column.scale {
-                Scale::Bins(cuts) => (Test::Intervals(cuts[..].into()), None),
-                _ => (Test::EachLevel(column.missing_code), None),
-            },
+            cut => (test_of(training, node, own, feature, cut)?, None),
         };
         let mut split = Split {
             feature,
@@ -143,6 +134,29 @@ impl Partitioner {
         self.ranges.extend(divided.ranges().map(|range| start + range.start..start + range.end));
         Ok(())
     }
+}
+
+/// A cut of a node's `samples`, as a test of raw values.
+pub(crate) fn test_of(
+    training: &Training<'_>,
+    node: &mut SearchedNode<'_>,
+    samples: &[Sample],
+    feature: u32,
+    cut: Cut,
+) -> Result<Test> {
+    let column = training.inputs.column(feature);
+    Ok(match cut {
+        Cut::Code(last_left) => {
+            let neighbours = CutNeighbours::among(last_left, node.codes(column, samples)?, samples);
+            Test::AtMost(neighbours.threshold(training, feature))
+        }
+        Cut::Subset(levels) => subset(levels),
+        Cut::Value(threshold) => Test::AtMost(column.settle(threshold)),
+        Cut::Multiway => match &column.scale {
+            Scale::Bins(cuts) => Test::Intervals(cuts[..].into()),
+            _ => Test::EachLevel(column.missing_code),
+        },
+    })
 }
 
 fn subset(mut levels: Vec<(u32, bool)>) -> Test {

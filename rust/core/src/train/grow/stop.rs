@@ -7,7 +7,7 @@ use crate::tree::Summary;
 
 /// Whether a node passes every rule. Small nodes are held only to [`has_room`].
 #[inline(always)]
-pub(super) fn may_split(training: &Training<'_>, node: &Summary, depth: usize) -> bool {
+pub(crate) fn may_split(training: &Training<'_>, node: &Summary, depth: usize) -> bool {
     let (settings, measure) = (training.settings, training.targets.measure);
     let size = if settings.algorithm.counts_weight_as_rows() { node.weight } else { node.rows };
     has_room(settings, size, depth)

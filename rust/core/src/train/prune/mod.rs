@@ -11,6 +11,8 @@ mod unpruned;
 mod weakest_link;
 
 pub use cost_complexity::CpRow;
+pub(crate) use reduced_error::hold_out;
+pub(crate) use unpruned::own_columns;
 pub use weakest_link::pruning_path;
 
 use super::context::Training;

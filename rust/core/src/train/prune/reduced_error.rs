@@ -20,8 +20,7 @@ pub(super) fn grow_and_prune(
 ) -> Result<Tree> {
     let targets = training.targets;
     let Some(Labelled { table, targets: truths }) = validation else {
-        probe(2 * size_of_val(&grower.samples[..]))?; // for its sort, and the held-out rows
-        let held_out = hold_out(&mut grower.samples, fraction, seed);
+        let held_out = hold_out(&mut grower.samples, fraction, seed)?;
         let rows =
             held_out.iter().map(|s| (s.row as usize, s.weight, targets.of_row(s.row).to_vec()));
         return prune(
@@ -39,7 +38,8 @@ pub(super) fn grow_and_prune(
 
 /// Removes and returns a random share of the samples, spread evenly over the classes. Each class
 /// keeps at least one sample to grow on.
-fn hold_out(samples: &mut Vec<Sample>, fraction: f64, seed: u64) -> Vec<Sample> {
+pub(crate) fn hold_out(samples: &mut Vec<Sample>, fraction: f64, seed: u64) -> Result<Vec<Sample>> {
+    probe(2 * size_of_val(&samples[..]))?; // for the sort, and the held-out rows
     Random::new(seed, Purpose::Holdout).shuffle(samples);
     samples.sort_by_key(|sample| sample.class);
     let (mut owed, mut previous) = (0.5, None);
@@ -51,7 +51,7 @@ fn hold_out(samples: &mut Vec<Sample>, fraction: f64, seed: u64) -> Vec<Sample> 
     };
     let held_out = samples.extract_if(.., is_held).collect();
     samples.sort_unstable_by_key(|sample| sample.row);
-    held_out
+    Ok(held_out)
 }
 
 /// `rows` gives each held-out row of `table`, its weight and its targets.

@@ -8,6 +8,7 @@ use crate::schema::Feature;
 use crate::settings::Binning;
 use crate::train::binning::bin_columns;
 use crate::train::context::Training;
+use crate::train::data::{Column, Sample};
 use crate::train::grow::Grower;
 use crate::tree::Tree;
 
@@ -17,19 +18,25 @@ pub(super) fn grow_unpruned(
     grower: &mut Grower,
     seed: u64,
 ) -> Result<Tree> {
-    // MDL cuts depend on the classes, so they must not see rows that will judge the tree.
-    let columns = match training.settings.binning {
-        Some(binning @ Binning::Mdl(_)) => {
-            Cow::Owned(bin_columns(training, &grower.samples, binning)?)
-        }
-        _ => Cow::Borrowed(training.inputs.columns),
-    };
+    let columns = own_columns(training, &grower.samples)?;
     let tree = grower.grow(&training.with_columns(&columns), seed)?;
     if training.settings.algorithm.collapses() {
         collapse(tree, training.features)
     } else {
         Ok(tree)
     }
+}
+
+/// The columns of the tree that grows on `samples`. MDL's cuts depend on the classes, so they must
+/// not see rows that will judge the tree.
+pub(crate) fn own_columns<'a>(
+    training: &Training<'a>,
+    samples: &[Sample],
+) -> Result<Cow<'a, [Column]>> {
+    Ok(match training.settings.binning {
+        Some(binning @ Binning::Mdl(_)) => Cow::Owned(bin_columns(training, samples, binning)?),
+        _ => Cow::Borrowed(training.inputs.columns),
+    })
 }
 
 /// Removes the subtrees that make no fewer training errors than a leaf would.

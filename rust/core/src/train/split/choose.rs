@@ -4,6 +4,7 @@
 //! In both, a later entry must win by a tolerance. So ties go to the first, and not to rounding.
 
 use crate::settings::Evaluate;
+use crate::settings::rules::RatioRules;
 use crate::ties::TIE;
 use crate::train::context::Training;
 use crate::train::data::{Column, Scale};
@@ -115,6 +116,16 @@ impl Chooser {
         Self { tolerance, to_beat, ceiling, weight: node.weight, best: None, all }
     }
 
+    /// Keeps every candidate from now on, with its split information.
+    pub fn keep_all(&mut self) {
+        self.all = Some(Vec::new());
+    }
+
+    /// The last candidate that was kept so.
+    pub fn last(self) -> Option<Candidate> {
+        self.all?.pop()
+    }
+
     pub fn wants_ratios(&self) -> bool {
         self.all.is_some()
     }
@@ -156,14 +167,9 @@ fn best_ratio(
     tolerance: f64,
 ) -> Option<Candidate> {
     let rules = training.settings.algorithm.ratio_rules(training.root.n_rows, weight, tolerance);
-    let is_wide = |column: &Column| {
-        !matches!(column.scale, Scale::Ranks) && f64::from(column.missing_code) >= rules.many_levels
-    };
-    let all_wide = training.inputs.columns.iter().all(is_wide);
-    let averaged = all.iter().filter(|c| all_wide || !is_wide(training.inputs.column(c.feature)));
-    let (sum, count) = averaged.fold((0.0, 0.0), |(sum, count), c| (sum + c.merit, count + 1.0));
+    let average = average_merit(all.iter(), training, &rules);
     let (mut best, mut to_beat) = (None, rules.least_ratio);
-    for candidate in all.into_iter().filter(|c| c.merit >= sum / count - rules.slack) {
+    for candidate in all.into_iter().filter(|c| c.merit >= average - rules.slack) {
         let information = candidate.split_information * weight;
         let is_negligible = information < rules.least_information;
         let ratio = if is_negligible { 0.0 } else { candidate.merit / information };
@@ -172,4 +178,19 @@ fn best_ratio(
         }
     }
     best
+}
+
+/// The average that a candidate must reach under the gain ratio. It is NaN if none counts.
+pub(crate) fn average_merit<'a>(
+    all: impl Iterator<Item = &'a Candidate>,
+    training: &Training<'_>,
+    rules: &RatioRules,
+) -> f64 {
+    let is_wide = |column: &Column| {
+        !matches!(column.scale, Scale::Ranks) && f64::from(column.missing_code) >= rules.many_levels
+    };
+    let all_wide = training.inputs.columns.iter().all(is_wide);
+    let averaged = all.filter(|c| all_wide || !is_wide(training.inputs.column(c.feature)));
+    let (sum, count) = averaged.fold((0.0, 0.0), |(sum, count), c| (sum + c.merit, count + 1.0));
+    sum / count
 }

@@ -16,6 +16,7 @@ use super::state::NodeState;
 use super::surrogate::{Primary, find_surrogates};
 use crate::error::Result;
 use crate::kernels::{Simd, with_simd};
+use crate::memory::filled;
 use crate::settings::Criterion;
 use crate::settings::rules::STANDARD_TOLERANCE;
 use crate::train::context::Training;
@@ -149,6 +150,40 @@ impl<'f> MixedNode<'f, '_> {
             let mut search = NodeSearch::new(simd, training, samples, state, stats, scratch);
             search.try_column(feature).map(|()| search.chooser.winner(training))
         })
+    }
+
+    /// Finds a column's candidate with no rival to beat, and whether the column varies. With
+    /// `any_gain`, it need not gain what the algorithm asks.
+    pub fn candidate(
+        &mut self,
+        feature: u32,
+        state: NodeState,
+        any_gain: bool,
+    ) -> Result<(Option<Candidate>, bool)> {
+        let (training, samples) = (self.training, self.samples);
+        let SplitFinder { stats, scratch, .. } = &mut *self.finder;
+        scratch.gatherer.enter(training.inputs.table, samples, None)?;
+        with_simd!(simd => {
+            let mut search = NodeSearch::new(simd, training, samples, state, stats, scratch);
+            search.chooser.keep_all();
+            if any_gain {
+                search.chooser.to_beat = f64::NEG_INFINITY;
+            }
+            search.try_column(feature).map(|()| (search.chooser.last(), search.any_varies))
+        })
+    }
+
+    /// By column, whether the node draws it, given which of them vary.
+    pub fn drawn(&mut self, state: &NodeState, varies: &[bool]) -> Result<Vec<bool>> {
+        let (mut is_drawn, mut any_varies) = (filled(false, varies.len())?, false);
+        let mut draw = self.finder.shuffle.start(self.training, state);
+        while let Some(features) = draw.more(usize::MAX, state, any_varies) {
+            for &feature in features {
+                is_drawn[feature as usize] = true;
+                any_varies |= varies[feature as usize];
+            }
+        }
+        Ok(is_drawn)
     }
 
     /// If `best` gains nothing, then every cut ties. Lets another criterion choose among them.

@@ -54,7 +54,7 @@ mod state;
 mod surrogate;
 mod threshold;
 
-pub(crate) use choose::{Candidate, Cut};
+pub(crate) use choose::{Candidate, Cut, average_merit};
 pub(crate) use finder::{Loaded, SearchedNode, SplitFinder};
 pub(crate) use small::{Division, SMALL, Sides, SmallSplitFinder, Verdict};
 pub(crate) use state::NodeState;

@@ -105,7 +105,7 @@ impl<S: Simd> ColumnSearch<'_, S> {
         let share = 0.1 * self.scorer.weight() / f64::from(self.training.targets.n_declared());
         let side = if share - least <= C45_EPSILON { least } else { share.min(25f64.max(least)) };
         self.scorer.min_weight = self.scorer.min_weight.max(side - C45_EPSILON);
-        if self.scorer.loss == Loss::Entropy {
+        if self.scorer.loss == Loss::Entropy && !self.training.role.waives_cut_charge {
             (self.best_cut.n_cuts, self.best_cut.to_beat) = (Some(0), self.best_cut.tolerance);
         }
         let is_known = |sample: &&Sample| self.column.code(sample.row) != self.column.missing_code;
