@@ -53,10 +53,12 @@ if TYPE_CHECKING:
     from ._evaluation.impurity import information_gain as information_gain
     from ._evaluation.report import Report as Report
     from ._explain.api import explain as explain
+    from ._explain.api import explain_interactions as explain_interactions
     from ._explain.dependence import PartialDependence as PartialDependence
     from ._explain.dependence import partial_dependence as partial_dependence
     from ._explain.explanation import Explanation as Explanation
     from ._explain.explanation import plot_explanation as plot_explanation
+    from ._explain.interactions import Interactions as Interactions
     from ._interop.from_sklearn import from_sklearn as from_sklearn
     from ._interop.to_onnx import to_onnx as to_onnx
     from ._interop.to_sklearn import to_sklearn as to_sklearn
@@ -95,9 +97,10 @@ else:
         "_evaluation.candidates": ["CandidateSplit", "CandidateSplits", "candidate_splits"],
         "_evaluation.impurity": ["entropy", "gain_ratio", "gini", "information_gain"],
         "_evaluation.report": ["Report"],
-        "_explain.api": ["explain"],
+        "_explain.api": ["explain", "explain_interactions"],
         "_explain.dependence": ["PartialDependence", "partial_dependence"],
         "_explain.explanation": ["Explanation", "plot_explanation"],
+        "_explain.interactions": ["Interactions"],
         "_interop.from_sklearn": ["from_sklearn"],
         "_interop.to_onnx": ["to_onnx"],
         "_interop.to_sklearn": ["to_sklearn"],

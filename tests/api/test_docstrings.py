@@ -27,6 +27,7 @@ MEMBERS = {
 # Users get these from a call, and never construct them.
 RESULTS = (forestrs.DataWarning, forestrs.Explanation, forestrs.Model, forestrs.Report)
 RESULTS += (forestrs.Analysis, forestrs.PartialDependence, forestrs.PermutationImportances)
+RESULTS += (forestrs.Interactions,)
 CALLS = {
     name: thing
     for name, thing in (PUBLIC | MEMBERS).items()

@@ -21,7 +21,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mixed_tables import classes_of, mixed_table
 from model_zoo import ESTIMATORS, fitted, new_rows, slots
-from node_walk import route
+from node_walk import expected
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import ensemble
@@ -44,18 +44,6 @@ POLICIES = [
     MissingPolicy("discount", "random", "fill"),
 ]
 INFER = MissingPolicy("infer", "infer", "infer")
-
-
-def expected(nodes, cells, known, node=0):
-    """The prediction when only the `known` columns are followed."""
-    children = nodes.children(node)
-    if len(children) and nodes.feature[node] in known:
-        shares = route(nodes, node, cells)
-    else:
-        weights = nodes.weight[children]
-        shares = dict(zip(children, weights / weights.sum(), strict=True))
-    parts = [share * expected(nodes, cells, known, child) for child, share in shares.items()]
-    return sum(parts) if parts else nodes.value[node]
 
 
 def brute_force(nodes, cells):
@@ -346,7 +334,7 @@ def test_the_manual_runs():
     page = (Path(__file__).parents[2] / "docs" / "explaining.md").read_text(encoding="utf-8")
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert len(plt.get_fignums()) == 2
+    assert len(plt.get_fignums()) == 5
     plt.close("all")
     assert names["near"].shape == (5, 442)
     assert (names["low"] <= names["high"]).all()

@@ -40,3 +40,15 @@ def predicted(nodes, cells):
         open_nodes += [(child, share * part) for child, part in shares.items()]
         total = total + (0 if shares else share * nodes.value[node])
     return total
+
+
+def expected(nodes, cells, known, node=0):
+    """The prediction when only the `known` columns are followed."""
+    children = nodes.children(node)
+    if len(children) and nodes.feature[node] in known:
+        shares = route(nodes, node, cells)
+    else:
+        weights = nodes.weight[children]
+        shares = dict(zip(children, weights / weights.sum(), strict=True))
+    parts = [share * expected(nodes, cells, known, child) for child, share in shares.items()]
+    return sum(parts) if parts else nodes.value[node]

@@ -20,7 +20,7 @@ from .._types import Array, Axes, Floats, GridColumn
 from .._utils.docstrings import documented, public
 from .._utils.validation import flag, invalid, threads, whole
 from .api import _output_names
-from .explanation import _output_position
+from .choices import output_position
 from .grid import grid_column
 
 # The default number of values, for one column and for each of two.
@@ -194,7 +194,7 @@ class PartialDependence:
     def _outputs(self, output: Any, *, is_alone: bool) -> list[int]:
         model, n_outputs = self._model, len(self.output_names)
         if output is not None:
-            return [_output_position(output, self.output_names)]
+            return [output_position(output, self.output_names)]
         if rule := parts(model).core.threshold:
             return [rule[0]]
         if not model.is_classifier:

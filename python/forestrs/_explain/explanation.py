@@ -1,15 +1,18 @@
-"""The result of `explain`: its arrays, its picture, and its form for shap."""
+"""The result of `explain`: its arrays, its tables, its pictures, and its form for shap."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from .._render.formatting import spell
+from .._render.effects import is_missing
+from .._render.formatting import count, spell
 from .._types import Array, Axes, Floats
 from .._utils.docstrings import documented, public
-from .._utils.validation import invalid, is_whole, whole
+from .._utils.validation import whole
+from .choices import chosen_output, chosen_row, column_position
+from .tables import as_frame, long_columns, row_table, say_row, spread_of, summary_table
 
 
 @documented()
@@ -49,46 +52,46 @@ def plot_explanation(
     >>> ax = forestrs.plot_explanation(forestrs.explain(forest, X), row=0)
     >>> ax.figure.savefig("why.png")
     """
-    from .._plot.canvas import chart, keep_literal, shorten, size_for_rows
-    from .._plot.explanation import draw_swarm, draw_waterfall, say_cell
+    from .._plot.canvas import chart, keep_literal, shorten, shorten_apart, size_for_rows
+    from .._plot.explanation import draw_swarm, draw_waterfall
 
     n_rows, n_columns = explanation.data.shape
     if not n_rows:
         raise ValueError("The explanation has no rows to draw.")
-    row = 0 if row is None and n_rows == 1 else row
-    if row is not None and not (is_whole(row) and -n_rows <= row < n_rows):
-        raise invalid("row", row, f"None or a position below {n_rows}")
-    values = explanation.values.reshape(n_rows, n_columns, -1)
-    bases = explanation.base_values.reshape(n_rows, -1)
-    predictions = bases + values.sum(axis=1)
-    are_classes = bases.shape[1] > 1 and np.allclose(predictions.sum(axis=1), 1)
-    if output is not None:
-        at = _output_position(output, explanation.output_names)
-    elif are_classes:
-        at = -1 if row is None else int(predictions[row].argmax())
-    else:
-        at = 0
-    subject = "probability of " * are_classes + shorten(explanation.output_names[at])
-    names = [shorten(name, 28) for name in explanation.feature_names]
-    ax = chart(ax, size_for_rows(min(n_columns, whole("max_features", max_features, 1)) + 2))
+    row = chosen_row(row, n_rows)
+    effects, bases, subject = _of_output(explanation, row, output)
+    subject = shorten(subject, 52)
+    names, orders = explanation.feature_names, explanation.level_orders
+    short = shorten_apart(names, 28)
+    n_shown = min(n_columns, whole("max_features", max_features, 1))
+    ax = chart(ax, (8.0, size_for_rows(max(n_shown, 5) + 2)[1]))
     if row is None:
-        draw_swarm(ax, names, explanation.data, values[:, :, at], max_features)
+        draw_swarm(
+            ax, short, explanation.data, [orders.get(name) for name in names], effects, n_shown
+        )
         subject = f"effect on {subject}"
     else:
-        cells = map(say_cell, explanation.data[row])
-        names = [f"{name} {shorten(cell, 28)}" for name, cell in zip(names, cells, strict=True)]
-        draw_waterfall(ax, names, values[row, :, at], bases[row, at], max_features)
+        values = explanation.data[row]
+        labels = [
+            f"{name} is missing" if is_missing(value) else f"{name} = {shorten(cell, 24)}"
+            for name, value, cell in zip(short, values, say_row(names, values, orders), strict=True)
+        ]
+        draw_waterfall(ax, labels, effects[row], bases[row], n_shown)
     keep_literal([ax.set_xlabel(subject)])
     return ax
 
 
-def _output_position(output: Any, names: list[str]) -> int:
-    for name in (str(output), spell(output)):
-        if name in names:
-            return names.index(name)
-    if is_whole(output) and -len(names) <= output < len(names):
-        return int(output)
-    raise invalid("output", output, f"one of {names}, or a position")
+def _of_output(
+    explanation: Explanation, row: int | None, output: Any
+) -> tuple[Floats, Floats, str]:
+    """The chosen output's effects and base values, and what to call it."""
+    names = explanation.output_names
+    values = explanation.values.reshape(*explanation.data.shape, len(names))
+    bases = explanation.base_values.reshape(-1, len(names))
+    at, are_classes = chosen_output(output, names, bases)
+    if are_classes and output is None and row is not None:
+        at = int((bases[row] + values[row].sum(axis=0)).argmax())
+    return values[..., at], bases[:, at], "probability of " * are_classes + names[at]
 
 
 @public
@@ -96,12 +99,14 @@ def _output_position(output: Any, names: list[str]) -> int:
 class Explanation:
     """Each column's part in each prediction: `base_values + values.sum(axis=1)` is the prediction.
 
+    It prints as a table.
+
     Attributes
     ----------
     values : ndarray of shape (n_rows, n_features) or (n_rows, n_features, n_outputs)
         Two axes for one numeric target. Otherwise the third follows `output_names`.
     base_values : ndarray of shape (n_rows,) or (n_rows, n_outputs)
-        What is predicted when no column is known.
+        What is predicted when no column is known. With a background, it is that table's mean.
     feature_names : list of str
         The columns, in the model's order.
     data : ndarray of shape (n_rows, n_features)
@@ -109,6 +114,8 @@ class Explanation:
         levels, dates and numbers, with `None` for a missing value.
     output_names : list of str
         The classes, or the outputs, as text. One numeric target has one name too.
+    level_orders : dict
+        By categorical column, its levels from low to high, or `None` if they have no order.
 
     Examples
     --------
@@ -118,6 +125,14 @@ class Explanation:
     >>> why = forestrs.explain(tree, {"rooms": [3], "area": ["north"]})
     >>> why.base_values.round(), why.values.round()
     (array([150.]), array([[ 50., -10.]]))
+    >>> why
+    Effects on y in row 0
+    <BLANKLINE>
+                value  effect
+    average             150.0
+    rooms       3       +50.0
+    area        north   -10.0
+    prediction          190.0
     """
 
     values: Floats
@@ -125,6 +140,7 @@ class Explanation:
     feature_names: list[str]
     data: Array
     output_names: list[str]
+    level_orders: dict[str, list[Any] | None] = field(default_factory=dict)
 
     @documented(like=plot_explanation)
     def plot(
@@ -137,6 +153,84 @@ class Explanation:
     ) -> Axes:
         """Draws how the columns add up to one row's prediction, or their parts in all the rows."""
         return plot_explanation(self, row, output=output, max_features=max_features, ax=ax)
+
+    @documented(like=plot_explanation)
+    def plot_dependence(
+        self, feature: Any, *, color: Any = None, output: Any = None, ax: Axes | None = None
+    ) -> Axes:
+        """Draws a column's effect in each row against its raw value there.
+
+        Parameters
+        ----------
+        feature : str or int
+            The column, by name or position. It may hold numbers, levels, times and missing values.
+        color : str, int or None
+            Another column to colour the rows by. An interaction shows as bands of colour.
+        output : str, int or None
+            A class or output, by name, or else by position. The default is the last class, or the
+            first of several numeric outputs.
+        ax : matplotlib.axes.Axes or None
+            Where to draw. `None` makes a new figure.
+        """
+        from .._plot.scatter import Column, draw_scatter
+
+        def column(at: int) -> Column:
+            return Column(names[at], self.data[:, at], self.level_orders)
+
+        if not len(self.data):
+            raise ValueError("The explanation has no rows to draw.")
+        names, (effects, _, subject) = self.feature_names, _of_output(self, None, output)
+        at = column_position("feature", feature, names)
+        by = None if color is None else column(column_position("color", color, names))
+        return draw_scatter(ax, column(at), effects[:, at], by, "effect on", subject)
+
+    @documented(like=plot_explanation)
+    def to_text(self, row: int | None = None, *, output: Any = None, max_features: int = 20) -> str:
+        """Lists how the columns add up to one row's prediction, or their sizes in all the rows.
+
+        Parameters
+        ----------
+        row : int or None
+            The position of the row. `None` sums up all the rows, unless there is only one.
+
+        Returns
+        -------
+        str
+            A table, for a font of fixed width.
+        """
+        row, most = chosen_row(row, len(self.data)), whole("max_features", max_features, 1)
+        names, (effects, bases, subject) = self.feature_names, _of_output(self, row, output)
+        if row is None:
+            title = f"Effects on {subject} in {count(len(effects), 'row')}"
+            return summary_table(title, names, spread_of(effects), most) if len(effects) else title
+        title, cells = (
+            f"Effects on {subject} in row {row}",
+            say_row(names, self.data[row], self.level_orders),
+        )
+        return row_table(title, names, cells, effects[row], bases[row], most)
+
+    def to_dict(self) -> dict[str, Array]:
+        """Lays out the effects as a long table, with a line for each row, column and output.
+
+        Returns
+        -------
+        dict of ndarray
+            The columns `row` (its position), `feature`, `value` (as in `data`), `output` (if there
+            are several) and `effect`.
+        """
+        effects = self.values.reshape(*self.data.shape, len(self.output_names))
+        labels = {"feature": np.array(self.feature_names, object), "value": self.data}
+        return long_columns(effects, labels, self.output_names)
+
+    def to_frame(self) -> Any:
+        """Lays out the effects as a long table, with the columns of `to_dict`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A line for each row, column and output.
+        """
+        return as_frame(self.to_dict())
 
     def to_shap(self) -> Any:
         """Converts the explanation for shap's own plots.
@@ -159,8 +253,7 @@ class Explanation:
         )
 
     def __repr__(self) -> str:
-        n_rows, n_columns = self.data.shape
-        return f"<Explanation: {n_rows} rows, {n_columns} columns, of {self.output_names}>"
+        return self.to_text()
 
 
 def _as_shap_holds(data: Array) -> Array:
@@ -169,9 +262,9 @@ def _as_shap_holds(data: Array) -> Array:
         return data
     data = data.copy()
     for column in data.T:
-        is_missing = np.array([value is None for value in column], bool)
-        if all(isinstance(value, Real) for value in column[~is_missing]):
-            column[is_missing] = np.nan
+        is_none = np.array([value is None for value in column], bool)
+        if all(isinstance(value, Real) for value in column[~is_none]):
+            column[is_none] = np.nan
         else:
             column[:] = ["missing" if value is None else spell(value) for value in column]
     return data

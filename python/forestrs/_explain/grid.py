@@ -9,8 +9,9 @@ from .._input.names import first_few
 from .._input.scalars import plain, time_value
 from .._model import Model, parts
 from .._types import Array, Floats, GridColumn
-from .._utils.validation import invalid, is_whole
+from .._utils.validation import invalid
 from .._utils.warnings import muted
+from .choices import column_position
 
 # A grid leaves out this share of the rows at either end, where a few outliers would stretch it.
 _TAIL = 0.01
@@ -20,7 +21,7 @@ def grid_column(
     model: Model, table: Cells, feature: Any, given: Any, n_points: int, missing: bool
 ) -> GridColumn:
     """The `given` values of a column, or else some from the table's."""
-    at = _position(model, feature)
+    at = column_position("features", feature, model.feature_names)
     name, observed = model.feature_names[at], _column(table, at)
     kind, levels = model.feature_kinds[name], model.levels.get(name)
     if levels == []:
@@ -35,16 +36,6 @@ def grid_column(
             cells = np.append(cells, np.nan)
     kind = "ordered" if name in model.ordered_features else kind
     return GridColumn(at, name, kind, cells, _raw(cells, kind, levels), observed)
-
-
-def _position(model: Model, feature: Any) -> int:
-    names = model.feature_names
-    # Column labels that are not text, such as years, are names too.
-    if str(feature) in names:
-        return names.index(str(feature))
-    if is_whole(feature) and 0 <= feature < len(names):
-        return int(feature)
-    raise invalid("features", feature, f"a position, or one of the columns {first_few(names, 10)}")
 
 
 def _column(table: Cells, at: int) -> Floats:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from .._render.formatting import say_value
 from .._render.layout import LINE, PALETTE
@@ -18,7 +17,7 @@ from .canvas import (
     shorten_apart,
     size_for_rows,
 )
-from .ticks import spell_out
+from .ticks import mark_times, spell_out
 
 _NAMED_KINDS = ("categorical", "ordered", "boolean")
 # The most levels that fit down the side of a picture, and the most ticks along a map's edge.
@@ -83,8 +82,7 @@ def _draw_curve(
         ax.vlines(deciles, 0, 0.04, transform=ax.get_xaxis_transform(), color=LINE, linewidth=1)
     spell_out(ax.yaxis)
     if is_time:
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        mark_times(ax.xaxis)
     else:
         spell_out(ax.xaxis)
     keep_literal([ax.set_xlabel(name), ax.set_ylabel(subject)])

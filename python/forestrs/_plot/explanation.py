@@ -5,23 +5,16 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.text import Annotation
 
-from .._render.formatting import count, number, spell
+from .._render.effects import is_missing, signed
+from .._render.formatting import count, grouped
 from .._render.layout import INK, LINE, PALETTE
 from .._types import Array, Floats
 from .canvas import keep_literal, largest, name_rows, shorten, top_of
+from .ticks import spell_out
 
 _BLUE, _RED = PALETTE[0], PALETTE[5]
-
-
-def _is_missing(value: Any) -> bool:
-    return bool(value is None or value != value)
-
-
-def say_cell(value: Any) -> str:
-    if _is_missing(value):
-        return "is missing"
-    return f"= {number(value, digits=6) if isinstance(value, float) else spell(value)}"
 
 
 def draw_waterfall(ax: Axes, names: list[str], effects: Floats, base: float, most: int) -> None:
@@ -34,20 +27,28 @@ def draw_waterfall(ax: Axes, names: list[str], effects: Floats, base: float, mos
     ax.barh(rows, steps, 0.7, levels[:-1], color=[_RED if step > 0 else _BLUE for step in steps])
     ax.vlines(levels, np.append(0, rows), np.append(rows, len(levels)), color=LINE, linewidth=0.8)
     ax.plot(levels[[0, -1]], [0, len(levels)], "o", color=INK, markersize=5)
-    ends = [number(level, digits=3, spread=np.ptp(levels)) for level in levels[[0, -1]]]
-    texts = [ends[0], *("+" * bool(step > 0) + number(step, digits=2) for step in steps), ends[1]]
+    scale = np.abs(steps).max()
+    ends = [grouped(level, scale or abs(level)) for level in levels[[0, -1]]]
+    texts = [ends[0], *(signed(step, scale) for step in steps), ends[1]]
     rights = [levels[0], *np.maximum(levels[:-1], levels[1:]), levels[-1]]
-    for at, (text, right) in enumerate(zip(texts, rights, strict=True)):
+    notes = [
         ax.annotate(text, (right, at), (5, 0), textcoords="offset points", va="center", size=9)
+        for at, (text, right) in enumerate(zip(texts, rights, strict=True))
+    ]
     name_rows(ax, ["average", *names, "prediction"])
     span = np.ptp(levels) or 1.0
-    ax.set_xlim(levels.min() - 0.05 * span, levels.max() + 0.2 * span)
+    ax.set_xlim(levels.min() - 0.05 * span, levels.max() + 0.05 * span)
+    spell_out(ax.xaxis)
+    _make_room(ax, notes)
 
 
-def draw_swarm(ax: Axes, names: list[str], data: Array, effects: Floats, most: int) -> None:
+def draw_swarm(
+    ax: Axes, names: list[str], data: Array, orders: list[Any], effects: Floats, most: int
+) -> None:
     shown = largest(np.abs(effects).mean(axis=0), most)
     colours = colormaps["coolwarm"].with_extremes(bad=INK)
     jitter = np.random.default_rng(0).uniform(-0.4, 0.4, len(effects))
+    notes = []
     for place, at in enumerate(shown):
         # Dots spread out where they are crowded, so each row shows a distribution.
         own = effects[:, at]
@@ -57,7 +58,7 @@ def draw_swarm(ax: Axes, names: list[str], data: Array, effects: Floats, most: i
             own,
             place + jitter * np.sqrt(crowds[bins] / crowds.max()),
             s=9,
-            c=_ranks(data[:, at]),
+            c=_ranks(data[:, at], orders[at]),
             cmap=colours,
             vmin=0,
             vmax=1,
@@ -65,33 +66,60 @@ def draw_swarm(ax: Axes, names: list[str], data: Array, effects: Floats, most: i
             linewidths=0,
             rasterized=len(effects) > 500,
         )
-        _name_extreme_levels(ax, data[:, at], own, place)
+        notes += _name_extreme_levels(ax, data[:, at], own, place)
     ax.axvline(0, color=LINE, linewidth=0.8, zorder=0)
     name_rows(ax, [names[at] for at in shown])
+    spell_out(ax.xaxis)
     ax.set_title(top_of(len(shown), len(names)))
-    key = ax.figure.colorbar(dots, ax=ax, aspect=30, label="value (black: text or missing)")
+    key = ax.figure.colorbar(dots, ax=ax, aspect=30, label="value\n(black: text or missing)")
     key.set_ticks([0, 1], labels=["low", "high"])
+    _make_room(ax, notes)
 
 
-def _name_extreme_levels(ax: Axes, column: Array, effects: Floats, place: int) -> None:
+def _make_room(ax: Axes, notes: list[Annotation]) -> None:
+    """Widens the scale until these notes, which stand beside points, lie within the axes."""
+    if not notes:
+        return
+    for note in notes:
+        note.set_in_layout(False)
+    if figure := ax.get_figure(root=True):
+        figure.draw_without_rendering()
+    # How far each note reaches to either side of its point, as a share of the axes' width.
+    points = np.array([note.xy for note in notes])
+    edges = np.array([note.get_window_extent().intervalx for note in notes])
+    reaches = np.clip((edges - ax.transData.transform(points)[:, :1]) / ax.bbox.width, -0.4, 0.4)
+    low, high = ax.get_xlim()
+    for _ in range(20):
+        ends = points[:, :1] + (reaches + np.array([-0.02, 0.02])) * (high - low)
+        low, high = min(low, ends.min()), max(high, ends.max())
+    ax.set_xlim(low, high)
+
+
+def _name_extreme_levels(ax: Axes, column: Array, effects: Floats, place: int) -> list[Annotation]:
     """Text has no order to colour by, so its levels of lowest and highest mean effect are named."""
     is_text = np.array([isinstance(value, str) for value in column])
     levels, codes = np.unique(column[is_text], return_inverse=True)
     means = np.bincount(codes, effects[is_text]) / np.bincount(codes)
     if len(levels) < 2 or not np.ptp(means):
-        return
+        return []
+    notes = []
     for at, end, side in (means.argmin(), effects.min(), -1), (means.argmax(), effects.max(), 1):
         name = ax.annotate(
             shorten(levels[at], 14), (end, place), (5 * side, 0), textcoords="offset points"
         )
         name.set(ha="left" if side > 0 else "right", va="center", size=8)
-        keep_literal([name])
-    ax.margins(x=0.2)
+        notes.append(name)
+    keep_literal(notes)
+    return notes
 
 
-def _ranks(column: Array) -> Floats:
-    """From 0 for the lowest value to 1 for the highest; NaN for missing values and for text."""
-    is_ordered = np.array([not (_is_missing(value) or isinstance(value, str)) for value in column])
+def _ranks(column: Array, order: list[Any] | None) -> Floats:
+    """From 0 for the lowest value to 1 for the highest; NaN for missing values and for text that
+    has no order."""
+    if order:
+        ranked = {level: at for at, level in enumerate(order)}
+        column = np.array([ranked.get(value) for value in column], object)
+    is_ordered = np.array([not (is_missing(value) or isinstance(value, str)) for value in column])
     distinct, places = np.unique(column[is_ordered], return_inverse=True)
     ranks = np.full(len(column), np.nan)
     ranks[is_ordered] = places / (len(distinct) - 1) if len(distinct) > 1 else 0.5

@@ -3,6 +3,7 @@
 from typing import override
 
 from matplotlib.axis import Axis, XAxis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator, PercentFormatter, ScalarFormatter
 
 # From here on, a number is too long to write in full.
@@ -29,3 +30,9 @@ def spell_out(axis: Axis, *, as_percent: bool = False) -> None:
         # Long numbers need room side by side.
         is_long = max(map(abs, axis.get_data_interval())) >= 1e6
         axis.set_major_locator(MaxNLocator(3 if is_long else 5, steps=[1, 2, 2.5, 5, 10]))
+
+
+def mark_times(axis: Axis) -> None:
+    """Gives an axis of dates or times a few short ticks."""
+    axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
+    axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]

@@ -84,6 +84,11 @@ fn setting_problem(problem: &SettingProblem) -> String {
             "is 'hard', so a row that missing='fractional' (predict='combine') divides among \
              branches cannot be explained. Use voting='soft', or fill the missing values"
         }
+        TooManyStandIns => {
+            "is 'surrogate' or infers values, so other columns stand in for missing ones, here in \
+             too many ways for exact interventional SHAP values. Fill the missing values of X and \
+             background, fit with missing='learn', or pass background=None"
+        }
         same => &same.to_string(),
     };
     words.into()

@@ -134,6 +134,13 @@ pub enum SettingProblem {
          explained. Use `Voting::Soft`, or fill the missing values"
     )]
     HardVoteOnDividedRow,
+    /// Surrogates or inferred values make interventional SHAP values take exponential time.
+    #[error(
+        "lets other columns stand in for missing values, here in too many ways for exact \
+         interventional SHAP values. Fill the missing values of the rows and of the background, \
+         or explain with no background"
+    )]
+    TooManyStandIns,
     /// Anything else, such as a number out of range. A later release may give it a variant.
     #[error("{0}")]
     Other(String),

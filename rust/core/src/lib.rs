@@ -29,7 +29,7 @@
 //! | describe columns, and encode raw values | [`Schema`], [`Table`] |
 //! | train | [`fit`], [`Dataset`], [`TreeSettings`], [`ForestSettings`] |
 //! | judge a forest on the rows that its trees left out | [`Sampler::bags`], [`Model::out_of_bag`] |
-//! | explain predictions | [`Explainer`], [`Model::feature_importances`] |
+//! | explain predictions | [`Explainer`], [`Model::explain_against`], [`Model::feature_importances`] |
 //! | read a tree's nodes | [`Model::trees`], [`Tree`] |
 //! | limit threads, watch progress or cancel | [`Runner`] |
 
@@ -62,7 +62,9 @@ mod tree;
 pub use bootstrap::{Bags, Bootstrap, Sampler};
 pub use dataset::{Dataset, Labelled, MAX_ROWS};
 pub use error::{ColumnProblem, Error, InputProblem, Result, SettingProblem};
-pub use explain::{Attribution, Explainer, GridColumn, Importances, Proximity, Scoring, Shuffles};
+pub use explain::{
+    Attribution, Explainer, GridColumn, Importances, Intervention, Proximity, Scoring, Shuffles,
+};
 pub use format::{BinaryNodes, FORMAT_VERSION};
 pub use model::{Model, Threshold, Voting};
 pub use parallel::{Runner, default_threads, limit_threads};

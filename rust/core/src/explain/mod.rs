@@ -2,12 +2,16 @@
 
 mod dependence;
 mod importance;
+mod interactions;
+mod interventional;
 mod path;
 mod permutation;
 mod proximity;
+mod quadrature;
 mod shap;
 
 pub use dependence::GridColumn;
+pub use interventional::Intervention;
 pub use permutation::{Importances, Scoring, Shuffles};
 pub use proximity::Proximity;
 
@@ -17,6 +21,7 @@ use crate::error::{Result, SettingProblem, require};
 use crate::model::{Model, Voting};
 use crate::parallel::{Job, Runner};
 use crate::predict::{Pace, RowBlock};
+use crate::schema::Target;
 use crate::table::Table;
 use crate::tree::{Tree, Unknown, Visit};
 
@@ -130,6 +135,17 @@ impl Explainer {
             }
         }
         require(is_whole, "voting", SettingProblem::HardVoteOnDividedRow)
+    }
+}
+
+/// Probabilities sum to 1, so each output's first class is not worked out. This gives it minus the
+/// others' credits, in each run of slots.
+fn fill_first_classes(target: &Target, credits: &mut [f64]) {
+    for (first, classes) in target.classes() {
+        for credits in credits.chunks_exact_mut(target.width()) {
+            let others = &credits[first + 1..first + classes.labels.len()];
+            credits[first] = others.iter().fold(0.0, |rest, credit| rest - credit);
+        }
     }
 }
 

@@ -85,7 +85,7 @@ impl Tree {
 
     /// Calls `visit` with each slot of a node's [value](Tree::value).
     #[inline(always)]
-    pub(super) fn visit_value(&self, node: u32, mut visit: impl FnMut(u32, f64)) {
+    pub(crate) fn visit_value(&self, node: u32, mut visit: impl FnMut(u32, f64)) {
         if !self.visit_leaf(node, &mut visit) {
             let value = self.split_summary(node).into_iter().flat_map(|summary| &summary.value);
             value.for_each(|&(slot, value)| visit(slot, value));

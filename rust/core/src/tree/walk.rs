@@ -16,11 +16,7 @@ impl Helpers {
     /// A column's predicted cell; NaN if it has no helper. A helper needs no helpers.
     pub(crate) fn infer(&self, feature: u32, cell: &dyn Fn(u32) -> f64) -> f64 {
         let Some(helper) = self.0.get(&feature) else { return f64::NAN };
-        let value = helper.value(helper.apply(&cell, &Self::default()));
-        match helper.measure.criterion.classifies() {
-            true => heaviest(value.into_iter()).map_or(f64::NAN, f64::from),
-            false => value.first().map_or(f64::NAN, |&(_, mean)| mean),
-        }
+        helper.inferred(helper.apply(&cell, &Self::default()))
     }
 }
 
@@ -69,6 +65,15 @@ pub struct Visit {
 }
 
 impl Tree {
+    /// The cell that this helper tree predicts for a row that ends at `node`.
+    pub(crate) fn inferred(&self, node: u32) -> f64 {
+        let value = self.value(node);
+        match self.measure.criterion.classifies() {
+            true => heaviest(value.into_iter()).map_or(f64::NAN, f64::from),
+            false => value.first().map_or(f64::NAN, |&(_, mean)| mean),
+        }
+    }
+
     /// Where a row goes from a node, and that node's first child. `None` at a leaf.
     ///
     /// It equals [`Split::route`], but decodes no split.

@@ -5,18 +5,16 @@
 
 use std::cell::Cell;
 
+use super::FORKS_PER_CHECK;
 use super::plan::{Blend, Expected, Fork, ForkTest, Plan, Plans};
-use super::quadrature::Point;
 use crate::error::Result;
+use crate::explain::quadrature::Point;
 use crate::kernels::{LANES, Lanes, Quad, Simd, with_simd};
 use crate::memory::ensure_len;
 use crate::model::Model;
 use crate::parallel::Job;
 use crate::predict::RowBlock;
-use crate::tree::{Route, Tree};
-
-/// Cancellation is checked after this many forks.
-const FORKS_PER_CHECK: usize = 1024;
+use crate::tree::Tree;
 
 /// One number for each row, in `N` registers.
 #[derive(Clone, Copy)]
@@ -291,30 +289,15 @@ impl Context<'_> {
                     *share = cells.at_most(cells).select(known, missing).quad();
                 }
             }
-            ForkTest::Branches { node, start, middle, end } => {
+            ForkTest::Branches(branches) => {
                 let passing = passing.0.iter().flat_map(|quad| quad.0);
                 let rows = passing.zip(self.first..self.block.n_rows()).enumerate();
                 for (lane, (_, row)) in rows.filter(|(_, (passing, _))| *passing > 0.0) {
-                    *shares.lane(lane) = self.left_share(row, node, [start, middle, end]);
+                    *shares.lane(lane) =
+                        branches.left_share(self.model, self.tree, self.block.row(row));
                 }
             }
         }
         shares
-    }
-
-    /// `a` for one row, at a fork of [`ForkTest::Branches`].
-    fn left_share(&self, row: usize, node: u32, [start, middle, end]: [u32; 3]) -> f64 {
-        let cells = self.block.row(row);
-        let cell = |at: u32| cells[at as usize];
-        match self.tree.route(node, &cell, &self.model.helpers).map(|(route, _)| route) {
-            Some(Route::Branch(branch)) => (branch < middle).into(),
-            Some(Route::Combine(shares)) => {
-                let up_to =
-                    |end| shares.iter().take(end as usize).skip(start as usize).sum::<f64>();
-                up_to(middle) / up_to(end).max(f64::MIN_POSITIVE)
-            }
-            // The branch for rows that halt is the last.
-            Some(Route::Halt) | None => 0.0,
-        }
     }
 }

@@ -19,12 +19,15 @@
 //! chances, which is why depth costs no accuracy.
 //!
 //! [`plan`] lists each tree's forks once. [`kernel`] then takes rows through that list: `reach` and
-//! `m` on the way down, and `S` and the credits on the way up.
+//! `m` on the way down, and `S` and the credits on the way up. [`pairs`] does the same for
+//! [`interactions`].
 
+mod interactions;
 mod kernel;
+mod pairs;
 mod plan;
-mod quadrature;
 
+pub(super) use interactions::{InteractionScratch, Matrices};
 pub(super) use plan::Plans;
 
 use kernel::Pass;
@@ -35,6 +38,8 @@ use crate::model::Model;
 use crate::parallel::Job;
 use crate::predict::RowBlock;
 
+/// Cancellation is checked after this many forks.
+const FORKS_PER_CHECK: usize = 1024;
 /// How many registers of rows go through a tree together, unless there are only a few rows.
 const REGISTERS: usize = 4;
 /// The most rows in a block.
@@ -65,12 +70,6 @@ pub(super) fn explain(
             scratch.narrow.run(model, plans, block, first, out, job)?;
         }
     }
-    // Probabilities sum to 1, so the plans leave out each output's first class.
-    for (first, classes) in target.classes() {
-        for credits in out.chunks_exact_mut(target.width()) {
-            let others = &credits[first + 1..first + classes.labels.len()];
-            credits[first] = others.iter().fold(0.0, |rest, credit| rest - credit);
-        }
-    }
+    super::fill_first_classes(target, out);
     Ok(())
 }

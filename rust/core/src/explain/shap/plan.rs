@@ -9,12 +9,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::quadrature::{Point, gauss_legendre};
 use crate::error::Result;
+use crate::explain::quadrature::{Point, gauss_legendre};
 use crate::memory::ensure_len;
 use crate::model::Model;
 use crate::parallel::Job;
-use crate::tree::{Slots, Split, Test, Tree, Unknown};
+use crate::tree::{Route, Slots, Split, Test, Tree, Unknown};
+
+/// How many points go through a tree together for interactions. More take several passes.
+pub(super) const POINTS: usize = 8;
 
 /// Every tree's plan.
 pub(in crate::explain) struct Plans {
@@ -26,7 +29,10 @@ pub(in crate::explain) struct Plans {
 impl Plans {
     pub fn new(model: &Model, job: &Job) -> Result<Self> {
         let trees = job.map(&model.trees, |scratch, tree| Plan::new(model, tree, scratch))?;
-        let sizes: BTreeSet<_> = trees.iter().map(|plan| plan.n_points).collect();
+        let sizes: BTreeSet<_> = trees
+            .iter()
+            .flat_map(|plan| [plan.n_points, plan.n_points.next_multiple_of(POINTS)])
+            .collect();
         let rules = job.map(sizes, |(): &mut (), size| Ok((size, gauss_legendre(size))))?;
         Ok(Self { trees, rules: rules.into_iter().collect() })
     }
@@ -75,8 +81,35 @@ pub(super) struct Fork {
 pub(super) enum ForkTest {
     /// A split on a number with a side for missing values, which SIMD can test.
     Threshold { at_most: f64, missing_right: bool },
-    /// Any other split. The node's branches `start..middle` go left, and `middle..end` right.
-    Branches { node: u32, start: u32, middle: u32, end: u32 },
+    /// Any other split.
+    Branches(Branches),
+}
+
+/// The node's branches `start..middle` go left, and `middle..end` right.
+#[derive(Clone, Copy)]
+pub(super) struct Branches {
+    node: u32,
+    start: u32,
+    middle: u32,
+    end: u32,
+}
+
+impl Branches {
+    /// `a`: the share of a row that goes left.
+    pub fn left_share(self, model: &Model, tree: &Tree, cells: &[f64]) -> f64 {
+        let Self { node, start, middle, end } = self;
+        let cell = |at: u32| cells[at as usize];
+        match tree.route(node, &cell, &model.helpers).map(|(route, _)| route) {
+            Some(Route::Branch(branch)) => (branch < middle).into(),
+            Some(Route::Combine(shares)) => {
+                let up_to =
+                    |end| shares.iter().take(end as usize).skip(start as usize).sum::<f64>();
+                up_to(middle) / up_to(end).max(f64::MIN_POSITIVE)
+            }
+            // The branch for rows that halt is the last.
+            Some(Route::Halt) | None => 0.0,
+        }
+    }
 }
 
 /// A step up: joins the two sides of the open fork at `depth` for one slot, and credits its column.
@@ -220,7 +253,7 @@ impl Planner<'_> {
             (&Test::AtMost(at_most), &Unknown::Branch(branch), 2) => {
                 ForkTest::Threshold { at_most, missing_right: branch == 1 }
             }
-            _ => ForkTest::Branches { node, start, middle, end },
+            _ => ForkTest::Branches(Branches { node, start, middle, end }),
         };
         let (feature, depth) = (split.feature, self.depth);
         let earlier = self.last_edges[feature as usize];
