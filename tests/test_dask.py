@@ -16,6 +16,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
+from scenarios import power, with_calibration
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -455,6 +456,13 @@ def test_predictions_obey_a_threshold(client):
     model = forestrs.DecisionTreeClassifier().fit(np.zeros((4, 1)), [0, 0, 0, 1]).model_
     wary = predict(model.with_threshold(0.25, positive=1), da.zeros((2, 1), chunks=1))
     assert computed(client, wary).tolist() == [1, 1]
+
+
+def test_predictions_are_calibrated(client):
+    model = forestrs.DecisionTreeClassifier().fit(np.zeros((4, 1)), [0, 0, 0, 1]).model_
+    model, rows = with_calibration(model, power(1, 0, [1, 9])), da.zeros((2, 1), chunks=1)
+    assert computed(client, predict(model, rows)).tolist() == [1, 1]
+    assert computed(client, predict_proba(model, rows)).tolist() == [[0.25, 0.75]] * 2
 
 
 def test_predictions_keep_the_index(client):

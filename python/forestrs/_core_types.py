@@ -109,6 +109,30 @@ class ForestSettings(TypedDict):
     bootstrap: Bootstrap | None
 
 
+class Line(TypedDict):
+    """The crate's `Calibration::Line`, which describes each field."""
+
+    intercept: float
+    slope: float
+    low: float
+    high: float
+
+
+class Power(TypedDict):
+    """The crate's `Calibration::Power`, which describes each field."""
+
+    exponent: float
+    floor: float
+    factors: list[float]
+
+
+class Calibration(TypedDict, total=False):
+    """It has just one of the two forms."""
+
+    line: Line
+    power: Power
+
+
 class BinaryNodes(TypedDict):
     """Another library's tree, as arrays by node."""
 

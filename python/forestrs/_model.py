@@ -95,6 +95,20 @@ class Model:
         return copies[0] if self._decode.is_single else copies
 
     @property
+    def calibration(self) -> dict[str, Any] | None:
+        """A description of what corrects the trees' average, if anything does.
+
+        Its `form` is `"line"`, with `intercept`, `slope`, `low` and `high`; or `"power"`, with
+        `exponent`, `floor` and `factors` by class. See docs/serving.md#calibration.
+        """
+        if (own := self._core.calibration) is None:
+            return None
+        if "line" in own:
+            return {"form": "line", **own["line"]}
+        factors = dict(zip(self._decode.labels[0], own["power"]["factors"], strict=True))
+        return {"form": "power", **own["power"], "factors": factors}
+
+    @property
     def threshold(self) -> float | None:
         """The probability from which `positive` is predicted, if `with_threshold` set one."""
         rule = self._core.threshold
@@ -286,6 +300,17 @@ class Model:
         at = class_position("positive", self.positive if positive is None else positive, labels[0])
         return Model(self._core.with_threshold((at, real("threshold", threshold))))
 
+    def without_calibration(self) -> Model:
+        """Makes a model that predicts the plain average of the trees.
+
+        Returns
+        -------
+        Model
+            It shares the trees. Any threshold stays, and now applies to other probabilities, so
+            choose it again.
+        """
+        return Model(self._core.with_calibration(None))
+
     @documented()
     def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
         """Writes the model file, which `forestrs.load` reads.
@@ -340,7 +365,8 @@ class Model:
     def __repr__(self) -> str:
         task = "classifier" if self.is_classifier else "regressor"
         rule = "" if self.threshold is None else f", {self.positive!r} from {self.threshold}"
-        return f"<Model: {task}, {self.n_trees} trees, {self.n_nodes} nodes{rule}>"
+        calibrated = ", calibrated" if self._core.calibration else ""
+        return f"<Model: {task}, {self.n_trees} trees, {self.n_nodes} nodes{calibrated}{rule}>"
 
 
 class Parts(NamedTuple):

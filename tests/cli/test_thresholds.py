@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from customer_table import FIT, TABLE
+from scenarios import power, with_calibration
 
 import forestrs
 
@@ -22,6 +23,16 @@ def test_fit_stores_a_threshold_for_the_rarer_class(run):
     assert f"with {RARER} from 0.1" in result.out
     assert predicted(run, "model", "table.csv") == model.predict(X).tolist()
     assert model.predict(X).tolist() != model.with_threshold(None).predict(X).tolist()
+
+
+def test_predict_applies_a_calibration_and_show_names_it(run):
+    run(*FIT)
+    plain = forestrs.load("model")
+    assert "Calibration" not in run("show", "model").out
+    (model := with_calibration(plain, power(1.5, 0.001, [1, 90]))).save("model")
+    assert predicted(run, "model", "table.csv") == model.predict(X).tolist()
+    assert model.predict(X).tolist() != plain.predict(X).tolist()
+    assert "Calibration: (the trees' probability + 0.001)^1.5 * a" in run("show", "model").out
 
 
 def test_evaluate_saves_a_copy_and_predict_tries_one(run):

@@ -94,7 +94,7 @@ def check_example(example, folder, estimator, frame, table):
     )
     classes, numbers = np.hsplit(answers, [-expected.shape[1]])
     assert numbers.astype(float).tobytes() == expected.tobytes()
-    if estimator.model_.is_classifier:
+    if hasattr(estimator, "classes_"):
         assert classes.ravel().tolist() == estimator.predict(frame).astype(str).ravel().tolist()
 
 
@@ -103,6 +103,12 @@ def test_the_example_gives_pythons_bits(name, example, tmp_path):
     frame = new_rows(100)
     table = as_text(frame.iloc[:, ::-1].assign(extra="ignored"))
     check_example(example, tmp_path, fitted(name), frame, table)
+
+
+@pytest.mark.parametrize("name", ["calibrated_classes", "calibrated_numbers"])
+def test_the_example_applies_a_calibration(name, example, tmp_path):
+    frame, model = new_rows(30), forestrs.load(ROOT / "tests" / "stored" / "v2" / f"{name}.forest")
+    check_example(example, tmp_path, model, frame, as_text(frame))
 
 
 def test_the_example_reads_each_kind_of_time(example, tmp_path):

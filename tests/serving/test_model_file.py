@@ -272,6 +272,15 @@ def craft(nodes, *, n_nodes=None, target=(0, 1), ids=NONE, weights=NONE, helpers
 
 STUMP = [threshold(), leaf(-1.0), leaf(2.5)]
 ONE_IN_FOUR = pack(4 << 3 | 6, [(0, 1), (1, 3)])
+CALIBRATION = 4
+
+
+def with_line(*numbers):
+    return craft(STUMP, extras=[(CALIBRATION, 0, *numbers)])
+
+
+def with_power(*numbers):
+    return craft([ONE_IN_FOUR], target=two_classes(), extras=[(CALIBRATION, 1, *numbers)])
 
 
 def test_a_file_written_from_the_description_predicts():
@@ -318,6 +327,14 @@ def test_format_2_holds_a_threshold():
     assert _from_bytes(model.to_bytes()).threshold == 0.25
 
 
+def test_format_2_holds_a_calibration():
+    model = _from_bytes(data := with_line(1.0, 2.0, -3.0, 4.0))
+    assert model.predict([[0, "a"], [1, "a"]]).tolist() == [-1, 4]
+    assert model.to_bytes() == data
+    model = _from_bytes(with_power(2.0, 0.25, [4.0, 1.0]))
+    assert model.predict_proba_one([0, "a"]) == {"no": 0.5, "yes": 0.5}
+
+
 def test_a_file_may_say_which_columns_had_missing_values():
     for extras, is_mentioned in [((), True), ([(3, [0])], True), ([(3, [1])], False)]:
         model = _from_bytes(data := craft(STUMP, extras=extras))
@@ -348,6 +365,14 @@ CRAFTED = {
         craft([ONE_IN_FOUR], target=two_classes(), extras=[(2, 2, 0.5)]),
         "positive",
     ),
+    "a falling line": (with_line(0.0, -1.0, 0.0, 1.0), "slope"),
+    "crossed bounds": (with_line(0.0, 1.0, 1.0, 0.0), "bounds"),
+    "a NaN bound": (with_line(0.0, 1.0, np.nan, 0.0), "bounds"),
+    "a power for numbers": (craft(STUMP, extras=[(CALIBRATION, 1, 1.0, 0.0, [1.0])]), "classifier"),
+    "a third form of calibration": (craft(STUMP, extras=[(CALIBRATION, 2)]), "corrupt"),
+    "no factors": (with_power(1.0, 0.0, []), "each class"),
+    "billions of factors": (with_power(1.0, 0.0, 2**40), "corrupt"),
+    "a NaN exponent": (with_power(np.nan, 0.0, [1.0, 1.0]), "exponent"),
     "a set of ordered levels": (
         craft([pack(1 << 3 | 2, [0, 3]), *LEAVES], extras=[(0, 1)]),
         MISFIT,

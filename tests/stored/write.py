@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from model_zoo import ESTIMATORS, fitted, new_rows, raw_table, records
+from scenarios import line, power, with_calibration
 from sklearn.ensemble import RandomForestClassifier
 from stored.answers import answers
 
@@ -26,6 +27,10 @@ def models():
     frame, score = raw_table(N_ROWS, seed=0)
     forest = forestrs.RandomForestClassifier(5, random_state=0).fit(frame, score > 4.5)
     yield "threshold", forest.model_.with_threshold(0.2, positive=True), rows
+    sharper = with_calibration(forest.model_, power(1.7, 0.001, [1.0, 2.5]))
+    yield "calibrated_classes", sharper.with_threshold(0.3, positive=True), rows
+    forest = forestrs.RandomForestRegressor(3, max_depth=4, random_state=0).fit(frame, score)
+    yield "calibrated_numbers", with_calibration(forest.model_, line(-1.5, 1.5, 2.0, 5.0)), rows
     numbers = ["income", "member"]
     # Best-first growth numbers the nodes out of preorder.
     theirs = RandomForestClassifier(2, max_leaf_nodes=8, random_state=0)

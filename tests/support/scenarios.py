@@ -141,6 +141,30 @@ def scenarios(**limits):
     return st.integers(0, 2**32 - 1).map(lambda seed: scenario(seed, **limits))
 
 
+def line(intercept, slope, low, high):
+    return {"line": {"intercept": intercept, "slope": slope, "low": low, "high": high}}
+
+
+def power(exponent, floor, factors):
+    return {"power": {"exponent": exponent, "floor": floor, "factors": factors}}
+
+
+def with_calibration(model, calibration):
+    return forestrs.Model(model._core.with_calibration(calibration))
+
+
+def calibrated(model, scenario):
+    """The scenario's model of one output, with a calibration that may or may not be linear."""
+    dice = _Dice(scenario.traits["seed"] + 1)
+    if model.is_classifier:
+        factors = dice.rng.uniform(dice.pick(0.2, 3), 3, len(model.classes_)).tolist()
+        own = power(dice.pick(0.4, 1, 1.7, 12), dice.pick(0, 0.001, 0.2), factors)
+    else:
+        y, slope = scenario.y, dice.pick(0, 0.6, 1, 1.3, 4)
+        own = line(y.mean() * (1 - slope) + dice.pick(0, 0.3), slope, y.min(), y.max())
+    return with_calibration(model, own)
+
+
 def stored_forms(batch):
     """The same rows in the other types, libraries and chunks that a frame may come in."""
     text = [name for name, column in batch.items() if column.dtype.kind == "O"]

@@ -11,7 +11,7 @@ import numpy as np
 from .._input.columns import Column, Numbers, subset
 from .._model import Model, load, parts
 from .._render.export import export_graphviz, export_rules, export_svg, export_text
-from .._render.formatting import aligned, count, label, percent, printable, spell
+from .._render.formatting import aligned, count, label, percent, printable, say_calibration, spell
 from .columns import Columns, kind_of_levels
 from .formats import read_table
 from .messages import caution
@@ -184,6 +184,8 @@ def _summary(model: Model) -> list[str]:
         f"{task} {target} with {count(model.n_trees, 'tree')} ({count(model.n_nodes, 'node')})."
     ]
     lines += [f"Classes: {', '.join(map(label, own))}" for own in parts(model).decode.labels]
+    if calibration := model.calibration:
+        lines.append(f"Calibration: {say_calibration(calibration)}. Trees are shown without it.")
     levels, kinds, shares = model.levels, model.feature_kinds, model.feature_importances_
     rows = [["column", "kind", "impurity importance"]]
     for at in np.argsort(-shares, kind="stable"):

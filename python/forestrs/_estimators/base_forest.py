@@ -344,7 +344,7 @@ def slots_out_of_bag(forest: Forest[Any], X: Any, y: Any) -> Floats | None:
     scored = draws.sampler().out_of_bag(
         core, rows, draws.seeds, weighs_trees=False, threads=threads(forest.n_jobs)
     )
-    return scored["slots"]
+    return core.calibrate(scored["slots"])
 
 
 def _drawn_from(forest: Forest[Any], X: Any, y: Any) -> Labelled | None:

@@ -17,7 +17,7 @@ from .._explain.api import explain
 from .._explain.dependence import PartialDependence, partial_dependence
 from .._input.tables import open_table
 from .._model import Model, as_model, best_of, parts
-from .._render.formatting import count, label, literal_html, printable, spell
+from .._render.formatting import count, label, literal_html, printable, say_calibration, spell
 from .._types import Figure, Floats
 from .._utils.docstrings import documented, public
 from .._utils.validation import flag, whole
@@ -155,6 +155,8 @@ def _describe(fitted: Estimator | Model) -> list[Table]:
     ]
     if model.left_out_features:
         facts.append(["left out", ", ".join(map(printable, model.left_out_features))])
+    if calibration := model.calibration:
+        facts.append(["calibration", say_calibration(calibration)])
     if model.threshold is not None:
         facts.append(["threshold", f"{label(model.positive)} from {spell(model.threshold)}"])
     if isinstance(fitted, Model):

@@ -27,8 +27,17 @@ _PURITY: dict[str, Callable[[Floats], Any]] = {
 }
 
 
-def sklearn_tree(tree: BinaryTree, columns: Columns, n_classes: Indices, factors: Floats) -> Any:
-    """`n_classes` is by output, and 1 for a number. `factors` multiply the slots of each leaf."""
+def sklearn_tree(
+    tree: BinaryTree,
+    columns: Columns,
+    n_classes: Indices,
+    calibrate: Callable[[Floats], Floats],
+    factors: Floats,
+) -> Any:
+    """`n_classes` is by output, and 1 for a number.
+
+    `calibrate` changes the slots of every node, and `factors` then multiply those of each leaf.
+    """
     is_leaf = tree.feature < 0
     nodes = np.zeros(len(is_leaf), NODE_DTYPE)
     nodes["left_child"], nodes["right_child"] = tree.left, tree.right
@@ -41,6 +50,7 @@ def sklearn_tree(tree: BinaryTree, columns: Columns, n_classes: Indices, factors
     for node, members in tree.members.items():
         _test_levels(nodes[node], members, columns)
     slots, nodes["impurity"] = _summaries(tree, len(n_classes))
+    slots = calibrate(slots)
     slots[is_leaf] *= factors
     values = np.zeros((len(nodes), len(n_classes), n_classes.max()))
     values[:, np.arange(n_classes.max()) < n_classes[:, None]] = slots

@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from .._core import TIE
+from .._core_types import Calibration
 from .._input.label_types import spellings
 from .._model import Model, as_model, parts
 from .._types import Array
@@ -32,6 +33,8 @@ _IR_VERSION_OF_SETS = 12
 @documented()
 def to_onnx(model: Any, *, inputs: Inputs = "auto") -> Any:
     """Exports a model to ONNX, where it predicts the same bits. See docs/export.md#onnx.
+
+    Calibrated probabilities agree to rounding, since each runtime has its own powers.
 
     Parameters
     ----------
@@ -67,12 +70,15 @@ def to_onnx(model: Any, *, inputs: Inputs = "auto") -> Any:
         cells = _read_columns(graph, model)
     else:
         cells = graph.input("X", np.float64, [model.n_features_in_])
-    slots = _vote(graph, model, cells)
+    slots, calibration = _vote(graph, model, cells), parts(model).core.calibration
+    if calibration:
+        slots = _calibrate(graph, slots, calibration)
     if model.is_classifier:
         _write_classes(graph, model, slots)
     else:
         graph.output("prediction", slots, np.float64, [model.n_outputs_])
-    return graph.finish({f"forestrs.{key}": json.dumps(v) for key, v in describe(model).items()})
+    facts = describe(model) | ({"calibration": calibration} if calibration else {})
+    return graph.finish({f"forestrs.{key}": json.dumps(fact) for key, fact in facts.items()})
 
 
 def _read_columns(graph: Graph, model: Model) -> str:
@@ -149,6 +155,24 @@ def _vote(graph: Graph, model: Model, cells: str) -> str:
     running = graph.add("CumSum", cast, graph.constant(np.array(0)))
     total = graph.add("Gather", running, graph.constant(np.array(-1)))
     return graph.add("Div", total, graph.constant(np.array(np.cumsum(weights)[-1])))
+
+
+def _calibrate(graph: Graph, slots: str, calibration: Calibration) -> str:
+    """The core's steps, in its order, so that nothing overflows here either."""
+
+    def apply(operator: str, value: str, *numbers: Any) -> str:
+        return graph.add(operator, value, *(graph.constant(np.array(own)) for own in numbers))
+
+    def scaled_by(reduction: str, value: str) -> str:
+        return graph.add("Div", value, apply(reduction, value, [1]))
+
+    if line := calibration.get("line"):
+        moved = apply("Add", apply("Mul", slots, line["slope"]), line["intercept"])
+        return apply("Clip", moved, line["low"], line["high"])
+    power = calibration["power"]
+    ratios = scaled_by("ReduceMax", apply("Add", slots, power["floor"]))
+    scores = apply("Mul", apply("Pow", ratios, power["exponent"]), power["factors"])
+    return scaled_by("ReduceSum", scaled_by("ReduceMax", scores))
 
 
 def _with_a_test(tree: BinaryTree) -> BinaryTree:

@@ -14,6 +14,7 @@ from .._types import Floats
 from .._utils.docstrings import documented
 from .._utils.validation import flag
 from .binary_tree import binary_trees
+from .folding import folded_calibration
 from .from_sklearn import OUT_OF_BAG, TWINS
 from .sklearn_columns import Columns
 from .sklearn_tree import sklearn_tree
@@ -68,6 +69,7 @@ def to_sklearn(model: Any, X: Any = None, *, encoded: bool = False) -> Any:
             "with tree_weights=None, or use to_onnx."
         )
     trees = list(binary_trees(model, "scikit-learn"))
+    calibrate = folded_calibration(model, trees, "scikit-learn")
     cells = None if X is None else model.encode(X)
     columns = Columns(model, trees, cells, flag("encoded", encoded))
     exported = _unfitted(fitted, model, trees[0].source.criterion, columns)
@@ -79,7 +81,7 @@ def to_sklearn(model: Any, X: Any = None, *, encoded: bool = False) -> Any:
     n_classes = np.array([*map(len, parts(model).decode.labels)] or [1] * model.n_outputs_, np.intp)
     factors = _tie_breakers(model)
     for member, own in zip(members, trees, strict=True):
-        member.tree_ = sklearn_tree(own, columns, n_classes, factors)
+        member.tree_ = sklearn_tree(own, columns, n_classes, calibrate, factors)
         member.max_features_ = count_features(member.max_features, model.n_features_in_)
     for name in OUT_OF_BAG:
         if hasattr(fitted, name):

@@ -10,6 +10,7 @@ from .._types import Array, Floats
 from .._utils.docstrings import documented
 from .._utils.extras import require
 from .binary_tree import BinaryTree, binary_trees, describe
+from .folding import folded_calibration
 
 # From Treelite's serialisation format, version 4.
 _LEAF, _NUMERICAL, _CATEGORICAL = 0, 1, 2
@@ -28,7 +29,7 @@ def to_treelite(model: Any) -> Any:
     Raises
     ------
     ValueError
-        If Treelite cannot express the missing-value policy.
+        If Treelite cannot express the missing-value policy or the calibration.
 
     Examples
     --------
@@ -42,6 +43,7 @@ def to_treelite(model: Any) -> Any:
     model = as_model(model)
     core, _, _, decode = parts(model)
     n_classes = [len(labels) for labels in decode.labels] or [1] * model.n_outputs_
+    calibrate = folded_calibration(model, binary_trees(model, "Treelite"), "Treelite")
     exported = _stumps(model, n_classes)
     # Treelite takes a plain mean, so the weights go into the leaves.
     weights = core.tree_weights
@@ -49,7 +51,7 @@ def to_treelite(model: Any) -> Any:
     is_slot = (np.arange(max(n_classes)) < np.array(n_classes)[:, None]).ravel()
     for index, tree in enumerate(binary_trees(model, "Treelite")):
         leaves = np.zeros((len(tree.votes), len(is_slot)))
-        leaves[:, is_slot] = factors[index] * tree.votes
+        leaves[:, is_slot] = factors[index] * calibrate(tree.votes)
         accessor = exported.get_tree_accessor(index)
         fields = _split_fields(tree) | _leaf_fields(tree, leaves) | _weight_fields(tree)
         for name, values in fields.items():

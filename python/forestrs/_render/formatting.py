@@ -78,6 +78,18 @@ def say_value(value: Any) -> str:
     return amount(value, digits=6) if abs(value) >= 10_000 else number(value, digits=6)
 
 
+def say_calibration(calibration: dict[str, Any]) -> str:
+    """`Model.calibration` as a formula."""
+    if calibration["form"] == "line":
+        intercept, slope, low, high = (
+            amount(calibration[name]) for name in ("intercept", "slope", "low", "high")
+        )
+        return f"{intercept} + {slope} * the trees' average, held from {low} to {high}"
+    floor, exponent = (number(calibration[name]) for name in ("floor", "exponent"))
+    weighted = " * a factor for each class" * (len(set(calibration["factors"].values())) > 1)
+    return f"(the trees' probability + {floor})^{exponent}{weighted}, scaled to sum to 1"
+
+
 def _magnitude(value: float) -> int:
     return math.floor(math.log10(abs(value)))
 

@@ -79,8 +79,9 @@ class TreeLabels:
         self.nodes = Nodes.of(model, self._tree)
         self.wording, self.names = wording, column_names(model, wording.feature_names)
         self.splits = self.splits_of(self.nodes)
-        # A threshold applies to a whole forest's probability, and not to one member's.
-        is_whole_model = model.n_trees == 1 and parts(model).core.voting == "soft"
+        # A threshold applies to a whole forest's calibrated probability, and not to one member's.
+        core = parts(model).core
+        is_whole_model = model.n_trees == 1 and core.voting == "soft" and not core.calibration
         self._decode = parts(model if is_whole_model else model.with_threshold(None)).decode
         self.classes = class_labels(self._decode.labels, wording.class_names)  # by output
         self.winners = self._decode.winners(self.nodes.value) if model.is_classifier else None

@@ -7,7 +7,7 @@ use forestrs_core as core;
 use forestrs_core::memory::{collect, gather};
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use once_cell::race::OnceBox;
-use pyo3::exceptions::PyIndexError;
+use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 use pythonize::{depythonize, pythonize};
@@ -252,6 +252,30 @@ impl Model {
             .with_voting(depythonize(voting)?, tree_weights.as_deref())
             .map(Self::from)
             .map_err(to_exception)
+    }
+
+    #[getter]
+    fn calibration<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.inner.calibration())?)
+    }
+
+    fn with_calibration(&self, calibration: &Bound<'_, PyAny>) -> PyResult<Self> {
+        self.inner.with_calibration(depythonize(calibration)?).map(Self::from).map_err(to_exception)
+    }
+
+    /// Rows of the trees' averaged slots, as the model would predict them.
+    fn calibrate<'py>(
+        &self,
+        slots: PyReadonlyArray2<'py, f64>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (py, rows, width) = (slots.py(), slots.as_array(), self.inner.schema().target.width());
+        if rows.ncols() != width {
+            let found = rows.ncols();
+            return Err(PyValueError::new_err(format!("A row has {width} slots, not {found}.")));
+        }
+        let mut slots = collect(rows.iter().copied()).map_err(to_exception)?;
+        py.detach(|| self.inner.calibrate(&mut slots));
+        matrix(py, slots, width)
     }
 
     /// The position of the positive class, and the probability from which it is predicted.

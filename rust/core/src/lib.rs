@@ -66,7 +66,7 @@ pub use explain::{
     Attribution, Explainer, GridColumn, Importances, Intervention, Proximity, Scoring, Shuffles,
 };
 pub use format::{BinaryNodes, FORMAT_VERSION};
-pub use model::{Model, Threshold, Voting};
+pub use model::{Calibration, Model, Threshold, Voting};
 pub use parallel::{Runner, default_threads, limit_threads};
 pub use precision::before_rounding;
 pub use predict::OutOfBag;

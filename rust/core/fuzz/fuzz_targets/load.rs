@@ -3,7 +3,8 @@
 #![no_main]
 
 use forestrs_core::{
-    Attribution, Cells, Explainer, Feature, Label, Model, Order, Runner, Table, Value, pruning_path,
+    Attribution, Cells, Explainer, Feature, GridColumn, Label, Model, Order, Runner, Table, Value,
+    pruning_path,
 };
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -42,6 +43,12 @@ fn exercise(model: &Model, runner: &mut Runner<'_>) {
         Some(slots.into_iter().map(f64::to_bits).collect::<Vec<_>>())
     };
     let predicted = predict(model, runner);
+    // No calibration may spoil a prediction that was finite.
+    if let Ok(mut slots) = model.with_calibration(None).unwrap().predict(table, runner) {
+        let were_finite = slots.iter().all(|slot| slot.is_finite());
+        model.calibrate(&mut slots);
+        assert!(!were_finite || slots.iter().all(|slot| slot.is_finite()));
+    }
     // A long batch is sifted, where a short one only walks.
     let many = cells.repeat(if features.len() < 100 { 50 } else { 1 });
     let batch = Table::dense(Cells::F64(&many), features.len(), Order::Rows).unwrap();
@@ -56,6 +63,11 @@ fn exercise(model: &Model, runner: &mut Runner<'_>) {
     for attribution in [Attribution::Shap, Attribution::Path] {
         drop(Explainer::new(model, attribution, runner).and_then(|it| it.explain(table, runner)));
     }
+    // The first row's own cells make a grid that the model accepts whenever it accepts the table.
+    let own_cell = |feature: usize| GridColumn { feature, cells: &cells[feature..=feature] };
+    let grid: Vec<_> = (0..features.len().min(2)).map(own_cell).collect();
+    drop(model.partial_dependence(table, &grid, None, runner));
+    drop(model.individual_dependence(table, &grid, runner));
     for tree in model.trees() {
         assert_eq!(tree.summaries().unwrap().len(), tree.public_ids().unwrap().len());
         assert!(tree.depth() < tree.n_leaves());

@@ -21,8 +21,10 @@ const N_LISTS: usize = 3;
 const ROWS: usize = 0;
 /// A block of rows holds about this many cells, or numbers of its curves.
 const BLOCK_CELLS: usize = 1 << 17;
-/// The trees are summed in at most this many groups, whatever the number of threads.
+/// The trees, or the rows, are summed in at most this many groups, whatever the number of threads.
 const MOST_GROUPS: usize = 32;
+/// A smaller group of rows would share too little of its way down a tree.
+const FEW_ROWS: usize = 256;
 
 /// One column of a grid.
 #[derive(Clone, Copy, Debug)]
@@ -64,31 +66,16 @@ impl Model {
     ) -> Result<Vec<f64>> {
         let (grid, n_rows) = (Grid::new(self, table, grid)?, table.n_rows());
         require(n_rows > 0, "table", "must have a row")?;
-        let weights = &Weights::new(weights, n_rows)?;
-        let (n_trees, block_rows) = (self.trees.len(), grid.block_rows(table.n_columns() / 8));
-        let (mut means, mut block) = (filled(0.0, grid.len)?, RowBlock::default());
-        runner.run(grid.row_cost() * n_rows as f64, |job| {
-            for first in (0..n_rows).step_by(block_rows) {
-                block.load(self, table, first..n_rows.min(first + block_rows))?;
-                let groups = self.trees.chunks(n_trees.div_ceil(MOST_GROUPS));
-                let groups =
-                    groups.scan(0, |end, own| Some(std::mem::replace(end, *end + own.len())..*end));
-                let by_group = job.map(groups, |descent: &mut Descent, trees| {
-                    let mut sums = filled(0.0, grid.len)?;
-                    descent.run(&grid, trees, &block, job, |rows, points, slot, value| {
-                        let weight: f64 =
-                            rows.iter().map(|&row| weights.get(first + row as usize)).sum();
-                        points.for_each(|at| sums[at + slot] += weight * value);
-                    })?;
-                    Ok(sums)
-                })?;
-                for sums in by_group {
-                    means.iter_mut().zip(sums).for_each(|(mean, sum)| *mean += sum);
-                }
-            }
-            Ok(())
-        })?;
-        let total = self.total_weight() * (0..n_rows).map(|row| weights.get(row)).sum::<f64>();
+        let (weights, mut means) = (&Weights::new(weights, n_rows)?, filled(0.0, grid.len)?);
+        let mut total: f64 = (0..n_rows).map(|row| weights.get(row)).sum();
+        let cost = grid.row_cost() * n_rows as f64;
+        // A calibration is not linear, so it needs each row's own prediction at each point.
+        if self.calibration.is_some() {
+            runner.run(cost, |job| grid.add_curves(table, weights, &mut means, job))?;
+        } else {
+            runner.run(cost, |job| grid.add_leaves(table, weights, &mut means, job))?;
+            total *= self.total_weight();
+        }
         means.iter_mut().for_each(|mean| *mean /= total);
         Ok(means)
     }
@@ -106,18 +93,11 @@ impl Model {
         grid: &[GridColumn<'_>],
         runner: &mut Runner<'_>,
     ) -> Result<Vec<f64>> {
-        let (grid, total) = (Grid::new(self, table, grid)?, self.total_weight());
+        let grid = Grid::new(self, table, grid)?;
         let block_rows = grid.block_rows(grid.len + table.n_columns());
         let pace = Pace { row_cost: grid.row_cost(), block_rows };
         self.map_rows(table, grid.len, pace, runner, |descent: &mut Descent, block, out, job| {
-            descent.run(&grid, 0..self.trees.len(), block, job, |rows, points, slot, value| {
-                for &row in rows {
-                    let curve = &mut out[row as usize * grid.len + slot..];
-                    points.for_each(|at| curve[at] += value);
-                }
-            })?;
-            out.iter_mut().for_each(|sum| *sum /= total);
-            Ok(())
+            descent.curves(&grid, block, out, job)
         })
     }
 }
@@ -151,6 +131,63 @@ impl<'a> Grid<'a> {
         Ok(Self { model, columns, len: n_points.saturating_mul(model.schema.target.width()) })
     }
 
+    /// Adds what every tree gives every row to `totals`, a leaf at a time.
+    fn add_leaves(
+        &self,
+        table: Table<'_>,
+        weights: &Weights,
+        totals: &mut [f64],
+        job: &Job,
+    ) -> Result<()> {
+        let (n_trees, mut block) = (self.model.trees.len(), RowBlock::default());
+        for rows in spans(0..table.n_rows(), self.block_rows(table.n_columns() / 8)) {
+            let first = rows.start;
+            block.load(self.model, table, rows)?;
+            let groups = spans(0..n_trees, n_trees.div_ceil(MOST_GROUPS));
+            let by_group = job.map(groups, |descent: &mut Descent, trees| {
+                let mut sums = filled(0.0, self.len)?;
+                descent.run(self, trees, &block, job, |rows, points, slot, value| {
+                    let weight: f64 =
+                        rows.iter().map(|&row| weights.get(first + row as usize)).sum();
+                    points.for_each(|at| sums[at + slot] += weight * value);
+                })?;
+                Ok(sums)
+            })?;
+            by_group.iter().for_each(|sums| add_to(totals, 1.0, sums));
+        }
+        Ok(())
+    }
+
+    /// Adds every row's predictions to `totals`, and holds only a block of them at a time.
+    fn add_curves(
+        &self,
+        table: Table<'_>,
+        weights: &Weights,
+        totals: &mut [f64],
+        job: &Job,
+    ) -> Result<()> {
+        let (n_rows, block_rows) = (table.n_rows(), self.block_rows(self.len + table.n_columns()));
+        let group_rows = n_rows.div_ceil(MOST_GROUPS).max(FEW_ROWS.min(block_rows));
+        let by_group = job.map(
+            spans(0..n_rows, group_rows),
+            |(descent, block, curves): &mut (Descent, RowBlock, Vec<f64>), group| {
+                let mut sums = filled(0.0, self.len)?;
+                for rows in spans(group, block_rows) {
+                    block.load(self.model, table, rows.clone())?;
+                    let curves = ensure_len(curves, rows.len() * self.len)?;
+                    curves.fill(0.0);
+                    descent.curves(self, block, curves, job)?;
+                    for (row, curve) in rows.zip(curves.chunks_exact(self.len)) {
+                        add_to(&mut sums, weights.get(row), curve);
+                    }
+                }
+                Ok(sums)
+            },
+        )?;
+        by_group.iter().for_each(|sums| add_to(totals, 1.0, sums));
+        Ok(())
+    }
+
     fn block_rows(&self, row_cells: usize) -> usize {
         (BLOCK_CELLS / row_cells.max(1)).clamp(1, 1 << 15)
     }
@@ -167,6 +204,16 @@ impl<'a> Grid<'a> {
             .position(|own| own.feature == feature as usize)
             .map_or(ROWS, |at| at + 1)
     }
+}
+
+/// The range in consecutive parts of `len`, of which the last may be shorter.
+fn spans(all: Range<usize>, len: usize) -> impl ExactSizeIterator<Item = Range<usize>> + Send {
+    let end = all.end;
+    all.step_by(len).map(move |first| first..end.min(first + len))
+}
+
+fn add_to(sums: &mut [f64], weight: f64, values: &[f64]) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
 }
 
 /// Some values of each grid column, and so the points that pair them.
@@ -204,6 +251,26 @@ struct Descent {
 }
 
 impl Descent {
+    /// Turns the zeros in `out` into each row's prediction at each point.
+    fn curves(
+        &mut self,
+        grid: &Grid<'_>,
+        block: &RowBlock,
+        out: &mut [f64],
+        job: &Job,
+    ) -> Result<()> {
+        let (model, total) = (grid.model, grid.model.total_weight());
+        self.run(grid, 0..model.trees.len(), block, job, |rows, points, slot, value| {
+            for &row in rows {
+                let curve = &mut out[row as usize * grid.len + slot..];
+                points.for_each(|at| curve[at] += value);
+            }
+        })?;
+        out.iter_mut().for_each(|sum| *sum /= total);
+        model.calibrate(out);
+        Ok(())
+    }
+
     /// Calls `add` with rows, points, a slot, and what a tree adds to that slot for each of their
     /// pairings. Each pairing gets its trees in order.
     fn run(

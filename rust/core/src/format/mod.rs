@@ -80,6 +80,7 @@ impl Model {
             self.threshold.map(|own| Extra::Threshold(own.positive as u32, own.probability)),
         );
         extras.extend(self.seen_missing().map(|columns| Extra::SeenMissing(columns.to_vec())));
+        extras.extend(self.calibration.clone().map(Extra::Calibration));
         let version = versions.into_iter().fold(if extras.is_empty() { 1 } else { 2 }, u32::max);
         if version > 1 {
             append(&mut bytes, &extras)?;
@@ -134,6 +135,9 @@ impl Model {
             if let &Extra::Threshold(positive, probability) = extra {
                 let threshold = Threshold { positive: positive as usize, probability };
                 model = model.with_threshold(Some(threshold)).map_err(damaged)?;
+            }
+            if let Extra::Calibration(calibration) = extra {
+                model = model.with_calibration(Some(calibration.clone())).map_err(damaged)?;
             }
             if let Extra::SeenMissing(columns) = extra {
                 let is_column = |&at: &u32| (at as usize) < model.schema.features.len();

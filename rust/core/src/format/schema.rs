@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::codec::{append, damaged, ensure};
 use crate::error::Result;
+use crate::model::Calibration;
 use crate::schema::{Feature, Kind, Levels, Schema, Target};
 
 #[derive(Serialize, Deserialize)]
@@ -28,6 +29,8 @@ pub(super) enum Extra {
     Threshold(u32, f64),
     /// Training saw missing values in just these columns. It is no part of the schema.
     SeenMissing(Vec<u32>),
+    /// The model corrects its trees' average in this way. It is no part of the schema.
+    Calibration(Calibration),
 }
 
 impl Extra {
@@ -71,7 +74,7 @@ impl<'a> StoredSchema<'a> {
             match *extra {
                 Extra::Ordered(at) => levels_of(&mut schema, at)?.is_ordered = true,
                 Extra::Novelty(at, share) => levels_of(&mut schema, at)?.novelty = Some(share),
-                Extra::Threshold(..) => {}
+                Extra::Threshold(..) | Extra::Calibration(_) => {}
                 Extra::SeenMissing(_) => {}
             }
         }

@@ -14,7 +14,8 @@ use crate::tree::{Helpers, Node, Test, Tree, Unknown};
 type Moves = Vec<Vec<u32>>;
 
 impl Model {
-    /// One forest of all the trees of `parts`, in order, with equal weights and soft voting.
+    /// One forest of all the trees of `parts`, in order, with equal weights, soft voting and no
+    /// calibration.
     ///
     /// Each tree predicts as it did. The forest has all their levels, and predicts quantiles if
     /// they all do.

@@ -1,5 +1,6 @@
 //! The fitted model: a schema, trees, and the way that they vote.
 
+mod calibration;
 pub(crate) mod grove;
 pub(crate) mod leaf_rows;
 pub(crate) mod leaf_targets;
@@ -7,6 +8,7 @@ mod merge;
 mod threshold;
 mod voting;
 
+pub use calibration::Calibration;
 pub use threshold::Threshold;
 pub use voting::Voting;
 
@@ -39,6 +41,7 @@ pub struct Model {
     /// See [`Model::seen_missing`].
     pub(crate) seen_missing: Option<Arc<[u32]>>,
     pub(crate) voting: Voting,
+    pub(crate) calibration: Option<Calibration>,
     pub(crate) threshold: Option<Threshold>,
     /// Each tree's weight as a share of the largest. `None` if they are equal.
     pub(crate) tree_weights: Option<Vec<f64>>,
@@ -70,6 +73,7 @@ impl Model {
             allows_missing,
             seen_missing: None,
             voting: Voting::Soft,
+            calibration: None,
             threshold: None,
             tree_weights: None,
             leaf_targets: None,
@@ -163,7 +167,8 @@ impl Model {
         Ok(weights.iter().map(|weight| weight / largest).collect())
     }
 
-    /// One tree as a model of its own, or `None` if there is no tree of that number.
+    /// One tree as a model of its own, with no calibration or threshold. `None` if there is no tree
+    /// of that number.
     pub fn tree(&self, index: usize) -> Option<Self> {
         let trees = vec![Arc::clone(self.trees.get(index)?)];
         let model =

@@ -165,6 +165,7 @@ impl RowBlock {
         })?;
         let total = model.total_weight();
         out.iter_mut().for_each(|sum| *sum /= total);
+        model.calibrate(out);
         Ok(())
     }
 

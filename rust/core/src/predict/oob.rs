@@ -12,7 +12,8 @@ use crate::parallel::{Job, Runner};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct OutOfBag {
-    /// Row by row, the prediction's slots. NaN for a row that every tree drew.
+    /// Row by row, the prediction's slots, before [`Model::calibrate`]. NaN for a row that every
+    /// tree drew.
     pub predictions: Vec<f64>,
     /// The error of the first 1, 2, ... trees, over the rows that they left out.
     pub error_curve: Vec<f64>,
