@@ -19,6 +19,7 @@ from .._types import Array, Floats
 from .._utils.docstrings import documented
 from .._utils.memory import free_bytes
 from .._utils.validation import choice, flag, invalid, threads
+from .calibrated import fold_line
 from .choices import column_position
 from .explanation import Explanation
 from .interactions import Interactions
@@ -42,7 +43,8 @@ def explain(
 ) -> Explanation:
     """Divides the prediction for each row among its columns.
 
-    A classifier's probabilities are explained. See docs/explaining.md#shap-values.
+    A classifier's probabilities are explained. See docs/explaining.md#shap-values, and for a
+    calibrated model docs/explaining.md#calibrated-models.
 
     Parameters
     ----------
@@ -82,11 +84,17 @@ def explain(
         credits, base = explainer.explain(cells, n_threads), explainer.base_values
     else:
         credits, base = _against(model, cells, background, n_threads)
-    slots = _slots(model, base)
+    slots, core = _slots(model, base), parts(model).core
     values = credits.reshape(-1, model.n_features_in_, *slots)
-    base_values, data = np.full((len(values), *slots), base), _raw_values(model, X)
+    base = fold_line(model, values, base)
     return Explanation(
-        values, base_values, model.feature_names, data, _output_names(model), _level_orders(model)
+        values,
+        np.full((len(values), *slots), base),
+        model.feature_names,
+        _raw_values(model, X),
+        _output_names(model),
+        _level_orders(model),
+        core.predict(cells, n_threads).reshape(-1, *slots) if core.calibration else None,
     )
 
 
@@ -148,9 +156,11 @@ def explain_interactions(
         values = explainer.mean_abs_interactions(cells, n_threads).reshape(*terms, *slots)
     else:
         values = explainer.interactions(cells, places, n_threads).reshape(n_rows, *terms, *slots)
+    base = fold_line(model, values, explainer.base_values)
     return Interactions(
         values,
-        np.full((n_rows, *slots), explainer.base_values),
+        np.full((n_rows, *slots), base),
+        parts(model).core.predict(cells, n_threads).reshape(n_rows, *slots),
         names,
         None if mean_abs else _raw_values(model, X),
         outputs,

@@ -11,6 +11,7 @@ from .._render.formatting import count, spell
 from .._types import Array, Axes, Floats
 from .._utils.docstrings import documented, public
 from .._utils.validation import whole
+from .calibrated import row_ends
 from .choices import chosen_output, chosen_row, column_position
 from .tables import as_frame, long_columns, row_table, say_row, spread_of, summary_table
 
@@ -59,12 +60,12 @@ def plot_explanation(
     if not n_rows:
         raise ValueError("The explanation has no rows to draw.")
     row = chosen_row(row, n_rows)
-    effects, bases, subject = _of_output(explanation, row, output)
+    effects, ends, subject = _of_output(explanation, row, output)
     subject = shorten(subject, 52)
     names, orders = explanation.feature_names, explanation.level_orders
     short = shorten_apart(names, 28)
     n_shown = min(n_columns, whole("max_features", max_features, 1))
-    ax = chart(ax, (8.0, size_for_rows(max(n_shown, 5) + 2)[1]))
+    ax = chart(ax, (8.0, size_for_rows(max(n_shown, 5) + max(len(ends), 2))[1]))
     if row is None:
         draw_swarm(
             ax, short, explanation.data, [orders.get(name) for name in names], effects, n_shown
@@ -76,22 +77,25 @@ def plot_explanation(
             f"{name} is missing" if is_missing(value) else f"{name} = {shorten(cell, 24)}"
             for name, value, cell in zip(short, values, say_row(names, values, orders), strict=True)
         ]
-        draw_waterfall(ax, labels, effects[row], bases[row], n_shown)
+        draw_waterfall(ax, labels, effects[row], ends, n_shown)
     keep_literal([ax.set_xlabel(subject)])
     return ax
 
 
 def _of_output(
     explanation: Explanation, row: int | None, output: Any
-) -> tuple[Floats, Floats, str]:
-    """The chosen output's effects and base values, and what to call it."""
+) -> tuple[Floats, dict[str, float], str]:
+    """The chosen output's effects, the ends of any chosen row's, and what to call it."""
     names = explanation.output_names
     values = explanation.values.reshape(*explanation.data.shape, len(names))
     bases = explanation.base_values.reshape(-1, len(names))
     at, are_classes = chosen_output(output, names, bases)
-    if are_classes and output is None and row is not None:
-        at = int((bases[row] + values[row].sum(axis=0)).argmax())
-    return values[..., at], bases[:, at], "probability of " * are_classes + names[at]
+    ends = {}
+    if row is not None:
+        predicted = explanation.predictions[row].ravel()
+        at = int(predicted.argmax()) if are_classes and output is None else at
+        ends = row_ends(bases[row, at], values[row, :, at], predicted[at])
+    return values[..., at], ends, "probability of " * are_classes + names[at]
 
 
 @public
@@ -99,7 +103,8 @@ def _of_output(
 class Explanation:
     """Each column's part in each prediction: `base_values + values.sum(axis=1)` is the prediction.
 
-    It prints as a table.
+    It prints as a table. Under a calibration, the sum may differ from `predictions`: see
+    docs/explaining.md#calibrated-models.
 
     Attributes
     ----------
@@ -141,6 +146,15 @@ class Explanation:
     data: Array
     output_names: list[str]
     level_orders: dict[str, list[Any] | None] = field(default_factory=dict)
+    _calibrated: Floats | None = None
+
+    @property
+    def predictions(self) -> Floats:
+        """Each row's number or probabilities, after any calibration, shaped as `base_values`."""
+        if self._calibrated is not None:
+            return self._calibrated
+        totals: Floats = self.base_values + self.values.sum(axis=1)
+        return totals
 
     @documented(like=plot_explanation)
     def plot(
@@ -199,7 +213,7 @@ class Explanation:
             A table, for a font of fixed width.
         """
         row, most = chosen_row(row, len(self.data)), whole("max_features", max_features, 1)
-        names, (effects, bases, subject) = self.feature_names, _of_output(self, row, output)
+        names, (effects, ends, subject) = self.feature_names, _of_output(self, row, output)
         if row is None:
             title = f"Effects on {subject} in {count(len(effects), 'row')}"
             return summary_table(title, names, spread_of(effects), most) if len(effects) else title
@@ -207,7 +221,7 @@ class Explanation:
             f"Effects on {subject} in row {row}",
             say_row(names, self.data[row], self.level_orders),
         )
-        return row_table(title, names, cells, effects[row], bases[row], most)
+        return row_table(title, names, cells, effects[row], ends, most)
 
     def to_dict(self) -> dict[str, Array]:
         """Lays out the effects as a long table, with a line for each row, column and output.

@@ -10,6 +10,7 @@ from .._render.formatting import count
 from .._types import Array, Axes, Floats, Indices
 from .._utils.docstrings import documented, public
 from .._utils.validation import whole
+from .calibrated import row_ends
 from .choices import chosen_output, chosen_row, column_position
 from .explanation import Explanation, plot_explanation
 from .tables import as_frame, long_columns, row_table, say_row, spread_of, summary_table
@@ -30,6 +31,8 @@ class Interactions:
         classifier, or several numeric targets, add a last axis that follows `output_names`.
     base_values : ndarray of shape (n_rows,) or (n_rows, n_outputs)
         What is predicted when no column is known.
+    predictions : ndarray of the same shape
+        Each row's prediction, as in `Explanation`.
     feature_names : list of str
         The columns, in the model's order.
     data : ndarray of shape (n_rows, n_features) or None
@@ -55,6 +58,7 @@ class Interactions:
 
     values: Floats
     base_values: Floats
+    predictions: Floats
     feature_names: list[str]
     data: Array | None
     output_names: list[str]
@@ -138,8 +142,9 @@ class Interactions:
         cells = _Joined(
             say_row(self.feature_names, self.data[row], self.level_orders), firsts, seconds, ""
         )
-        base = None if self.pairs else self.base_values[row].flat[at]
-        return row_table(f"Effects on {subject} in row {row}", names, cells, effects[0], base, most)
+        base, prediction = self.base_values[row].flat[at], self.predictions[row].flat[at]
+        ends = {} if self.pairs else row_ends(base, effects[0], prediction)
+        return row_table(f"Effects on {subject} in row {row}", names, cells, effects[0], ends, most)
 
     def to_dict(self) -> dict[str, Array]:
         """Lays out the effects as a long table, with a line for each row, pair and output.

@@ -15,19 +15,18 @@ def row_table(
     names: Sequence[str],
     cells: Sequence[str],
     effects: Floats,
-    base: float | None,
+    ends: dict[str, float],
     most: int,
 ) -> str:
-    """One row's largest effects. With a `base`, they are all there, and add up to a prediction."""
+    """One row's largest effects. They stand after the first of any `ends`, and before the rest."""
     shown = np.argsort(-np.abs(effects), kind="stable")[:most]
     rest, scale = np.delete(effects, shown), np.abs(effects).max()
     rows = [[printable(names[at]), cells[at], signed(effects[at], scale)] for at in shown]
     if len(rest):
         rows.append([count(len(rest), "other"), "", signed(rest.sum(), scale)])
-    if base is not None:
-        ends = [grouped(end, scale or abs(end)) for end in (base, base + effects.sum())]
-        rows = [["average", "", ends[0]], *rows, ["prediction", "", ends[1]]]
-    return _titled(title, aligned([["", "value", "effect"], *rows], n_left=2))
+    around = [[name, "", grouped(end, scale or abs(end))] for name, end in ends.items()]
+    rows = [["", "value", "effect"], *around[:1], *rows, *around[1:]]
+    return _titled(title, aligned(rows, n_left=2))
 
 
 def summary_table(title: str, names: Sequence[str], columns: dict[str, Floats], most: int) -> str:

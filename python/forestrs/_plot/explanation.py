@@ -17,7 +17,11 @@ from .ticks import spell_out
 _BLUE, _RED = PALETTE[0], PALETTE[5]
 
 
-def draw_waterfall(ax: Axes, names: list[str], effects: Floats, base: float, most: int) -> None:
+def draw_waterfall(
+    ax: Axes, names: list[str], effects: Floats, ends: dict[str, float], most: int
+) -> None:
+    """`ends` names the level before the effects, that after them, and perhaps a calibrated one."""
+    (first, *later), (base, *finals) = ends, ends.values()
     shown = largest(np.abs(effects), most)
     names, steps = [names[at] for at in shown], effects[shown]
     if len(rest := np.delete(effects, shown)):
@@ -26,18 +30,24 @@ def draw_waterfall(ax: Axes, names: list[str], effects: Floats, base: float, mos
     rows = np.arange(1, len(steps) + 1)
     ax.barh(rows, steps, 0.7, levels[:-1], color=[_RED if step > 0 else _BLUE for step in steps])
     ax.vlines(levels, np.append(0, rows), np.append(rows, len(levels)), color=LINE, linewidth=0.8)
-    ax.plot(levels[[0, -1]], [0, len(levels)], "o", color=INK, markersize=5)
+    places = len(levels) + np.arange(len(finals))
+    if len(finals) > 1:
+        # It crosses between two rows, where no note stands.
+        bends = places[0] + np.array([0, 0.5, 0.5, 1])
+        ax.plot(np.repeat(finals, 2), bends, ":", color=INK, linewidth=0.8)
+    ax.plot([base, *finals], [0, *places], "o", color=INK, markersize=5)
     scale = np.abs(steps).max()
-    ends = [grouped(level, scale or abs(level)) for level in levels[[0, -1]]]
-    texts = [ends[0], *(signed(step, scale) for step in steps), ends[1]]
-    rights = [levels[0], *np.maximum(levels[:-1], levels[1:]), levels[-1]]
+    said = [grouped(end, scale or abs(end)) for end in ends.values()]
+    texts = [said[0], *(signed(step, scale) for step in steps), *said[1:]]
+    rights = [base, *np.maximum(levels[:-1], levels[1:]), *finals]
     notes = [
         ax.annotate(text, (right, at), (5, 0), textcoords="offset points", va="center", size=9)
         for at, (text, right) in enumerate(zip(texts, rights, strict=True))
     ]
-    name_rows(ax, ["average", *names, "prediction"])
-    span = np.ptp(levels) or 1.0
-    ax.set_xlim(levels.min() - 0.05 * span, levels.max() + 0.05 * span)
+    name_rows(ax, [first, *names, *later])
+    reached = np.append(levels, finals)
+    span = np.ptp(reached) or 1.0
+    ax.set_xlim(reached.min() - 0.05 * span, reached.max() + 0.05 * span)
     spell_out(ax.xaxis)
     _make_room(ax, notes)
 

@@ -36,7 +36,7 @@ pub enum Attribution {
     Path,
 }
 
-/// A model that is prepared to explain its predictions.
+/// A model that is prepared to explain its predictions, as they are before [`Model::calibrate`].
 ///
 /// ```
 /// use forestrs_core::*;

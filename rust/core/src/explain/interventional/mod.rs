@@ -31,13 +31,13 @@ const COHORT_ROWS: usize = 2048;
 const COHORT_CELLS: usize = 1 << 20;
 
 /// What [`Model::explain_against`] returns. A row's credits and the base values sum to its
-/// prediction.
+/// prediction, before [`Model::calibrate`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Intervention {
     /// Row by row and column by column, what the column adds to each slot of the prediction.
     pub credits: Vec<f64>,
-    /// The mean prediction of the background.
+    /// The mean prediction of the background, without any calibration.
     pub base_values: Vec<f64>,
 }
 
@@ -75,7 +75,8 @@ impl Model {
         require(background.n_rows() > 0, "background", "must have at least one row")?;
         let (n_rows, n_slots) = (background.n_rows() as f64, self.schema.target.width());
         let mut base_values = vec![0.0; n_slots];
-        for prediction in self.predict(background, runner)?.chunks_exact(n_slots) {
+        let averages = self.with_calibration(None)?.predict(background, runner)?;
+        for prediction in averages.chunks_exact(n_slots) {
             base_values.iter_mut().zip(prediction).for_each(|(mean, own)| *mean += own / n_rows);
         }
         let pace = Pace { row_cost: 1e3 * n_rows * self.trees.len() as f64, block_rows: ROWS };
