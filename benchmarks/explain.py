@@ -74,6 +74,9 @@ def race(title, calls, batches):
     for own in batches:
         best = dict.fromkeys(calls, np.inf)
         for name, call in list(calls.items()) * 3:
+            # One round shows that shap is far behind, and more would take minutes.
+            if name == "shap" and 3 * best["shapiq"] < best[name] < np.inf:
+                continue
             start = time.process_time()
             for batch in own:
                 call(batch)
@@ -85,7 +88,7 @@ def race(title, calls, batches):
 
 
 def singly_and_together(rows):
-    return [np.split(rows[:5], 5), [rows]]
+    return [np.split(rows[:5], 5), [rows[:16]]]
 
 
 def last_output(forest):
@@ -129,7 +132,7 @@ def interaction_speed(options):
         calls = {"shapiq": peer.explain_X, "forestrs": partial(explain_interactions, converted)}
         if not is_wide:
             calls["shap"] = shap.TreeExplainer(forest).shap_interaction_values
-        race(f"{table:9} interactions", calls, singly_and_together(rows[:16]))
+        race(f"{table:9} interactions", calls, singly_and_together(rows))
         ours = 2 * calls["forestrs"](rows[:1]).values[0][where]
         difference = np.triu(peer.explain(rows[0]).get_n_order_values(2) - ours, 1)
         print(f"{'':9} difference {np.abs(difference).max():.1e}")

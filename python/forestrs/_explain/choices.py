@@ -40,7 +40,8 @@ def chosen_row(row: Any, n_rows: int) -> int | None:
 def chosen_output(output: Any, names: list[str], bases: Floats) -> tuple[int, bool]:
     """Its position, and whether the outputs are the classes of one column. The default is the last
     of those, or the first of any others."""
-    are_classes = len(names) > 1 and bool(np.allclose(bases.reshape(-1, len(names)).sum(axis=1), 1))
+    are_numbers = len(names) == 1 or names == [f"y{at}" for at in range(len(names))]
+    are_classes = not are_numbers and bool(np.allclose(bases.sum(axis=1), 1))
     if output is None:
         return (len(names) - 1) * are_classes, are_classes
     return output_position(output, names), are_classes

@@ -10,9 +10,10 @@ use std::ops::{Not, Range};
 use super::pair::Pair;
 use super::{Exit, Game};
 use crate::error::Result;
-use crate::kernels::partition;
+use crate::kernels::prefetch;
 use crate::memory::ensure_len;
 use crate::predict::RowBlock;
+use crate::tree::NODE_BYTES;
 
 /// Cancellation is checked after this many tasks.
 const TASKS_PER_CHECK: usize = 4096;
@@ -65,7 +66,6 @@ pub(super) struct Cohort<const N: usize> {
     cells: Vec<f64>,
     /// The background rows, in an order that keeps each node's together.
     members: Vec<u32>,
-    spare: Vec<u32>,
     /// `a`: how many of each background row's cells are overwritten.
     n_overwritten: Vec<u32>,
     /// Those cells' rows and old values, oldest first.
@@ -99,7 +99,6 @@ impl<const N: usize> Cohort<N> {
             cells.iter_mut().enumerate().for_each(|(row, to)| *to = background.row(row)[column]);
         }
         self.n_rows = n_rows;
-        ensure_len(&mut self.spare, n_rows)?;
         ensure_len(&mut self.n_overwritten, n_rows)?.fill(0);
         ensure_len(&mut self.is_lost, n_columns)?.fill(false);
         ensure_len(&mut self.gains, n_rows * n_slots.div_ceil(N))?;
@@ -170,16 +169,15 @@ impl<const N: usize> Cohort<N> {
             let cells = &self.cells[column as usize * self.n_rows..][..self.n_rows];
             let (own, left) = (game.row[column as usize], tree.children(node).start);
             let these = &mut self.members[widened(&members)];
-            let spare = &mut self.spare[..these.len()];
+            // The children arrive while the members are grouped.
+            prefetch(&tree.bytes, left as usize * NODE_BYTES);
+            tree.prefetch_tail(left);
             let (own_side, n_with_row) = match tree.threshold(node) {
-                Some((at_most, false)) => group(these, spare, cells, own, |cell| cell > at_most),
+                Some((at_most, false)) => group(these, cells, own, |cell| cell > at_most),
                 // A missing cell fails either comparison.
-                Some((at_most, true)) => {
-                    group(these, spare, cells, own, |cell| (cell <= at_most).not())
-                }
+                Some((at_most, true)) => group(these, cells, own, |cell| (cell <= at_most).not()),
                 None => group(
                     these,
-                    spare,
                     cells,
                     own,
                     |cell| !matches!(game.exit(node, cell), Exit::Child(child) if child == left),
@@ -419,22 +417,8 @@ fn widened(range: &Range<u32>) -> Range<usize> {
 
 /// Puts first the members on the same side as the cell `own`. Returns that side, and their number.
 #[inline(always)]
-fn group(
-    members: &mut [u32],
-    spare: &mut [u32],
-    cells: &[f64],
-    own: f64,
-    side: impl Fn(f64) -> bool,
-) -> (bool, u32) {
-    let own_side = side(own);
-    // A call to copy would cost a short list more than swapping does.
-    if members.len() >= 16 {
-        let n_apart = partition(members, spare, |&member| side(cells[member as usize]) != own_side);
-        let n_alike = members.len() - n_apart;
-        members[n_alike..].copy_from_slice(&spare[..n_apart]);
-        return (own_side, n_alike as u32);
-    }
-    let mut n_alike = 0;
+fn group(members: &mut [u32], cells: &[f64], own: f64, side: impl Fn(f64) -> bool) -> (bool, u32) {
+    let (own_side, mut n_alike) = (side(own), 0);
     for at in 0..members.len() {
         let is_alike = side(cells[members[at] as usize]) == own_side;
         members.swap(at, n_alike);
