@@ -16,6 +16,7 @@ NAMES = (
     "interfaces",
     "explain",
     "dependence",
+    "intervals",
     "textbook",
     "scale",
     "cluster",

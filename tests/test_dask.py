@@ -299,6 +299,14 @@ def test_a_weighted_forest_knows_its_rows(client, oob_score):
     )
 
 
+def test_a_regressor_has_the_intervals_of_a_local_fit(client):
+    estimator, cells = RandomForestRegressor(40, oob_score=True, random_state=0), X[["age", "city"]]
+    expected = clone(estimator).fit(cells, X.spend).predict_interval(cells)
+    assert np.isfinite(expected).all()
+    fit(estimator, cells, X.spend, client)
+    np.testing.assert_array_equal(estimator.predict_interval(cells), expected)
+
+
 def test_warm_start_warns_and_forgets_as_a_local_fit_does(client):
     estimator = forest(n_estimators=3, warm_start=True, class_weight="balanced")
     with pytest.warns(UserWarning, match="balanced class weights") as caught:

@@ -211,6 +211,7 @@ class CpRow(TypedDict):
 
 class OutOfBag(TypedDict):
     slots: Floats  # each training row's prediction, or NaN if every tree drew the row
+    spreads: Floats  # the deviation of the trees behind each; empty unless it is one number
     error_curve: Floats
     tree_weights: list[float] | None  # if they were asked for
 

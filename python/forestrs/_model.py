@@ -198,8 +198,32 @@ class Model:
         return matrix
 
     @documented()
+    def predict_interval(self, X: Any, coverage: float = 0.9, n_jobs: int | None = None) -> Floats:
+        """Predicts a range for each row's target, for a forest fitted with `oob_score=True`.
+
+        The range holds the prediction, and is wider where the trees disagree. The forest's
+        out-of-bag errors set its size. See docs/intervals.md.
+
+        Parameters
+        ----------
+        coverage : float
+            The share of new rows whose target should lie in its range, above 0 and below 1. If the
+            forest was fitted with `sample_weight`, it is a share of their weight.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The lower and upper bounds. They are infinite if there were too few training rows:
+            90% needs 19, and 99% needs 199.
+        """
+        coverage, n_threads = real("coverage", coverage), threads(n_jobs)
+        return self._core.predict_interval(self._encode(X, n_threads), coverage, n_threads)
+
+    @documented()
     def predict_quantiles(self, X: Any, q: Any, n_jobs: int | None = None) -> Floats:
         """Predicts quantiles of each row's target, for a forest fitted with `quantiles=True`.
+
+        For a range that holds a known share of the targets, use `predict_interval`.
 
         Parameters
         ----------

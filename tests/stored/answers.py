@@ -11,6 +11,11 @@ PARSERS = {
 }
 
 
+def _intervals(model, frame):
+    has_intervals = model._core.has_intervals
+    return {"intervals": model.predict_interval(frame, 0.8).tolist()} if has_intervals else {}
+
+
 def answers(model, records):
     """Plain values that JSON keeps exactly, for records whose times are ISO 8601 text."""
     frame = pd.DataFrame(records)
@@ -18,7 +23,7 @@ def answers(model, records):
         if kind in PARSERS:
             frame[name] = PARSERS[kind](frame[name])
     quantiles = model.predict_quantiles(frame, [0.1, 0.5]) if model._core.has_quantiles else None
-    return {
+    return _intervals(model, frame) | {
         "kinds": model.feature_kinds,
         "target": model.target_name,
         "n_nodes": model.n_nodes,

@@ -44,6 +44,8 @@ def models():
     forest = forestrs.ExtraTreesRegressor(2, max_depth=3, quantiles=True, random_state=0)
     targets, weights = np.column_stack([score, -score]), np.linspace(0, 1, N_ROWS)
     yield "weighted_quantiles", forest.fit(frame, targets, weights), rows
+    forest = forestrs.RandomForestRegressor(30, max_depth=2, oob_score=True, random_state=0)
+    yield "prediction_intervals", forest.fit(frame, score), rows
     emails = [f"user{at}@example.com" for at in range(N_ROWS)]
     yield "left_out", forestrs.CARTRegressor().fit(frame.assign(email=emails), score), rows
     frame_of_many, score_of_many = raw_table(600, seed=0)

@@ -4,6 +4,7 @@ Degenerate cases are as likely as ordinary ones, since faults live where the two
 """
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -137,8 +138,13 @@ def scenario(seed, *, policies=(*FIXED_ROUTES, *OTHER_ROUTES), columns=COLUMNS, 
     )
 
 
-def scenarios(**limits):
-    return st.integers(0, 2**32 - 1).map(lambda seed: scenario(seed, **limits))
+def scenarios(where=lambda scenario: True, **limits):
+    """Each is the first from its seed on that `where` accepts."""
+
+    def first(start):
+        return next(filter(where, (scenario(seed % 2**32, **limits) for seed in count(start))))
+
+    return st.integers(0, 2**32 - 1).map(first)
 
 
 def line(intercept, slope, low, high):

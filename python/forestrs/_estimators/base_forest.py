@@ -56,7 +56,7 @@ class Forest[T: Tree](Estimator):
         1. `None` is one draw per row. It needs a bootstrap.
     oob_score : bool or callable
         `True` scores out of bag by accuracy or R², and a function `score(y, predicted)` by that. It
-        needs a bootstrap.
+        needs a bootstrap, and gives a regressor `predict_interval`.
     tree_weights : list of float, "oob" or None
         One weight per tree, or `"oob"` to weigh each by its out-of-bag error.
     warm_start : bool

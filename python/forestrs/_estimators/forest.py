@@ -9,7 +9,7 @@ from .._model import Model
 from .._types import Floats, Probabilities
 from .._utils.docstrings import documented
 from .._utils.validation import invalid
-from .base import Classifier, Regressor
+from .base import Classifier, Estimator, Regressor
 from .base_forest import Forest, Recipe, Voting
 from .base_tree import Tree
 from .constructor import public_estimator, with_constructor
@@ -27,6 +27,16 @@ from .tree import (
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
+
+
+@documented(like=Model.predict_interval)
+def _predict_interval(self: Estimator, X: Any, coverage: float = 0.9) -> Floats:
+    """Predicts a range for each row's target, from the forest's out-of-bag errors.
+
+    The range holds the prediction, and is wider where the trees disagree. A forest that has an
+    `oob_score` parameter needs it set. See docs/intervals.md.
+    """
+    return self._model().predict_interval(X, coverage, self.n_jobs)
 
 
 @documented(like=Model.predict_quantiles)
@@ -82,10 +92,10 @@ class RandomForestRegressor(Regressor, Forest[DecisionTreeRegressor], TreeParame
     >>> from sklearn.datasets import load_diabetes
     >>> from forestrs import RandomForestRegressor
     >>> X, y = load_diabetes(return_X_y=True)
-    >>> forest = RandomForestRegressor(oob_score=True, quantiles=True, random_state=0).fit(X, y)
+    >>> forest = RandomForestRegressor(oob_score=True, random_state=0).fit(X, y)
     >>> round(forest.oob_score_, 1)
     0.4
-    >>> forest.predict_quantiles(X[:5], [0.1, 0.9]).shape
+    >>> forest.predict_interval(X[:5], coverage=0.9).shape
     (5, 2)
     """
 
@@ -97,6 +107,7 @@ class RandomForestRegressor(Regressor, Forest[DecisionTreeRegressor], TreeParame
 
     estimator = property(_default_tree)
     estimator_params: ClassVar = TREE_PARAMETERS
+    predict_interval = _predict_interval
     predict_quantiles = _predict_quantiles
 
     def _recipe(self) -> Recipe:
@@ -157,6 +168,7 @@ class ExtraTreesRegressor(Regressor, Forest[ExtraTreeRegressor], TreeParameters)
 
     estimator = property(_default_tree)
     estimator_params: ClassVar = TREE_PARAMETERS
+    predict_interval = _predict_interval
     predict_quantiles = _predict_quantiles
 
     def _recipe(self) -> Recipe:
@@ -230,6 +242,7 @@ class ForestRegressor(Regressor, Forest[Any], _GivenTree):
 
     oob_prediction_: Floats = field(init=False)
 
+    predict_interval = _predict_interval
     predict_quantiles = _predict_quantiles
 
     def _recipe(self) -> Recipe:

@@ -26,15 +26,23 @@ def score_out_of_bag(
     weighs_trees: bool,
     n_threads: int | None,
 ) -> dict[str, Any]:
-    """The out-of-bag attributes, and `model_`, whose trees may now be weighted."""
+    """The out-of-bag attributes, and `model_`, whose trees may now be weighted.
+
+    With a `metric`, a model of one number gains intervals. They, the predictions and the score
+    follow the core's calibration.
+    """
     scored = draws.sampler().out_of_bag(
         core, data.for_prediction(), draws.seeds, weighs_trees=weighs_trees, threads=n_threads
     )
     weights = scored["tree_weights"]
-    model = Model(core.with_voting(core.voting, weights) if weights else core)
+    core = core.with_voting(core.voting, weights) if weights else core
+    if metric and len(spreads := scored["spreads"]):
+        core = core.with_intervals(scored["slots"], spreads, data.targets.ravel(), data.weights)
+    model = Model(core)
     fitted: dict[str, Any] = {"model_": model, "oob_error_curve_": scored["error_curve"]}
     if metric:
-        fitted |= _attributes(parts(model).decode, scored["slots"], data.targets, metric)
+        slots = core.calibrate(scored["slots"])
+        fitted |= _attributes(parts(model).decode, slots, data.targets, metric)
     return fitted
 
 

@@ -114,6 +114,9 @@ fn input_problem(problem: &InputProblem) -> String {
         }
         ZeroPoissonTargets => "Sum of y is not positive, which criterion='poisson' needs".into(),
         NoQuantiles => "Quantiles need a regression forest fitted with quantiles=True".into(),
+        NoIntervals => "Intervals need a regression forest of one target column, fitted with \
+            oob_score=True. Fit it again with that, or after any change to its trees"
+            .into(),
         same => same.to_string(),
     }
 }

@@ -82,6 +82,7 @@ pub struct Sampler(pub core::Sampler);
 #[derive(IntoPyObject)]
 struct PyOutOfBag<'py> {
     slots: Bound<'py, PyArray2<f64>>,
+    spreads: Bound<'py, PyArray1<f64>>,
     error_curve: Bound<'py, PyArray1<f64>>,
     tree_weights: Option<Vec<f64>>,
 }
@@ -119,6 +120,7 @@ impl Sampler {
         })?;
         Ok(PyOutOfBag {
             slots: matrix(py, scored.predictions, model.schema().target.width())?,
+            spreads: PyArray1::from_vec(py, scored.spreads),
             error_curve: PyArray1::from_vec(py, scored.error_curve),
             tree_weights: scored.tree_weights,
         })

@@ -227,6 +227,38 @@ impl Model {
         matrix(py, values, q.len())
     }
 
+    #[getter]
+    fn has_intervals(&self) -> bool {
+        self.inner.has_intervals()
+    }
+
+    fn with_intervals(
+        &self,
+        slots: PyReadonlyArray2<'_, f64>,
+        spreads: PyReadonlyArray1<'_, f64>,
+        targets: PyReadonlyArray1<'_, f64>,
+        weights: Option<PyReadonlyArray1<'_, f64>>,
+    ) -> PyResult<Self> {
+        let (py, slots, spreads) = (slots.py(), slots.as_slice()?, spreads.as_slice()?);
+        let (targets, weights) = (targets.as_slice()?, optional_slice(&weights)?);
+        run(py, None, |_| self.inner.with_intervals(slots, spreads, targets, weights))
+            .map(Self::from)
+    }
+
+    /// Each row's lower and upper bound.
+    fn predict_interval<'py>(
+        &self,
+        py: Python<'py>,
+        table: PyTable<'py>,
+        coverage: f64,
+        threads: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let table = table.table()?;
+        let bounds =
+            run(py, threads, |runner| self.inner.predict_interval(table, coverage, runner))?;
+        matrix(py, bounds, 2)
+    }
+
     fn tree(&self, index: usize) -> PyResult<Self> {
         self.inner.tree(index).map(Self::from).ok_or_else(no_such_tree)
     }

@@ -223,6 +223,9 @@ pub enum InputProblem {
     /// Quantiles are asked of a model that has not kept its training targets.
     #[error("Quantiles need a regression model made by `Model::with_quantiles`")]
     NoQuantiles,
+    /// Intervals are asked of a model that has no out-of-bag scores.
+    #[error("Intervals need a regression forest made by `Model::with_intervals`")]
+    NoIntervals,
     /// A class is asked of a model that predicts numbers.
     #[error("The model predicts numbers, and has no classes. Use `predict` or `predict_record`")]
     NoClasses,

@@ -29,6 +29,7 @@
 //! | describe columns, and encode raw values | [`Schema`], [`Table`] |
 //! | train | [`fit`], [`Dataset`], [`TreeSettings`], [`ForestSettings`] |
 //! | judge a forest on the rows that its trees left out | [`Sampler::bags`], [`Model::out_of_bag`] |
+//! | put intervals around predicted numbers | [`Model::predict_interval`] |
 //! | explain predictions | [`Explainer`], [`Model::explain_against`], [`Model::feature_importances`] |
 //! | read a tree's nodes | [`Model::trees`], [`Tree`] |
 //! | limit threads, watch progress or cancel | [`Runner`] |

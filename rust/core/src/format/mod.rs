@@ -81,6 +81,7 @@ impl Model {
         );
         extras.extend(self.seen_missing().map(|columns| Extra::SeenMissing(columns.to_vec())));
         extras.extend(self.calibration.clone().map(Extra::Calibration));
+        extras.extend(self.intervals.as_deref().cloned().map(Extra::Intervals));
         let version = versions.into_iter().fold(if extras.is_empty() { 1 } else { 2 }, u32::max);
         if version > 1 {
             append(&mut bytes, &extras)?;
@@ -146,7 +147,18 @@ impl Model {
                 model.seen_missing = Some(columns[..].into());
             }
         }
-        model.with_voting(contents.voting, contents.tree_weights.as_deref()).map_err(damaged)
+        model = model
+            .with_voting(contents.voting, contents.tree_weights.as_deref())
+            .map_err(damaged)?;
+        // Last, since setting the vote or the calibration drops them.
+        for extra in &extras {
+            if let Extra::Intervals(intervals) = extra {
+                let fits = intervals.is_sound() && model.predicts_one_number();
+                ensure(fits, "the scores for intervals are not as listed")?;
+                model.intervals = Some(Arc::new(intervals.clone()));
+            }
+        }
+        Ok(model)
     }
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::codec::{append, damaged, ensure};
 use crate::error::Result;
 use crate::model::Calibration;
+use crate::model::intervals::Intervals;
 use crate::schema::{Feature, Kind, Levels, Schema, Target};
 
 #[derive(Serialize, Deserialize)]
@@ -31,6 +32,8 @@ pub(super) enum Extra {
     SeenMissing(Vec<u32>),
     /// The model corrects its trees' average in this way. It is no part of the schema.
     Calibration(Calibration),
+    /// The out-of-bag scores behind prediction intervals. They are no part of the schema.
+    Intervals(Intervals),
 }
 
 impl Extra {
@@ -75,7 +78,7 @@ impl<'a> StoredSchema<'a> {
                 Extra::Ordered(at) => levels_of(&mut schema, at)?.is_ordered = true,
                 Extra::Novelty(at, share) => levels_of(&mut schema, at)?.novelty = Some(share),
                 Extra::Threshold(..) | Extra::Calibration(_) => {}
-                Extra::SeenMissing(_) => {}
+                Extra::SeenMissing(_) | Extra::Intervals(_) => {}
             }
         }
         schema.check().map_err(damaged)?;

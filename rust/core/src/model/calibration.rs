@@ -98,6 +98,7 @@ impl Model {
     /// Predictions and partial dependence are calibrated, and a [`Threshold`](crate::Threshold)
     /// applies afterwards. Quantiles, importances, out-of-bag results, an
     /// [`Explainer`](crate::Explainer) and [single trees](Model::tree) are those of the trees alone.
+    /// Any [intervals](Model::with_intervals) are dropped.
     ///
     /// ```
     /// use forestrs_core::*;
@@ -119,7 +120,7 @@ impl Model {
     /// target, and each number is in its range.
     pub fn with_calibration(&self, calibration: Option<Calibration>) -> Result<Self> {
         calibration.iter().try_for_each(|own| own.check(&self.schema.target))?;
-        Ok(Self { calibration, ..self.clone() })
+        Ok(Self { calibration, intervals: None, ..self.clone() })
     }
 
     /// The correction that [`Model::with_calibration`] set, if any.

@@ -2,6 +2,7 @@
 
 mod calibration;
 pub(crate) mod grove;
+pub(crate) mod intervals;
 pub(crate) mod leaf_rows;
 pub(crate) mod leaf_targets;
 mod merge;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use grove::Grove;
+use intervals::Intervals;
 use leaf_targets::LeafTargets;
 use once_cell::race::OnceBox;
 
@@ -47,6 +49,8 @@ pub struct Model {
     pub(crate) tree_weights: Option<Vec<f64>>,
     /// The training targets, kept only for quantiles.
     pub(crate) leaf_targets: Option<LeafTargets>,
+    /// The out-of-bag scores. Whatever changes a prediction must drop them.
+    pub(crate) intervals: Option<Arc<Intervals>>,
     /// The number of nodes in all the trees, and what walking any of them may need.
     pub(crate) n_nodes: usize,
     pub(crate) needs: Needs,
@@ -77,6 +81,7 @@ impl Model {
             threshold: None,
             tree_weights: None,
             leaf_targets: None,
+            intervals: None,
         }
     }
 
@@ -136,12 +141,21 @@ impl Model {
         self.tree_weights.as_ref().map_or(1.0, |weights| weights[tree])
     }
 
+    pub(crate) fn predicts_one_number(&self) -> bool {
+        !self.schema.target.classifies() && self.schema.target.n_outputs() == 1
+    }
+
+    /// What to divide predictions and targets by, so that their squares stay finite.
+    pub(crate) fn target_scale(&self) -> f64 {
+        self.trees[0].measure.target_scale
+    }
+
     pub(crate) fn total_weight(&self) -> f64 {
         self.tree_weights.as_ref().map_or(self.trees.len() as f64, |weights| weights.iter().sum())
     }
 
     /// The same trees, voting in another way. Only the ratios of `tree_weights` matter, and `None`
-    /// makes them equal.
+    /// makes them equal. It no longer [predicts intervals](Model::with_intervals).
     ///
     /// # Errors
     /// [`Error::Setting`](crate::Error::Setting) for hard voting on numbers, or unless there is one
@@ -153,7 +167,7 @@ impl Model {
             "needs classes",
         )?;
         let tree_weights = tree_weights.map(|weights| self.relative(weights)).transpose()?;
-        Ok(Self { voting, tree_weights, ..self.clone() })
+        Ok(Self { voting, tree_weights, intervals: None, ..self.clone() })
     }
 
     /// Weights as shares of the largest, so that their sums cannot overflow.

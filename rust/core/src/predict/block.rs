@@ -182,7 +182,7 @@ impl RowBlock {
     }
 
     /// Calls `work` with each group of trees that are walked together, and the numbers of all rows.
-    fn for_each_group(
+    pub(super) fn for_each_group(
         &mut self,
         model: &Model,
         job: &Job,

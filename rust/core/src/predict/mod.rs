@@ -3,11 +3,13 @@
 
 mod block;
 mod ends;
+mod interval;
 mod keyed;
 mod label;
 mod oob;
 mod quantiles;
 mod sieve;
+mod spread;
 mod traverse;
 
 pub(crate) use block::RowBlock;

@@ -1,6 +1,7 @@
 //! Predicts each training row from the trees that did not draw it.
 
 use super::block::RowBlock;
+use super::spread::Spread;
 use crate::bootstrap::Bags;
 use crate::dataset::Labelled;
 use crate::error::Result;
@@ -15,6 +16,9 @@ pub struct OutOfBag {
     /// Row by row, the prediction's slots, before [`Model::calibrate`]. NaN for a row that every
     /// tree drew.
     pub predictions: Vec<f64>,
+    /// For a model of one number, the standard deviation of the trees behind each prediction.
+    /// Otherwise it is empty.
+    pub spreads: Vec<f64>,
     /// The error of the first 1, 2, ... trees, over the rows that they left out.
     pub error_curve: Vec<f64>,
     /// If asked for, each tree's weight: `1 / (its error + the mean error)`, up to a factor.
@@ -40,8 +44,7 @@ impl Model {
     ) -> Result<OutOfBag> {
         rows.check(&self.schema)?;
         bags.check(self.trees.len(), rows.table.n_rows())?;
-        let scorer =
-            OobScorer { model: self, rows, bags, scale: self.trees[0].measure.target_scale };
+        let scorer = OobScorer { model: self, rows, bags, scale: self.target_scale() };
         runner.run(self.cost(rows.table), |job| scorer.run(weighs_trees, job))
     }
 }
@@ -92,9 +95,12 @@ impl OobScorer<'_> {
         }
         let mut predictions = filled(0.0, n_rows * width)?;
         let blocks = predictions.chunks_mut(block_rows * width).zip((0..).step_by(block_rows));
-        let changes = job.map(blocks, |scratch: &mut OobScratch, (out, first)| {
+        let mut spreads = filled(0.0, if model.predicts_one_number() { n_rows } else { 0 })?;
+        let mut parts = spreads.chunks_mut(block_rows);
+        let blocks = blocks.map(|block| (block, parts.next().unwrap_or_default()));
+        let changes = job.map(blocks, |scratch: &mut OobScratch, ((out, first), spreads)| {
             scratch.block.load(model, self.rows.table, first..first + out.len() / width)?;
-            self.score_block(scratch, first, out, errors.as_deref(), job)
+            self.score_block(scratch, first, out, spreads, errors.as_deref(), job)
         })?;
         let running = |sum: &mut Losses, change| {
             add(sum, change);
@@ -102,6 +108,7 @@ impl OobScorer<'_> {
         };
         Ok(OutOfBag {
             predictions,
+            spreads,
             error_curve: sum_blocks(changes).into_iter().scan([0.0; 2], running).collect(),
             tree_weights: errors.map(|errors| {
                 let mean = mean_error(&errors);
@@ -110,14 +117,15 @@ impl OobScorer<'_> {
         })
     }
 
-    /// Fills `out` with the predictions of the block that starts at row `first`. Returns how adding
-    /// each tree changes the block's losses, which the error curve sums. `errors` has each tree's
-    /// losses over all rows, if trees are to be weighted by them.
+    /// Fills `out` with the predictions of the block that starts at row `first`, and `spreads`
+    /// unless it is empty. Returns how adding each tree changes the block's losses, which the error
+    /// curve sums. `errors` has each tree's losses over all rows, if trees are to be weighted by them.
     fn score_block(
         &self,
         scratch: &mut OobScratch,
         first: usize,
         out: &mut [f64],
+        spreads: &mut [f64],
         errors: Option<&[Losses]>,
         job: &Job,
     ) -> Result<Vec<Losses>> {
@@ -140,6 +148,7 @@ impl OobScorer<'_> {
         }
         let (mut weights, mut losses) = (filled(0.0, n_rows)?, filled([0.0; 2], n_rows)?);
         let mut changes = vec![[0.0; 2]; self.model.trees.len()];
+        let (mut sums, per_scale) = (filled(Spread::default(), spreads.len())?, self.scale.recip());
         self.for_each(scratch, first, job, |tree, row, own| {
             let weight = match without(tree, row, own) {
                 Some(losses) => weight(losses, means[row][0] / means[row][1]),
@@ -148,6 +157,9 @@ impl OobScorer<'_> {
             let sum = &mut out[row * width..][..width];
             sum.iter_mut().zip(own).for_each(|(sum, own)| *sum += weight * own);
             weights[row] += weight;
+            if let Some(spread) = sums.get_mut(row) {
+                spread.add(own[0] * per_scale, weight);
+            }
             if weights[row] > 0.0 {
                 let now = [self.loss(first + row, sum, weights[row]), 1.0];
                 let before = std::mem::replace(&mut losses[row], now);
@@ -157,6 +169,7 @@ impl OobScorer<'_> {
         for (sum, weight) in out.chunks_mut(width).zip(weights) {
             sum.iter_mut().for_each(|sum| *sum /= weight);
         }
+        spreads.iter_mut().zip(sums).for_each(|(out, sums)| *out = sums.deviation() * self.scale);
         Ok(changes)
     }
 
