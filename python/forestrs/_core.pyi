@@ -200,6 +200,7 @@ def fit(
     threads: int | None,
     progress: Callable[[int], object] | None,
 ) -> Fitted: ...
+def prune(model: Model, cp: float) -> Fitted: ...
 def candidate_splits(
     schema: Schema,
     rows: Labelled,

@@ -1,24 +1,29 @@
 """What every single tree does."""
 
+import math
+from copy import copy
 from dataclasses import field
 from typing import Any, ClassVar, Self
 
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
+from .. import _core
 from .._core_types import Algorithm, TreeSize
-from .._model import parts
+from .._model import Model, parts
 from .._nodes import decision_path
+from .._policies import PRUNINGS, CostComplexity
 from .._render.export import notebook_picture
 from .._types import Array, Indices
 from .._utils.docstrings import documented
-from .._utils.validation import threads
+from .._utils.validation import real, threads
 from .base import Estimator
 from .constructor import with_constructor
 from .learner import Fitted, TreeLearner
 from .params import Splitter, TreeParameters, tree_parameters
 from .reading import Reader
 from .settings import TreeSpec, count_features
+from .training import cp_table
 from .tree_view import TreeView
 
 
@@ -137,6 +142,58 @@ class Tree(Estimator, TreeParameters):
             0 for a tree that is one leaf.
         """
         return self._size()["depth"]
+
+    def prune(self, cp: float) -> Self:
+        """Cuts the fitted tree back to a complexity, with no new fit, as rpart's `prune` does.
+
+        See docs/algorithms.md#pruning-a-fitted-tree.
+
+        Parameters
+        ----------
+        cp : float
+            The share of the root's risk that each split must remove, as in `CostComplexity`. No
+            split that is already gone comes back.
+
+        Returns
+        -------
+        tree
+            A new fitted estimator, with its own `cp_table_`. This one stays as it is.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from forestrs import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier(random_state=0).fit(*load_iris(return_X_y=True))
+        >>> tree.get_n_leaves(), tree.prune(cp=0.1).get_n_leaves()
+        (9, 3)
+        """
+        model, cp = self._model(), real("cp", cp)
+        reached = self._cp_reached()
+        # Pruning cannot undo an earlier cut. The core refuses a cp that is not finite.
+        if reached is not None and math.isfinite(cp):
+            cp = max(cp, reached)
+        fitted = _core.prune(parts(model).core, cp)
+        table, pruned = cp_table(fitted["cp_tables"][0]), copy(self)
+        if reached is not None:
+            pruned.pruning = CostComplexity(cp)
+            if hasattr(self, "cp_table_"):
+                for name in ("xerror", "xstd"):
+                    table[name] = self.cp_table_[name][: len(table)]
+        kept = {name: vars(self)[name] for name in ("_seed_", "_n_rows_") if name in vars(self)}
+        return pruned._adopt(kept | {"model_": Model(fitted["model"]), "cp_table_": table})
+
+    def _cp_reached(self) -> float | None:
+        """The `cp` at which a fit with no other pruning gives this tree, if there is one."""
+        pruning = PRUNINGS.get(self.pruning) if isinstance(self.pruning, str) else self.pruning
+        if self.ccp_alpha or not isinstance(pruning, CostComplexity | None):
+            return None
+        if hasattr(self, "cp_table_"):
+            size, table = self._size(), self.cp_table_
+            own = table["cp"][table["nsplit"] == size["n_nodes"] - size["n_leaves"]]
+            return float(own[0]) if len(own) else None
+        if pruning is None:
+            return -math.inf
+        return pruning.cp if pruning.cv is None else None
 
     @documented()
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:

@@ -9,7 +9,7 @@ from operator import itemgetter
 import numpy as np
 
 from .. import _core
-from .._core_types import Bootstrap, Labelled, NodeSplits, TreeSettings
+from .._core_types import Bootstrap, CpRow, Labelled, NodeSplits, TreeSettings
 from .._input.decoder import class_arrays
 from .._types import Array
 from .._utils.validation import whole
@@ -62,12 +62,7 @@ class Training:
             threads=threads,
             progress=progress,
         )
-        cp_tables = [
-            np.array(list(map(itemgetter(*_CP_COLUMNS), rows)), list(_CP_COLUMNS.items()))
-            for rows in fitted["cp_tables"]
-            if rows
-        ]
-        return fitted["model"], cp_tables
+        return fitted["model"], [cp_table(rows) for rows in fitted["cp_tables"] if rows]
 
     def candidates(
         self, seed: int, node: tuple[_core.Model, int] | None, threads: int | None
@@ -84,6 +79,10 @@ class Training:
             node=node,
             threads=threads,
         )
+
+
+def cp_table(rows: list[CpRow]) -> Array:
+    return np.array(list(map(itemgetter(*_CP_COLUMNS), rows)), list(_CP_COLUMNS.items()))
 
 
 @contextmanager

@@ -75,6 +75,14 @@ pub fn fit(
     Ok(PyFitted { model: fitted.model.into(), cp_tables })
 }
 
+#[pyfunction]
+pub fn prune(model: &Bound<'_, Model>, cp: f64) -> PyResult<PyFitted> {
+    let inner = &model.get().inner;
+    let (pruned, table) = run(model.py(), None, |runner| core::prune(inner, cp, runner))?;
+    let cp_tables = vec![table.into_iter().map(PyCpRow::from).collect()];
+    Ok(PyFitted { model: pruned.into(), cp_tables })
+}
+
 /// Draws the trees' bootstrap samples again.
 #[pyclass(frozen, module = "forestrs._core")]
 pub struct Sampler(pub core::Sampler);

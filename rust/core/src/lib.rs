@@ -81,7 +81,7 @@ pub use settings::*;
 pub use table::{Cells, Order, Table};
 pub use ties::TIE;
 pub use train::{ColumnSplit, NodeSplits, Outcome, ScoredSplit, Standing, candidate_splits};
-pub use train::{CpRow, Fitted, ForestSettings, fit, pruning_path};
+pub use train::{CpRow, Fitted, ForestSettings, fit, prune, pruning_path};
 pub use tree::{
     Helpers, Measure, Route, Slots, Split, Summary, Surrogate, Test, Tree, Unknown, Visit, entropy,
 };

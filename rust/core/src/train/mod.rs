@@ -30,7 +30,7 @@ mod shared;
 mod split;
 
 pub use candidates::{ColumnSplit, NodeSplits, Outcome, ScoredSplit, Standing, candidate_splits};
-pub use prune::{CpRow, pruning_path};
+pub use prune::{CpRow, prune, pruning_path};
 
 use std::sync::Arc;
 

@@ -157,7 +157,7 @@ impl Tree {
 
     /// The tree with a leaf in place of every node for which `is_cut` holds.
     pub(crate) fn cut_back(
-        self,
+        &self,
         features: &[Feature],
         is_cut: impl Fn(usize) -> bool,
     ) -> Result<Self> {

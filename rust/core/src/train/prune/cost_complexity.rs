@@ -3,8 +3,10 @@
 use super::risk::risks;
 use super::unpruned::grow_unpruned;
 use super::weakest_link::Links;
+use crate::dataset::safe_scale;
 use crate::error::{Result, require};
 use crate::memory::{collect, filled, gather};
+use crate::schema::Feature;
 use crate::settings::Folds;
 use crate::ties::exceeds;
 use crate::train::context::Training;
@@ -32,6 +34,16 @@ pub struct CpRow {
     pub xstd: f64,
 }
 
+/// A finished tree cut back to `cp`, and its table of subtrees.
+pub(super) fn cut_to(tree: &Tree, features: &[Feature], cp: f64) -> Result<(Tree, Vec<CpRow>)> {
+    let summaries = tree.summaries()?;
+    let unit_weight = safe_scale(&[summaries[0].weight]);
+    let root_risk = risk_in(tree, &summaries[0], unit_weight).max(f64::MIN_POSITIVE);
+    let links = links_of(tree, &summaries, unit_weight, root_risk)?;
+    let pruned = tree.cut_back(features, |node| links.alphas[node] <= cp + TOLERANCE)?;
+    Ok((pruned, list_subtrees(tree, &links, cp)))
+}
+
 pub(super) struct CpPruner<'a> {
     pub training: &'a Training<'a>,
     pub cp: f64,
@@ -51,7 +63,7 @@ impl CpPruner<'_> {
         let root = grower.finder.summarise(self.training, &samples)?;
         let root_risk = self.training.targets.measure.risk(root).max(f64::MIN_POSITIVE);
         let (tree, links) = self.grow(self.training, grower, root_risk)?;
-        *table = self.list_subtrees(&tree, &links);
+        *table = list_subtrees(&tree, &links, self.cp);
         let mut chosen = table.len() - 1;
         if let Some(folds) = folds {
             self.cross_validate(folds, &samples, root_risk, table)?;
@@ -74,30 +86,8 @@ impl CpPruner<'_> {
     ) -> Result<(Tree, Links)> {
         let role = Role { prunable_risk: self.cp.max(0.0) * unit_risk, ..training.role };
         let tree = grow_unpruned(&Training { role, ..*training }, grower, self.seed)?;
-        let in_engine_scale =
-            |node: &Summary| Summary { weight: node.weight / training.weight_unit, ..node.clone() };
-        let risk = |node: &Summary| tree.measure.risk(&in_engine_scale(node)) / unit_risk;
-        let risks = risks(&tree, &tree.summaries()?, risk)?;
-        let links = Links::new(&tree, &risks)?;
+        let links = links_of(&tree, &tree.summaries()?, training.weight_unit, unit_risk)?;
         Ok((tree, links))
-    }
-
-    fn list_subtrees(&self, tree: &Tree, links: &Links) -> Vec<CpRow> {
-        let n_splits = tree.n_nodes() - tree.n_leaves();
-        let (rel_error, xerror, xstd) = (links.leaf_risk, f64::NAN, f64::NAN);
-        let mut row = CpRow { cp: self.cp, n_splits, rel_error, xerror, xstd };
-        let mut table = Vec::new();
-        for link in &links.sequence {
-            if link.alpha > row.cp + TOLERANCE {
-                table.push(row);
-                row.cp = link.alpha;
-            }
-            row.n_splits -= link.removed_splits;
-            row.rel_error += link.added_risk;
-        }
-        table.push(row);
-        table.reverse();
-        table
     }
 
     fn cross_validate(
@@ -152,6 +142,35 @@ impl CpPruner<'_> {
         }
         Ok(())
     }
+}
+
+/// A tree's links, with weights over `unit_weight` and risks as shares of `unit_risk`.
+fn links_of(tree: &Tree, summaries: &[Summary], unit_weight: f64, unit_risk: f64) -> Result<Links> {
+    let risk = |node: &Summary| risk_in(tree, node, unit_weight) / unit_risk;
+    Links::new(tree, &risks(tree, summaries, risk)?)
+}
+
+fn risk_in(tree: &Tree, node: &Summary, unit_weight: f64) -> f64 {
+    tree.measure.risk(&Summary { weight: node.weight / unit_weight, ..node.clone() })
+}
+
+/// The subtrees that `cp` and larger values leave, smallest first.
+fn list_subtrees(tree: &Tree, links: &Links, cp: f64) -> Vec<CpRow> {
+    let n_splits = tree.n_nodes() - tree.n_leaves();
+    let (rel_error, xerror, xstd) = (links.leaf_risk, f64::NAN, f64::NAN);
+    let mut row = CpRow { cp, n_splits, rel_error, xerror, xstd };
+    let mut table = Vec::new();
+    for link in &links.sequence {
+        if link.alpha > row.cp + TOLERANCE {
+            table.push(row);
+            row.cp = link.alpha;
+        }
+        row.n_splits -= link.removed_splits;
+        row.rel_error += link.added_risk;
+    }
+    table.push(row);
+    table.reverse();
+    table
 }
 
 /// A fold's training and test samples.

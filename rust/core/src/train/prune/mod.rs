@@ -5,12 +5,14 @@
 
 mod cost_complexity;
 mod error_based;
+mod fitted;
 mod reduced_error;
 mod risk;
 mod unpruned;
 mod weakest_link;
 
 pub use cost_complexity::CpRow;
+pub use fitted::prune;
 pub(crate) use reduced_error::hold_out;
 pub(crate) use unpruned::own_columns;
 pub use weakest_link::pruning_path;
