@@ -645,3 +645,28 @@ def test_identifiers_and_orders_are_judged_on_the_whole_table(client):
     table["plan"] = table["plan"].cat.as_ordered()
     model = fit(forest(), dd.from_pandas(table, 20), y, client, **SAMPLED).model_
     assert (model.left_out_features, model.ordered_features) == (["email"], ["plan"])
+
+
+@pytest.mark.parametrize("settings", [{}, {"replace": False, "stratify": "balanced"}])
+def test_groups_that_span_partitions_give_the_local_forest(client, settings):
+    X, y = customers()
+    groups = (y + (X.index % 50).astype(str)).rename("household")
+    own = forest(oob_score=True, tree_weights="oob", **settings)
+    local = clone(own).fit(X, y, groups=groups)
+    table = dd.from_pandas(X.assign(risk=y, household=groups), npartitions=3)
+    for rows, labels in [
+        ((table[list(X)], table.risk), table.household),
+        ((table[list(X)], table.risk), groups.tolist()),
+        ((X, y), dd.from_pandas(groups, npartitions=2)),
+    ]:
+        fitted = fit(clone(own), *rows, client, groups=labels)
+        assert fitted.model_.to_bytes() == local.model_.to_bytes()
+        assert fitted.oob_score_ == local.oob_score_
+        np.testing.assert_array_equal(fitted.estimators_samples_[5], local.estimators_samples_[5])
+
+
+def test_a_sampled_batch_draws_the_groups_of_its_sample(client):
+    X, y = customers()
+    for table in (X, dd.from_pandas(X, npartitions=3)):
+        fitted = fit(forest(max_samples=1), table, y, client, groups=y, **SAMPLED)
+        assert all(tree.tree_.node_count == 1 < tree.tree_.n_node_samples[0] for tree in fitted)

@@ -26,7 +26,7 @@ from ._core_types import (
     TreeSettings,
     TreeSize,
 )
-from ._types import Array, Floats, Indices
+from ._types import Array, Codes, Floats, Indices
 
 TIE: float
 VERSION: str
@@ -150,7 +150,16 @@ class Model:
 
 @final
 class Sampler:
-    def __new__(cls, bootstrap: Bootstrap, n_rows: int, weights: Floats | None) -> Sampler: ...
+    def __new__(
+        cls,
+        bootstrap: Bootstrap,
+        n_rows: int,
+        weights: Floats | None,
+        groups: Codes | None,
+        classes: Codes | None,
+    ) -> Sampler: ...
+    @property
+    def full_size(self) -> int: ...
     def draws(self, seed: int) -> Array: ...
     def out_of_bag(
         self,
@@ -194,6 +203,7 @@ def fit(
     rows: Labelled,
     *,
     weights: Floats | None,
+    groups: Codes | None,
     validation: Labelled | None,
     tree: TreeSettings,
     forest: ForestSettings,
@@ -206,6 +216,7 @@ def candidate_splits(
     rows: Labelled,
     *,
     weights: Floats | None,
+    groups: Codes | None,
     tree: TreeSettings,
     seed: int,
     bootstrap: Bootstrap | None,

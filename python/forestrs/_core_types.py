@@ -102,6 +102,8 @@ class Bootstrap(TypedDict, total=False):
     n_draws: int | None
     balances_classes: bool
     rests_heavy_rows: bool
+    without_replacement: bool
+    strata: Literal["proportional", "balanced"] | None
 
 
 class ForestSettings(TypedDict):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 type Array = NDArray[Any]
 type Floats = NDArray[np.float64]
 type Indices = NDArray[np.intp]
+type Codes = NDArray[np.uint32]  # each row's group or class, as the core takes them
 
 # With several outputs, each of these is a list. `Any` stands for that rare case, so that a type
 # checker does not make every caller rule it out.

@@ -51,7 +51,7 @@ def test_skops_keeps_any_estimator(scenario):
     estimator = scenario.fit()
     copy = round_trip(estimator)
     assert_array_equal(slots(copy, scenario.batch), slots(estimator, scenario.batch))
-    copy.fit(scenario.X, scenario.y, scenario.weights)
+    copy.fit(scenario.X, scenario.y, scenario.weights, groups=scenario.groups)
     assert copy.model_.to_bytes() == estimator.model_.to_bytes()
 
 

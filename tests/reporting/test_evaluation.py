@@ -223,7 +223,7 @@ def test_bad_input_is_named(stump):
         (lambda: evaluate(forestrs.C45Classifier(), [[0]], ["a"]), "not fitted"),
         (lambda: evaluate_out_of_bag(stump, ["a"]), "oob_score=True"),
         (lambda: cross_validate(stump, *IRIS, 1), "'cv'"),
-        (lambda: cross_validate(stump, *IRIS, groups=IRIS[1]), "would ignore groups"),
+        (lambda: cross_validate(stump, *IRIS, groups=[0] * 150), "too few groups"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()

@@ -87,10 +87,11 @@ class Scenario:
     weights: np.ndarray | None
     batch: pd.DataFrame
     n_jobs: int
+    groups: np.ndarray | None = None
 
     def fit(self, X=None, **changes):
         estimator = clone(self.estimator).set_params(**{"n_jobs": self.n_jobs} | changes)
-        return estimator.fit(self.X if X is None else X, self.y, self.weights)
+        return estimator.fit(self.X if X is None else X, self.y, self.weights, groups=self.groups)
 
     def __repr__(self):
         return f"Scenario({self.traits}, {self.estimator!r})"
@@ -127,7 +128,7 @@ def scenario(seed, *, policies=(*FIXED_ROUTES, *OTHER_ROUTES), columns=COLUMNS, 
     }
     X = _table(rng, traits["columns"], traits["n_rows"], traits["missing_share"])
     y = np.column_stack([_target(rng, X, traits) for _ in range(traits["n_outputs"])])
-    return Scenario(
+    drawn = Scenario(
         traits,
         _estimator(dice, traits, policies, plain).set_params(random_state=seed),
         X,
@@ -136,6 +137,8 @@ def scenario(seed, *, policies=(*FIXED_ROUTES, *OTHER_ROUTES), columns=COLUMNS, 
         _batch(dice, X, traits),
         traits["n_jobs"],
     )
+    _vary_draws(dice, drawn)
+    return drawn
 
 
 def scenarios(where=lambda scenario: True, **limits):
@@ -235,6 +238,23 @@ def _estimator(dice, traits, policies, plain):
     else:
         settings["bootstrap"] = False
     return forest(tree, n_estimators=n_trees, **settings)
+
+
+def _vary_draws(dice, scenario):
+    """Groups for any estimator, and other ways to draw for a forest that draws."""
+    traits, estimator, n_rows = scenario.traits, scenario.estimator, len(scenario.y)
+    traits["n_groups"] = dice.pick(*[None] * 9, 1, 7, n_rows // 3 + 1)
+    if traits["n_groups"]:
+        scenario.groups = dice.rng.integers(traits["n_groups"], size=n_rows)
+    if not getattr(estimator, "bootstrap", False):
+        return
+    if estimator.max_samples in (None, 1, 0.5):
+        estimator.set_params(**dice.sometimes(replace=[False]))
+    if traits["n_classes"] and traits["n_outputs"] == 1:
+        is_weighted = estimator.class_weight == "balanced"
+        estimator.set_params(stratify=dice.pick(False, False, True, is_weighted or "balanced"))
+        if estimator.stratify and traits["n_groups"]:
+            scenario.groups = scenario.groups * traits["n_classes"] + scenario.y
 
 
 def _tree(dice, traits, policies, plain):

@@ -43,9 +43,12 @@ def _add_fit(command: argparse.ArgumentParser) -> None:
     _add_columns(
         command, "--categorical", "read a column as labels, even if they look like numbers"
     )
+    add("--group", metavar="COLUMN", help="judge on new groups, such as new customers")
+    add = command.add_mutually_exclusive_group().add_argument
     add(
         "--cv", type=int, metavar="FOLDS", help="cross-validate (default for one tree: 10; 0: skip)"
     )
+    add("--time", metavar="COLUMN", help="judge on the latest fifth of the rows, by this column")
     _add_report(command)
     _add_threshold(command, "store it in the model", "the rarer")
     add = command.add_argument_group("settings").add_argument

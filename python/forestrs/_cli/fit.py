@@ -18,6 +18,7 @@ from .._utils.warnings import muted
 from .columns import Columns
 from .commands import labelled_rows, positive_class, publish, refuse_overwriting, with_threshold
 from .formats import read_table
+from .holdout import Holdout
 from .messages import caution, note, option, say
 
 # By algorithm: the classifier and the regressor.
@@ -50,13 +51,13 @@ def fit(options: Namespace) -> None:
         require("matplotlib", "plot")
         if options.cv == 0:
             raise ValueError("--cv 0 skips the report, so there is none for --report to save.")
-    X, y = _read(options)
+    X, y, holdout = _read(options)
     (target,) = y.values()
     classifies = _classifies(target, options)
     estimator = _estimator(options, classifies, list(X))
     kinds = count(len(target.coded().used().values), "label") if classifies else "a number"
     say(f"Fitting {type(estimator).__name__} to predict {options.target} ({kinds}).")
-    estimator.fit(X, y)
+    estimator.fit(X, y, groups=holdout.groups)
     by_kind: dict[str, list[str]] = {}
     left_out = set(estimator.model_.left_out_features)
     if len(left_out) == len(X):
@@ -80,7 +81,7 @@ def fit(options: Namespace) -> None:
         say(f"Saved the model to {options.output}.{rule}")
     if options.cv != 0:
         say("")
-        report = _report(estimator, X, y, positive, options)
+        report = _report(estimator, X, y, holdout, positive, options)
         publish(report, options.report, estimator, X, y, are_new=False)
 
 
@@ -90,14 +91,20 @@ def _rarer(y: dict[str, Column], model: Model) -> Any:
     return own.decode.labels[0][rarer(counts)]
 
 
-def _read(options: Namespace) -> tuple[dict[str, Column], dict[str, Column]]:
-    """`X` and `y`. It also spells the names in `options` as the file does."""
+def _read(options: Namespace) -> tuple[dict[str, Column], dict[str, Column], Holdout]:
+    """`X`, `y` and what to hold out. It also spells the names in `options` as the file does."""
+    judged_by = [name for name in (options.group, options.time) if name is not None]
     table = read_table(
-        options, dict.fromkeys([options.target, *options.categorical, *options.ignore])
+        options, dict.fromkeys([options.target, *options.categorical, *options.ignore, *judged_by])
     )
     target = options.target = table.spelt[options.target]
+    options.group, options.time = table.spelt.get(options.group), table.spelt.get(options.time)
+    if target in (options.group, options.time):
+        raise ValueError(f"--group and --time must name another column than the target {target!r}.")
     listed = options.categorical = [table.spelt[name] for name in options.categorical]
     unused = {table.spelt[name] for name in options.ignore} - {target}
+    if options.group is not None and options.group not in listed:
+        unused.add(options.group)  # A new group's label would tell the model nothing.
     for name, phrase in table.index.items():
         if name not in (target, *listed, *unused):
             note(f"Left out {phrase}.")
@@ -114,14 +121,14 @@ def _read(options: Namespace) -> tuple[dict[str, Column], dict[str, Column]]:
                 f"Column {name!r} only counts the rows, so it gives the target away if the table "
                 f"is sorted. Give {option('--ignore', name)} to leave it out."
             )
-    X = labelled_rows(X, target)
+    all_targets, X = X[target], labelled_rows(X, target)
     y = {target: X.pop(target)}
     if empty := [name for name, column in X.items() if not column.known().any()]:
         caution(f"Left out {count(len(empty), 'empty column')}: {first_few(empty, 10)}.")
         X = {name: column for name, column in X.items() if column.known().any()}
     if not X:
         raise ValueError(f"The table has no column to predict {target!r} from.")
-    return X, y
+    return X, y, Holdout.read(table, columns, all_targets, options)
 
 
 def _counts_rows(column: Column) -> bool:
@@ -176,14 +183,19 @@ def _estimator(options: Namespace, classifies: bool, columns: list[str]) -> Any:
     defaults = {"categorical_features": [name for name in options.categorical if name in columns]}
     estimator.set_params(**defaults | given)
     if options.algorithm == "forest":
-        estimator.set_params(oob_score=options.cv is None and estimator.bootstrap)
+        is_judged_otherwise = options.cv is not None or options.time is not None
+        estimator.set_params(oob_score=estimator.bootstrap and not is_judged_otherwise)
     return estimator.set_params(verbose=sys.stderr.isatty())
 
 
-def _report(estimator: Any, X: Any, y: Any, positive: Any, options: Namespace) -> Any:
+def _report(
+    estimator: Any, X: Any, y: Any, holdout: Holdout, positive: Any, options: Namespace
+) -> Any:
     from .._evaluation.api import TooFewRowsError, cross_validate, evaluate_out_of_bag
 
     rule = {"positive": positive, "threshold": options.threshold}
+    if options.time is not None:
+        return holdout.report_on_latest(estimator, X, y, options.time, **rule)
     if hasattr(estimator, "oob_score_"):
         return evaluate_out_of_bag(estimator, y, **rule)
     silent, shuffle = estimator.set_params(verbose=0), {"random_state": options.random_state}
@@ -191,7 +203,14 @@ def _report(estimator: Any, X: Any, y: Any, positive: Any, options: Namespace) -
         with muted():  # The fit to all the rows has given the warnings.
             folds = options.cv or _FOLDS
             return cross_validate(
-                silent, X, y, folds, verbose=sys.stderr.isatty(), **rule, **shuffle
+                silent,
+                X,
+                y,
+                folds,
+                groups=holdout.groups,
+                verbose=sys.stderr.isatty(),
+                **rule,
+                **shuffle,
             )
     except TooFewRowsError as error:
         raise ValueError(f"{error} Skip that with --cv 0.") from None

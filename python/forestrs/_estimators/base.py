@@ -92,6 +92,7 @@ class Estimator(BaseEstimator):
         sample_weight: Any = None,
         check_input: bool = True,
         *,
+        groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
     ) -> Self:
@@ -100,8 +101,12 @@ class Estimator(BaseEstimator):
         Parameters
         ----------
         sample_weight : column of float or None
-            One weight per row. With a bootstrap, these are the probabilities of the draw. See
-            docs/input.md#weights.
+            One weight per row. In the ordinary bootstrap, these are the probabilities of the draw.
+            See docs/input.md#weights.
+        groups : column or None
+            One label per row, such as its customer. A forest's trees draw whole groups, so that
+            out-of-bag results speak of new groups, and pruning holds whole groups out. See
+            docs/sampling.md#groups.
         X_val : table or None
             The rows that `pruning="reduced_error"` prunes on, in place of a held-out share.
         y_val : column, table or None
@@ -113,7 +118,7 @@ class Estimator(BaseEstimator):
             The estimator, now fitted.
         """
         learner = self._learner()
-        data = learner.reader.read(X, y, sample_weight, X_val, y_val)
+        data = learner.reader.read(X, y, sample_weight, X_val, y_val, groups=groups)
         if getattr(y, "shape", ())[1:] == (1,) and learner.expects_flat_y:
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
             advise(message, DataConversionWarning)
@@ -190,6 +195,19 @@ class Estimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = super().__getstate__()
         return state | {"_views_": {}} if "_views_" in state else state
+
+    def get_metadata_routing(self) -> Any:
+        """Says what scikit-learn should route here. `fit` takes `groups` without being asked.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+            The requests of each method.
+        """
+        requests = super().get_metadata_routing()
+        if "groups" in requests.fit.requests:  # A subclass's `fit` may lack them.
+            requests.fit.add_auto_request("groups")
+        return requests
 
     def __sklearn_tags__(self) -> Any:
         tags, spec = super().__sklearn_tags__(), self._spec()

@@ -17,7 +17,7 @@ from .._utils.docstrings import documented
 from .._utils.validation import choice, flag, invalid, threads, whole
 from .base import Estimator
 from .base_tree import Tree
-from .bootstrap import Bagging, Draws, UnknownDrawsError
+from .bootstrap import Bagging, Draws, Stratify, UnknownDrawsError
 from .constructor import with_constructor
 from .importance import FeatureGroups, PermutationImportances, Scoring, permutation_importance
 from .learner import Fitted, ForestLearner, Kept
@@ -50,10 +50,17 @@ class Forest[T: Tree](Estimator):
     n_estimators : int
         The number of trees.
     bootstrap : bool
-        Whether each tree draws its rows with replacement. If not, it gets them all.
+        Whether each tree draws a sample of the rows. If not, it gets them all.
     max_samples : int, float or None
         The draws per tree: a count, or a float times the rows of positive weight, which may exceed
-        1. `None` is one draw per row. It needs a bootstrap.
+        1. `None` is one draw per row, or 0.632 without replacement. With `groups`, it counts
+        groups. It needs a bootstrap.
+    replace : bool
+        Whether a tree may draw a row again. `False` needs a bootstrap. See docs/sampling.md.
+    stratify : bool or "balanced"
+        For one column of classes: `True` gives each class its share of every tree's draws, and
+        `"balanced"` gives each as many draws as the rarest has rows. Both need a bootstrap. See
+        docs/sampling.md#classes.
     oob_score : bool or callable
         `True` scores out of bag by accuracy or R², and a function `score(y, predicted)` by that. It
         needs a bootstrap, and gives a regressor `predict_interval`.
@@ -91,6 +98,8 @@ class Forest[T: Tree](Estimator):
     n_estimators: int = field(default=100, kw_only=False)
     bootstrap: bool = True
     max_samples: int | float | None = None
+    replace: bool = True
+    stratify: Stratify = False
     oob_score: Metric = False
     tree_weights: Sequence[float] | Array | Literal["oob"] | None = None
     warm_start: bool = False
@@ -118,7 +127,7 @@ class Forest[T: Tree](Estimator):
             expects_flat_y=True,
             n_threads=threads(self.n_jobs),
             verbose=self.verbose,
-            bagging=Bagging(spec, flag("bootstrap", self.bootstrap), self.max_samples),
+            bagging=Bagging.of(spec, self),
             new_seeds=new_seeds,
             warm_start=warm_start,
             kept=kept,

@@ -41,7 +41,10 @@ class TreeLearner(Learner):
         training = Training.of(self.tree, data, balances_weights=False)
         with progress_bar(1, self.verbose) as progress:
             core, cp_tables = training.grow([self.seed], self.n_threads, progress)
-        fitted = {"model_": Model(core), "_seed_": self.seed}
+        fitted: Fitted = {"model_": Model(core), "_seed_": self.seed}
+        if data.groups is not None:
+            fitted["_groups_"] = data.groups
+            fitted["_grouped_table_"] = _core.fingerprint(data.cells, self.n_threads)
         return fitted | ({"cp_table_": cp_tables[0]} if cp_tables else {})
 
 
@@ -86,9 +89,10 @@ class ForestLearner(Learner):
                 "Out of bag estimation only available if bootstrap=True. Set it, or drop "
                 "oob_score and tree_weights='oob'."
             )
-        if not bagging.bootstrap and bagging.max_samples is not None:
-            raise ValueError(
-                "Parameter 'max_samples' cannot be set if bootstrap=False. Set it to None."
+        if bagging.stratify == "balanced" and bagging.tree.class_weight == "balanced":
+            advise(
+                "stratify='balanced' already evens out the classes, and class_weight='balanced' "
+                "then favours the rare ones a second time. Use one of the two."
             )
         if self.warm_start and isinstance(bagging.tree.class_weight, str):
             advise(
@@ -121,7 +125,7 @@ class ForestLearner(Learner):
         if self.needs_out_of_bag:
             raise ValueError(
                 "With warm_start, an out-of-bag score needs the same rows, weights and "
-                "max_samples in every fit."
+                "max_samples in every fit, and the same groups, replace and stratify."
             )
         return replace(draws, fingerprints=None)
 

@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 from .. import _core
 from .._input.decoder import Decoder
 from .._model import Model, parts, proximity_matrix
-from .._types import Array, Floats
+from .._types import Array, Codes, Floats
 from .._utils.warnings import advise
 from .bootstrap import Draws
 from .reading import Data
@@ -43,18 +43,35 @@ def score_out_of_bag(
     if metric:
         slots = core.calibrate(scored["slots"])
         fitted |= _attributes(parts(model).decode, slots, data.targets, metric)
+        _point_out_unscored(scored["slots"], draws)
     return fitted
+
+
+def _point_out_unscored(slots: Floats, draws: Draws) -> None:
+    if not (n_unscored := np.isnan(slots[:, 0]).sum()):
+        return
+    remedy = "Use more trees."
+    if draws.groups is not None and not draws.groups.any():
+        remedy = "All the rows are in one group, and it takes two to leave one out."
+    elif draws.classes is not None and _has_lone_class(draws.classes, draws.groups):
+        remedy = "With stratify, every tree draws a class's only row or group."
+    elif draws.bootstrap and draws.bootstrap.get("without_replacement"):
+        remedy = "Use more trees, or a smaller max_samples."
+    advise(
+        f"Some inputs do not have OOB scores: every tree drew {n_unscored} of the "
+        f"{len(slots)} rows. They are left out of oob_score_. {remedy}"
+    )
+
+
+def _has_lone_class(classes: Codes, groups: Codes | None) -> bool:
+    of_units = classes if groups is None else classes[np.unique(groups, return_index=True)[1]]
+    return bool((np.bincount(of_units) == 1).any())
 
 
 def _attributes(decode: Decoder, slots: Floats, targets: Floats, metric: Metric) -> dict[str, Any]:
     """`slots` holds each training row's prediction, or NaN if every tree drew the row."""
     fitted: dict[str, Any] = {}
     scored = ~np.isnan(slots[:, 0])
-    if not scored.all():
-        advise(
-            f"Some inputs do not have OOB scores: every tree drew {np.sum(~scored)} of the "
-            f"{len(scored)} rows. They are left out of oob_score_. Use more trees."
-        )
     if decode.classes:
         outputs = decode.by_output(slots)
         is_even = len({output.shape for output in outputs}) == 1

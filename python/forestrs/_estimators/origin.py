@@ -1,10 +1,13 @@
-"""How one tree of a fitted estimator grew, put together again from its training table."""
+"""How a fitted estimator's trees grew, put together again from its training table."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .. import _core
 from .._model import Model, parts
-from .._utils.validation import flag
+from .._types import Codes
+from .._utils.validation import threads
+from .base import Estimator
 from .base_forest import Forest
 from .base_tree import Tree
 from .bootstrap import Bagging
@@ -32,6 +35,9 @@ def origin_of(estimator: Any, index: int, X: Any, y: Any, sample_weight: Any) ->
             f"{what} the settings that a tree grew by. Pass the fitted tree or forest itself."
         )
     data = Reader.of(spec, parts(estimator.model_).schema).read_again(X, y, sample_weight)
+    # A table of another length is not that of the fit, as the replay of the tree will find.
+    if (groups := groups_of(estimator)) is not None and len(groups) == len(data.targets):
+        data = replace(data, groups=groups.copy())  # aligned, even if it came over a network
     if isinstance(estimator, Forest):
         if not hasattr(estimator, "_draws_"):
             raise ValueError(
@@ -39,7 +45,7 @@ def origin_of(estimator: Any, index: int, X: Any, y: Any, sample_weight: Any) ->
                 "their rows are unknown. Pass a forest that `fit` grew."
             )
         draws = estimator._draws_
-        bagging = Bagging(spec, flag("bootstrap", estimator.bootstrap), estimator.max_samples)
+        bagging = Bagging.of(spec, estimator)
         return Origin(
             replace(bagging.training(data), bootstrap=draws.bootstrap), draws.seeds[index]
         )
@@ -53,3 +59,18 @@ def origin_of(estimator: Any, index: int, X: Any, y: Any, sample_weight: Any) ->
             "of a forest, pass the forest and index=. Otherwise fit it again."
         )
     return Origin(training, seed or 0)
+
+
+def groups_of(estimator: Any) -> Codes | None:
+    """The groups of the training rows, if the fit was given any."""
+    state = vars(estimator)
+    groups: Codes | None = state["_draws_"].groups if "_draws_" in state else state.get("_groups_")
+    return groups
+
+
+def has_groups_of(estimator: Estimator, X: Any) -> bool:
+    """Whether `groups_of` describes just this table."""
+    state, n_threads = vars(estimator), threads(estimator.n_jobs)
+    known = state["_draws_"].grouped_table if "_draws_" in state else state.get("_grouped_table_")
+    cells = parts(estimator.model_).encode(X, n_threads)
+    return bool(_core.fingerprint(cells, n_threads) == known)

@@ -8,10 +8,11 @@ from .._core import Schema
 from .._core_types import Cells, Labelled
 from .._input.encoder import Encoder, by_rows, count_rows
 from .._input.features import learn_features, with_new_levels
+from .._input.groups import read_groups
 from .._input.index import warn_of_other_order
 from .._input.targets import encode_targets, learn_targets
 from .._input.weights import read_weights
-from .._types import Floats
+from .._types import Codes, Floats
 from .._utils.validation import one_per_row
 from .settings import TreeSpec
 
@@ -25,6 +26,7 @@ class Data:
     targets: Floats  # rows by outputs
     weights: Floats | None = None
     validation: Labelled | None = None
+    groups: Codes | None = None  # numbered by first appearance
 
     def for_prediction(self) -> Labelled:
         """The training rows, laid out for a walk through the trees."""
@@ -54,9 +56,11 @@ class Reader:
         X_val: Any = None,
         y_val: Any = None,
         n_known: Mapping[int, int] | None = None,
+        *,
+        groups: Any = None,
     ) -> Data:
         """`n_known` is as in `learn_features`."""
-        warn_of_other_order(X, y=y, sample_weight=sample_weight)
+        warn_of_other_order(X, y=y, sample_weight=sample_weight, groups=groups)
         if (schema := self.schema) is not None:
             schema = schema if self.is_multiway else with_new_levels(schema, X)
             cells, targets = Encoder(schema)(X, by_rows=False), encode_targets(y, schema)
@@ -70,7 +74,8 @@ class Reader:
         n_rows = count_rows(cells)
         one_per_row("y", len(targets), n_rows)
         validation = _read_validation(X_val, y_val, schema)
-        return Data(schema, cells, targets, read_weights(sample_weight, n_rows), validation)
+        weights = read_weights(sample_weight, n_rows)
+        return Data(schema, cells, targets, weights, validation, read_groups(groups, n_rows))
 
     def read_again(self, X: Any, y: Any, sample_weight: Any) -> Data:
         """Reads the table that `schema` came from, and adds no level to that."""

@@ -9,7 +9,7 @@ import numpy as np
 from .._core import Schema
 from .._core_types import Algorithm, TreeSettings, Variant
 from .._policies import PRUNINGS, STAGED, CostComplexity, ErrorBased, MissingPolicy, ReducedError
-from .._types import Floats
+from .._types import Codes, Floats
 from .._utils.validation import (
     choice,
     flag,
@@ -58,8 +58,10 @@ class TreeSpec:
         return bool(np.any(list(given.values()) if isinstance(given, dict) else given))
 
 
-def tree_settings(spec: TreeSpec, schema: Schema, targets: Floats) -> TreeSettings:
-    """The core's settings for a table with this schema and these targets."""
+def tree_settings(
+    spec: TreeSpec, schema: Schema, targets: Floats, groups: Codes | None = None
+) -> TreeSettings:
+    """The core's settings for a table with this schema, and these targets and groups."""
     tree, n_rows = spec.parameters, len(targets)
     criteria = get_args((ClassCriterion if spec.classifies else NumberCriterion).__value__)
     criterion = choice("criterion", tree.criterion, criteria)
@@ -80,7 +82,7 @@ def tree_settings(spec: TreeSpec, schema: Schema, targets: Floats) -> TreeSettin
         "min_impurity": real("min_impurity", tree.min_impurity),
         "min_impurity_decrease": real("min_impurity_decrease", tree.min_impurity_decrease),
         "monotonic_cst": _directions(tree.monotonic_cst, schema),
-        "pruning": _pruning(tree.pruning, targets),
+        "pruning": _pruning(tree.pruning, targets, groups),
         "ccp_alpha": real("ccp_alpha", tree.ccp_alpha),
     }
 
@@ -141,7 +143,7 @@ def _directions(monotonic_cst: Any, schema: Schema) -> list[int]:
     return [int(direction) for direction in directions]
 
 
-def _pruning(pruning: Any, targets: Floats) -> Variant | None:
+def _pruning(pruning: Any, targets: Floats, groups: Codes | None) -> Variant | None:
     match PRUNINGS[choice("pruning", pruning, PRUNINGS)] if isinstance(pruning, str) else pruning:
         case None:
             return None
@@ -150,7 +152,7 @@ def _pruning(pruning: Any, targets: Floats) -> Variant | None:
         case ReducedError(fraction):
             return {"reduced_error": {"fraction": float(fraction)}}
         case CostComplexity(cp, cv, rule):
-            folds = pruning_folds(cv, targets)
+            folds = pruning_folds(cv, targets, groups)
             return {
                 "cost_complexity": {
                     "cp": float(cp),

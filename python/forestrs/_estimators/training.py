@@ -45,7 +45,7 @@ class Training:
             if data.weights is not None:
                 weights *= data.weights
             data = replace(data, weights=weights)
-        return cls(data, tree_settings(spec, data.schema, data.targets))
+        return cls(data, tree_settings(spec, data.schema, data.targets, data.groups))
 
     def grow(
         self, seeds: Sequence[int], threads: int | None, progress: Progress | None = None
@@ -56,6 +56,7 @@ class Training:
             data.schema,
             Labelled(data.cells, data.targets.ravel()),
             weights=data.weights,
+            groups=data.groups,
             validation=data.validation,
             tree=self.tree,
             forest={"seeds": seeds, "bootstrap": self.bootstrap},
@@ -73,6 +74,7 @@ class Training:
             data.schema,
             Labelled(data.cells, data.targets.ravel()),
             weights=data.weights,
+            groups=data.groups,
             tree=self.tree,
             seed=seed,
             bootstrap=self.bootstrap,

@@ -13,12 +13,15 @@ import numpy as np
 
 from .._estimators.base import Estimator, n_training_rows
 from .._estimators.base_forest import Forest, has_drawn_from, slots_out_of_bag
+from .._estimators.origin import groups_of, has_groups_of
 from .._explain.api import explain
 from .._explain.dependence import PartialDependence, partial_dependence
+from .._input.groups import read_groups
+from .._input.index import warn_of_other_order
 from .._input.tables import open_table
 from .._model import Model, as_model, best_of, parts
 from .._render.formatting import count, label, literal_html, printable, say_calibration, spell
-from .._types import Figure, Floats
+from .._types import Codes, Figure, Floats
 from .._utils.docstrings import documented, public
 from .._utils.validation import flag, whole
 from .._utils.warnings import muted, warn
@@ -42,6 +45,7 @@ def analyze(
     positive: Any = None,
     threshold: float | None = None,
     sample_weight: Any = None,
+    groups: Any = None,
     max_features: int = 6,
 ) -> Analysis:
     """Makes one page with a model's settings, report, importances and leading columns' dependence.
@@ -58,6 +62,9 @@ def analyze(
         just as many, and for new ones otherwise.
     sample_weight : column of float or None
         How much each row counts in the report, and in the fits of a cross-validation.
+    groups : column or None
+        One label per row, such as its customer. For the training rows, `None` is the groups of the
+        fit. A forest that did not draw these groups is cross-validated by them.
     max_features : int
         How many columns get a picture of their dependence.
 
@@ -93,24 +100,49 @@ def analyze(
             "report is far too good: pass the estimator instead. If not, pass held_out=True."
         )
     if are_new or isinstance(fitted, Model):
-        report = evaluate(fitted, X, y, **options)
+        report = evaluate(fitted, X, y, groups=groups, **options)
         return analysis_of(fitted, X, y, report, max_features, are_new=True)
-    if isinstance(fitted, Forest) and (slots := slots_out_of_bag(fitted, X, y)) is not None:
+    groups = options["groups"] = _training_groups(fitted, X, groups)
+    has_bags = np.array_equal(np.asarray(groups), np.asarray(groups_of(fitted)))
+    if (
+        isinstance(fitted, Forest)
+        and has_bags
+        and (slots := slots_out_of_bag(fitted, X, y)) is not None
+    ):
         truth = Truth(y, own, Options(**options))
         report = truth.report([truth.out_of_bag(own, slots)], "Out-of-bag evaluation")
     else:
         with muted():  # The fit to all the rows has given the warnings.
             report = cross_validate(fitted, X, y, **options)
-    return analysis_of(fitted, X, y, report, max_features, are_new=False)
+    return analysis_of(fitted, X, y, report, max_features, are_new=False, has_bags=has_bags)
+
+
+def _training_groups(fitted: Estimator, X: Any, given: Any) -> Codes | None:
+    if given is not None:
+        warn_of_other_order(X, groups=given)
+        return read_groups(given, open_table(X).n_rows)
+    if (groups := groups_of(fitted)) is not None and not has_groups_of(fitted, X):
+        raise ValueError(
+            "The model was fitted with groups, but X is not that table in that order. Pass "
+            "groups= for these rows, or held_out=True if it never saw them."
+        )
+    return groups
 
 
 def analysis_of(
-    fitted: Estimator | Model, X: Any, y: Any, report: Report, most: int = 6, *, are_new: bool
+    fitted: Estimator | Model,
+    X: Any,
+    y: Any,
+    report: Report,
+    most: int = 6,
+    *,
+    are_new: bool,
+    has_bags: bool = True,
 ) -> Analysis:
-    """The page around a report that is already made."""
+    """The page around a report that is already made. Without `has_bags`, no bag is trusted."""
     model = as_model(fitted)
     with muted():  # The report has read the same rows.
-        importances, errors, measure = _importances(fitted, X, y, are_new)
+        importances, errors, measure = _importances(fitted, X, y, has_bags and not are_new)
         sample = _sample(X, _DEPENDENCE_ROWS)
         order = np.argsort(-importances, kind="stable")[:most]
         leading = [model.feature_names[at] for at in order if importances[at] > 0]
@@ -127,11 +159,11 @@ def _sample(X: Any, most: int) -> Any:
 
 
 def _importances(
-    fitted: Estimator | Model, X: Any, y: Any, are_new: bool
+    fitted: Estimator | Model, X: Any, y: Any, may_use_bags: bool
 ) -> tuple[Floats, Floats | None, str]:
     """Each column's importance, any standard errors, and the name of the measure."""
     model = as_model(fitted)
-    if not are_new and isinstance(fitted, Forest) and has_drawn_from(fitted, X, y):
+    if may_use_bags and isinstance(fitted, Forest) and has_drawn_from(fitted, X, y):
         found = fitted.oob_permutation_importance(X, y)
         return found.importances_mean, found.importances_se, f"{found.measure} when shuffled"
     if parts(model).core.voting == "hard":  # Such a vote on a divided row has no SHAP values.

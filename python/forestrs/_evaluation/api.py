@@ -5,19 +5,24 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
 from tqdm import tqdm
 
 from .._estimators.base_forest import require_training_target
+from .._estimators.folds import grouped_folds
+from .._estimators.origin import groups_of
 from .._input.columns import Column, subset
 from .._input.index import warn_of_other_order
 from .._input.series import as_narwhals
 from .._input.tables import is_sparse
 from .._model import Model
-from .._types import Floats, Indices
+from .._types import Array, Indices
 from .._utils.docstrings import documented
 from .._utils.validation import is_whole, whole
 from .._utils.warnings import muted
@@ -38,6 +43,7 @@ def evaluate(
     threshold: float | None = None,
     sample_weight: Any = None,
     *,
+    groups: Any = None,
     output: int | None = None,
 ) -> Report:
     """Reports how well a fitted model predicts rows that it was not fitted on.
@@ -54,6 +60,9 @@ def evaluate(
         the model's own predictions.
     sample_weight : column of float or None
         How much each row counts in every measure.
+    groups : column or None
+        One label per row, such as its customer. The error rate's interval then allows for rows of
+        a group that err together. See docs/sampling.md#groups.
     output : int or None
         Which target column to report on, if there are several.
 
@@ -73,9 +82,9 @@ def evaluate(
            [ 0, 24,  1],
            [ 0,  3, 22]])
     """
-    truth = Truth(y, model, Options(positive, threshold, sample_weight, output))
+    truth = Truth(y, model, Options(positive, threshold, sample_weight, output, groups))
     truth.check_length(X)
-    warn_of_other_order(X, y=y, sample_weight=sample_weight)
+    warn_of_other_order(X, y=y, groups=groups, sample_weight=sample_weight)
     part = truth.predict(model, X, np.arange(truth.n_rows))
     truth.point_out_new_classes(part)
     return truth.report([part], "Evaluation")
@@ -103,10 +112,11 @@ def cross_validate(
     estimator : estimator
         A forestrs estimator, or a scikit-learn pipeline that ends in one. It stays as it is.
     cv : int or scikit-learn splitter
-        A number gives shuffled folds, which are stratified for classes. A table that is too short
-        for that many gets fewer.
+        A number gives shuffled folds, which are stratified for classes and divide no group. A
+        table with too few rows or groups for that many gets fewer.
     groups : column or None
-        One label per row, for a splitter such as `GroupKFold`.
+        One label per row, such as its customer. The splitter and each fit get them, and they are
+        the units of the error rate's interval. See docs/sampling.md#groups.
     random_state : int, RandomState or None
         Seeds the shuffle, if `cv` is a number.
     sample_weight : column of float or None
@@ -125,12 +135,10 @@ def cross_validate(
     """
     if isinstance(estimator, Model):
         raise TypeError("A Model cannot be fitted again. Pass an estimator, or use evaluate.")
-    truth = Truth(y, estimator, Options(positive, threshold, sample_weight, output))
+    truth = Truth(y, estimator, Options(positive, threshold, sample_weight, output, groups))
     truth.check_length(X)
     warn_of_other_order(X, y=y, groups=groups, sample_weight=sample_weight)
     if is_whole(cv):
-        if groups is not None:
-            raise ValueError("A number of folds would ignore groups. Pass cv=GroupKFold(...).")
         cv = _shuffled_folds(truth, whole("cv", cv, 2), random_state)
     folds: list[Predictions] = []
     splitter, described = check_cv(cv), (truth.values, truth.values, groups)
@@ -142,8 +150,8 @@ def cross_validate(
     ):
         # Every fit would say the same, and folds of one table differ in their levels by design.
         with muted(bool(folds)):
-            weights = _weights_for(estimator, truth.weights, train)
-            fitted = clone(estimator).fit(take_rows(X, train), take_rows(y, train), **weights)
+            given = _fit_arguments(estimator, truth, train)
+            fitted = clone(estimator).fit(take_rows(X, train), take_rows(y, train), **given)
         with muted():
             folds.append(truth.predict(fitted, take_rows(X, test), np.arange(truth.n_rows)[test]))
     return truth.report(folds, f"{len(folds)}-fold cross-validation")
@@ -158,6 +166,8 @@ def evaluate_out_of_bag(
     sample_weight: Any = None,
 ) -> Report:
     """Reports on each training row as predicted by the trees that did not draw it.
+
+    If the forest was fitted with `groups`, those are the units of the error rate's interval.
 
     Parameters
     ----------
@@ -180,6 +190,7 @@ def evaluate_out_of_bag(
     if forest.n_outputs_ > 1:
         raise ValueError("An out-of-bag report covers one target column. Use cross_validate.")
     truth = Truth(y, forest, Options(positive, threshold, sample_weight))
+    truth.groups = groups_of(forest)
     slots = forest.oob_decision_function_ if truth.classifies else forest.oob_prediction_[:, None]
     truth.check_length(slots)
     require_training_target(forest, y)
@@ -187,6 +198,12 @@ def evaluate_out_of_bag(
 
 
 def _shuffled_folds(truth: Truth, most: int, random_state: Any) -> Any:
+    if truth.groups is not None:
+        if (n_folds := min(most, int(truth.groups.max()) + 1)) < 2:
+            raise TooFewRowsError("There are too few groups to cross-validate: it takes two.")
+        classes = truth.values if truth.classifies else None
+        masks = grouped_folds(truth.groups, classes, n_folds, check_random_state(random_state))
+        return [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks]
     # Stratified folds need one class with a row for each. The others may lack some, since all the
     # predictions are measured together.
     commonest = np.unique_counts(truth.values).counts.max() if truth.classifies else truth.n_rows
@@ -201,10 +218,19 @@ def _shuffled_folds(truth: Truth, most: int, random_state: Any) -> Any:
         return list(splitter.split(truth.values, truth.values))
 
 
-def _weights_for(estimator: Any, weights: Floats | None, rows: Indices) -> dict[str, Floats]:
-    """The argument by which `estimator.fit` takes the weights of these rows, if any."""
-    prefix = f"{estimator.steps[-1][0]}__" if isinstance(estimator, Pipeline) else ""
-    return {} if weights is None else {f"{prefix}sample_weight": weights[rows]}
+def _fit_arguments(estimator: Any, truth: Truth, rows: Indices) -> dict[str, Array]:
+    """The arguments by which `estimator.fit` takes these rows' weights and groups, if any."""
+    last, prefix, keeps_rows = estimator, "", True
+    while isinstance(last, Pipeline):
+        keeps_rows &= not any(hasattr(step, "fit_resample") for _, step in last.steps)
+        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+    takes_groups = has_fit_parameter(last, "groups")
+    if get_config()["enable_metadata_routing"]:
+        prefix = ""
+        takes_groups = bool(get_routing_for_object(estimator).consumes("fit", ["groups"]))
+    groups = truth.groups if takes_groups and keeps_rows else None
+    given = {"sample_weight": truth.weights, "groups": groups}
+    return {prefix + name: own[rows] for name, own in given.items() if own is not None}
 
 
 def take_rows(table: Any, rows: Indices) -> Any:

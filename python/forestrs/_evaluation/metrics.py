@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.stats import binomtest
+from scipy.stats import binomtest, norm, t
 
-from .._types import Array, Floats
+from .._types import Array, Codes, Floats
 from .ranking import Ranking, outcomes, ratio
 
 
@@ -90,12 +90,34 @@ class Judged:
             "r2": 1 - float(unexplained) if np.ptp(self.actual) else math.nan,
         }
 
-    def with_interval(self, measures: dict[str, float], n_rows: int) -> dict[str, float]:
-        """Adds Wilson's interval for an error rate. Uneven weights count as fewer rows."""
+    def with_interval(
+        self, measures: dict[str, float], n_rows: int, groups: Codes | None
+    ) -> dict[str, float]:
+        """Adds Wilson's interval for an error rate. Groups and uneven weights make fewer rows."""
         if "error_rate" not in measures:
             return measures
         shares = self.weights / self.weights.sum()
-        n_effective = max(round(n_rows / (len(shares) * (shares @ shares))), 1)
+        worth = n_rows / (len(shares) * (shares @ shares))
+        if groups is not None:
+            worth = min(worth, _worth_of_groups(self.actual != self.guesses, shares, groups))
+        n_effective = max(round(worth), 1)
         errors = binomtest(round(measures["error_rate"] * n_effective), n_effective)
         low, high = errors.proportion_ci(method="wilson")
         return measures | {"error_rate_low": float(low), "error_rate_high": float(high)}
+
+
+def _worth_of_groups(is_wrong: Array, shares: Floats, groups: Codes) -> float:
+    """How many independent rows would give an error rate that varies as the groups' does.
+
+    This is Korn and Graubard's effective size. It is never below that of groups whose rows are all
+    right or all wrong together, which also stands in where the errors show no spread.
+    """
+    sizes, rate = np.bincount(groups, shares), shares @ is_wrong
+    least, n_groups = float(1 / (sizes @ sizes)), np.count_nonzero(sizes)
+    if n_groups < 2 or is_wrong.all() or not is_wrong.any():
+        return least
+    excess = np.bincount(groups, shares * (is_wrong - rate))
+    variance = excess @ excess * n_groups / (n_groups - 1)
+    # Few groups give only a rough variance.
+    variance *= (t.ppf(0.975, n_groups - 1) / norm.ppf(0.975)) ** 2
+    return max(least, float(rate * (1 - rate) / variance)) if variance > 0 else math.inf

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._render.formatting import amount, label, literal_html, percent
-from .._types import Array, Figure, Floats, Indices
+from .._types import Array, Codes, Figure, Floats, Indices
 from .._utils.docstrings import documented, public
 from .._utils.validation import invalid, real
 from . import tables
@@ -29,7 +29,7 @@ class Report(ABC):
     Attributes
     ----------
     title : str
-        The method, the target and the number of rows.
+        The method, the target, and the number of rows and of any groups.
     n_rows : int
         The number of distinct rows that were predicted.
     metrics : dict
@@ -301,6 +301,7 @@ def report_on(
     *,
     title: str,
     n_rows: int,
+    groups: Codes | None,
     folds: list[slice],
     classes: list[Any],
     threshold: float | None,
@@ -308,7 +309,7 @@ def report_on(
 ) -> Report:
     """`n_rows` counts a row that was predicted several times once."""
     own, baseline = (
-        one.with_interval(one.metrics(), n_rows) for one in (judged, judged.baseline())
+        one.with_interval(one.metrics(), n_rows, groups) for one in (judged, judged.baseline())
     )
     by_fold = [judged.take(fold).metrics() for fold in folds]
     columns = {key: np.array([fold[key] for fold in by_fold]) for key in next(iter(by_fold), ())}

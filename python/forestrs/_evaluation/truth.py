@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 
 from .._estimators.base import Classifier
 from .._input.decoder import class_position, rarer
+from .._input.groups import read_groups
 from .._input.scalars import plain, raw
 from .._input.tables import open_table
 from .._input.targets import learn_targets, point_out_new_classes, refuse_other_type
@@ -55,6 +56,7 @@ class Options:
     threshold: float | None = None
     sample_weight: Any = None
     output: int | None = None
+    groups: Any = None
 
 
 class Truth:
@@ -80,6 +82,7 @@ class Truth:
         elif len(missing := np.flatnonzero(~np.isfinite(self.values))):
             raise ValueError(f"y is missing or infinite at row {missing[0]}. Drop such rows.")
         self.weights = _checked(read_weights(options.sample_weight, self.n_rows))
+        self.groups = read_groups(options.groups, self.n_rows)
         # A model's own threshold is already in its predictions.
         self._stored = (
             (model.positive, model.threshold) if isinstance(model, Model) else (None, None)
@@ -146,6 +149,9 @@ class Truth:
         n_rows, is_weighted = len(np.unique(rows)), self.weights is not None
         of_target = f" of {self._name}" if self._name else ""
         title = f"{method}{of_target} on {count(n_rows, 'weighted ' * is_weighted + 'row')}"
+        groups = None if self.groups is None else self.groups[rows]
+        if groups is not None:
+            title += f" in {count(len(np.unique(groups)), 'group')}"
         if threshold is not None and judged.positive is not None:
             title += f", with {label(classes[judged.positive])} from {spell(threshold)}"
         ends = pairwise(accumulate((len(part.rows) for part in folds), initial=0))
@@ -153,6 +159,7 @@ class Truth:
             judged,
             title=title,
             n_rows=n_rows,
+            groups=groups,
             folds=[slice(*pair) for pair in ends] if len(folds) > 1 else [],
             classes=classes,
             threshold=threshold,

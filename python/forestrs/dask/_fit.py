@@ -51,6 +51,7 @@ def fit[E: Estimator](
     client: Client | None = None,
     *,
     sample_weight: Any = None,
+    groups: Any = None,
     max_rows_per_batch: int | None = None,
     trees_per_batch: int = 8,
     verbose: int | None = None,
@@ -72,6 +73,9 @@ def fit[E: Estimator](
         `None` is the current client.
     sample_weight : column, Dask collection or None
         One weight per row, matched as `y` is.
+    groups : column, Dask collection or None
+        One label per row, matched as `y` is. A group may span partitions. See
+        docs/sampling.md#groups.
     max_rows_per_batch : int or None
         Without it, every worker gets the whole table, and the result equals a local fit bit for
         bit. With it, each batch of trees grows on its own sample of this many rows, drawn from
@@ -116,11 +120,12 @@ def fit[E: Estimator](
         validation = _collect(client, X_val), _collect(client, y_val)
         table: InMemory | Partitioned
         if is_dask_collection(X):
-            parts = partitions(client, X, y, sample_weight)
+            parts = partitions(client, X, y, sample_weight, groups)
             table = Partitioned(client, learner.reader, parts, validation, max_rows)
         else:
-            y, sample_weight = _collect(client, y), _collect(client, sample_weight)
-            table = InMemory(client, learner.reader.read(X, y, sample_weight, *validation))
+            y, sample_weight, groups = (_collect(client, own) for own in (y, sample_weight, groups))
+            data = learner.reader.read(X, y, sample_weight, *validation, groups=groups)
+            table = InMemory(client, data)
         refuse_too_large(table.size, max_rows, workers(client).values())
         if max_rows is None or table.size.n_rows <= max_rows:
             fitted = _fit_whole(client, learner, table.whole())

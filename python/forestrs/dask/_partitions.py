@@ -1,4 +1,4 @@
-"""Dask collections as a list of partitions, each with its own targets and weights."""
+"""Dask collections as a list of partitions, each with its own targets, weights and groups."""
 
 # mypy: allow-untyped-calls
 
@@ -18,6 +18,7 @@ from dask.dataframe.dispatch import concat as concat_frames
 from dask.delayed import Delayed, delayed
 from distributed import Client
 
+from .._input.groups import read_groups
 from .._input.index import IndexDigest
 from .._input.series import as_array, as_narwhals
 from .._input.tables import is_sparse
@@ -32,6 +33,7 @@ class Rows(NamedTuple):
     X: Any
     y: Any = None
     sample_weight: Any = None
+    groups: Any = None
 
     @property
     def n_rows(self) -> int:
@@ -46,10 +48,12 @@ def join(parts: Sequence[Rows]) -> Rows:
     return Rows(*(None if own[0] is None else _concat(own) for own in zip(*parts, strict=True)))
 
 
-def partitions(client: Client, X: Any, y: Any, sample_weight: Any) -> list[Delayed]:
-    """Lazy `Rows`. Targets and weights are matched to `X` by position, as in a local fit."""
+def partitions(
+    client: Client, X: Any, y: Any, sample_weight: Any, groups: Any = None
+) -> list[Delayed]:
+    """Lazy `Rows`. The other columns are matched to `X` by position, as in a local fit."""
     check_table(X)
-    given = {"y": y, "sample_weight": sample_weight}
+    given = {"y": y, "sample_weight": sample_weight, "groups": groups}
     given = {name: values for name, values in given.items() if values is not None}
     if isinstance(X, da.Array):
         parts, apart = [delayed(Rows)(block) for block in _blocks(X)], given
@@ -122,6 +126,8 @@ def _cut(client: Client, name: str, values: Any, bounds: Array, of_X: IndexDiges
         _refuse_other_order(name, IndexDigest.of(values), of_X)
     if name == "sample_weight":
         values = read_weights(values, bounds[-1])
+    elif name == "groups":
+        values = read_groups(values, bounds[-1])
     elif isinstance(values, Mapping):
         values = pd.DataFrame(values)
     elif (wrapped := as_narwhals(values)) is not None:

@@ -58,7 +58,8 @@ class Survey:
         with warnings.catch_warnings():
             # There are about two rows per class here, whatever the table holds.
             warnings.filterwarnings("ignore", "The number of unique classes")
-            return self.reader.read(*examples.rows, X_val, y_val, examples.n_known)
+            X, y, sample_weight, _ = examples.rows
+            return self.reader.read(X, y, sample_weight, X_val, y_val, examples.n_known)
 
 
 def _telling_rows(column: Column, name: str, is_listed: bool) -> tuple[Array, int]:

@@ -17,6 +17,7 @@ from scipy.sparse import csc_array
 from .._core_types import Labelled, SparseCells
 from .._estimators.reading import Data, Reader
 from .._input.encoder import Encoder, matrix_cells
+from .._input.groups import by_first_appearance, read_groups
 from .._input.targets import encode_targets
 from .._input.weights import read_weights
 from .._types import Array
@@ -89,7 +90,10 @@ class InMemory:
         else:
             cells = data.cells[rows]
         weights = None if data.weights is None else data.weights[rows]
-        return replace(data, cells=cells, targets=data.targets[rows], weights=weights)
+        groups = None if data.groups is None else by_first_appearance(data.groups[rows])
+        return replace(
+            data, cells=cells, targets=data.targets[rows], weights=weights, groups=groups
+        )
 
 
 class Partitioned:
@@ -168,7 +172,8 @@ class Partitioned:
 
 
 def _read(reader: Reader, validation: tuple[Any, Any], parts: list[Rows]) -> Parcel:
-    return Parcel.of(reader.read(*join(parts), *validation))
+    X, y, sample_weight, groups = join(parts)
+    return Parcel.of(reader.read(X, y, sample_weight, *validation, groups=groups))
 
 
 def _draw_pieces(samples: Sequence[Sample], start: int, n_rows: int, rows: Rows) -> list[Rows]:
@@ -188,4 +193,5 @@ def _encode(examples: Data, pieces: list[Rows]) -> Data:
         encode_targets(rows.y, schema),
         read_weights(rows.sample_weight, rows.n_rows),
         _aligned(examples.validation),
+        read_groups(rows.groups, rows.n_rows),
     )

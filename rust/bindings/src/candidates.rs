@@ -21,12 +21,13 @@ const COLUMN_BYTES: usize = 2048;
 
 /// `node` is a model of one tree, and a public number in it.
 #[pyfunction]
-#[pyo3(signature = (schema, rows, *, weights, tree, seed, bootstrap, node, threads))]
+#[pyo3(signature = (schema, rows, *, weights, groups, tree, seed, bootstrap, node, threads))]
 #[allow(clippy::too_many_arguments, reason = "Python names them")]
 pub fn candidate_splits<'py>(
     schema: &Bound<'py, Schema>,
     rows: PyLabelled<'py>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
+    groups: Option<PyReadonlyArray1<'py, u32>>,
     tree: &Bound<'py, PyAny>,
     seed: u32,
     bootstrap: &Bound<'py, PyAny>,
@@ -36,6 +37,7 @@ pub fn candidate_splits<'py>(
     let (py, rows) = (schema.py(), rows.labelled()?);
     let mut data = Dataset::new(Arc::clone(&schema.get().0), rows.table, rows.targets);
     data.weights = optional_slice(&weights)?;
+    data.groups = optional_slice(&groups)?;
     let (tree, bootstrap) = (depythonize(tree)?, depythonize(bootstrap)?);
     let node = node.as_ref().map(|(model, id)| {
         let ids = model.get().tree_at(0)?.public_ids().map_err(to_exception)?;

@@ -35,6 +35,7 @@ fn parameter(name: &'static str, problem: &SettingProblem) -> &'static str {
         "folds" => "cv",
         "n_draws" => "max_samples",
         "seeds" => "n_estimators",
+        "strata" => "stratify",
         "validation" => "X_val",
         "weights" => "sample_weight",
         "with_quantiles" => "quantiles",
@@ -53,6 +54,10 @@ fn setting_problem(problem: &SettingProblem) -> String {
         WeightCount { n_weights, n_rows } => {
             &format!("has {n_weights} values, but X has {n_rows} rows")
         }
+        MixedGroup { rows: [first, second] } => &format!(
+            "needs each group to have one class, but rows {first} and {second} share a group and \
+             differ in class. Pass stratify=False; class_weight='balanced' evens out the classes"
+        ),
         UnusedValidation => "needs pruning='reduced_error'",
         SurrogatesWithMultiway => {
             "cannot be 'surrogate' with branching='multiway': a surrogate mimics a two-way split"

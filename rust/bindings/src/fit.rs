@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use forestrs_core as core;
-use forestrs_core::{CpRow, Dataset};
+use forestrs_core::{CpRow, Dataset, Population};
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pythonize::depythonize;
@@ -50,12 +50,13 @@ pub struct PyFitted {
 }
 
 #[pyfunction]
-#[pyo3(signature = (schema, rows, *, weights, validation, tree, forest, threads, progress))]
+#[pyo3(signature = (schema, rows, *, weights, groups, validation, tree, forest, threads, progress))]
 #[allow(clippy::too_many_arguments, reason = "Python names them")]
 pub fn fit(
     schema: &Bound<'_, Schema>,
     rows: PyLabelled<'_>,
     weights: Option<PyReadonlyArray1<'_, f64>>,
+    groups: Option<PyReadonlyArray1<'_, u32>>,
     validation: Option<PyLabelled<'_>>,
     tree: &Bound<'_, PyAny>,
     forest: &Bound<'_, PyAny>,
@@ -65,6 +66,7 @@ pub fn fit(
     let rows = rows.labelled()?;
     let mut data = Dataset::new(Arc::clone(&schema.get().0), rows.table, rows.targets);
     data.weights = optional_slice(&weights)?;
+    data.groups = optional_slice(&groups)?;
     data.validation = validation.as_ref().map(PyLabelled::labelled).transpose()?;
     let (tree, forest) = (depythonize(tree)?, depythonize(forest)?);
     let fitted = run_with_progress(schema.py(), threads, progress, |runner| {
@@ -102,14 +104,21 @@ impl Sampler {
         bootstrap: &Bound<'_, PyAny>,
         n_rows: usize,
         weights: Option<PyReadonlyArray1<'_, f64>>,
+        groups: Option<PyReadonlyArray1<'_, u32>>,
+        classes: Option<PyReadonlyArray1<'_, u32>>,
     ) -> PyResult<Self> {
-        core::Sampler::new(depythonize(bootstrap)?, n_rows, optional_slice(&weights)?)
-            .map(Self)
-            .map_err(to_exception)
+        let (groups, classes) = (optional_slice(&groups)?, optional_slice(&classes)?);
+        let rows = Population { n_rows, weights: optional_slice(&weights)?, groups, classes };
+        core::Sampler::new(depythonize(bootstrap)?, rows).map(Self).map_err(to_exception)
+    }
+
+    #[getter]
+    fn full_size(&self) -> usize {
+        self.0.full_size()
     }
 
     fn draws<'py>(&self, py: Python<'py>, seed: u32) -> PyResult<Bound<'py, PyArray1<i32>>> {
-        vector(py, self.0.draws(seed).map_err(to_exception)?.map(|row| row as i32))
+        vector(py, self.0.draws(seed).map_err(to_exception)?.into_iter().map(|row| row as i32))
     }
 
     #[pyo3(signature = (model, rows, seeds, *, weighs_trees, threads))]

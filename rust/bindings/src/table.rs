@@ -112,9 +112,9 @@ impl<'py> PyProximity<'py> {
     }
 }
 
-pub fn optional_slice<'a>(
-    array: &'a Option<PyReadonlyArray1<'_, f64>>,
-) -> PyResult<Option<&'a [f64]>> {
+pub fn optional_slice<'a, T: Element>(
+    array: &'a Option<PyReadonlyArray1<'_, T>>,
+) -> PyResult<Option<&'a [T]>> {
     Ok(array.as_ref().map(PyReadonlyArray1::as_slice).transpose()?)
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::error::{Error, InputProblem, Result, SettingProblem};
+use crate::error::{Error, InputProblem, Result, SettingProblem, require};
 use crate::memory::collect;
 use crate::schema::Schema;
 use crate::table::{Order, Table};
@@ -57,14 +57,17 @@ pub struct Dataset<'a> {
     pub schema: Arc<Schema>,
     /// The training rows.
     pub rows: Labelled<'a>,
-    /// One weight per row. With a bootstrap, these are the probabilities of the draw.
+    /// One weight per row. In the ordinary bootstrap, these are the probabilities of the draw.
     pub weights: Option<&'a [f64]>,
+    /// Each row's group, as a number below that of the rows. A bootstrap draws whole groups, and
+    /// pruning holds whole groups out.
+    pub groups: Option<&'a [u32]>,
     /// Rows for reduced-error pruning, in place of a held-out share.
     pub validation: Option<Labelled<'a>>,
 }
 
 impl<'a> Dataset<'a> {
-    /// Unweighted rows, with no validation set. Assign those fields to add them.
+    /// Unweighted rows, with no groups or validation set. Assign those fields to add them.
     ///
     /// `targets` holds, row by row, each output's number or class position. [`fit`](crate::fit)
     /// checks that all the parts agree.
@@ -73,6 +76,7 @@ impl<'a> Dataset<'a> {
             schema: schema.into(),
             rows: Labelled { table, targets },
             weights: None,
+            groups: None,
             validation: None,
         }
     }
@@ -82,8 +86,19 @@ impl<'a> Dataset<'a> {
         if self.rows.table.is_sparse() && self.rows.table.order() == Order::Rows {
             return Err(Error::input("A sparse training table must be stored by columns"));
         }
+        if let Some(groups) = self.groups {
+            count_groups(groups, self.rows.table.n_rows())?;
+        }
         [Some(self.rows), self.validation].iter().flatten().try_for_each(|r| r.check(&self.schema))
     }
+}
+
+/// One more than the highest group. Refuses groups that do not fit a table of so many rows.
+pub(crate) fn count_groups(groups: &[u32], n_rows: usize) -> Result<usize> {
+    let n_groups = groups.iter().max().map_or(0, |&highest| highest as usize + 1);
+    let fits = groups.len() == n_rows && n_groups <= n_rows;
+    require(fits, "groups", "must give each row a number below that of the rows")?;
+    Ok(n_groups)
 }
 
 /// Row weights, divided by `unit`. There are no values if all are 1.

@@ -67,6 +67,12 @@ pub enum SettingProblem {
         /// The number of rows.
         n_rows: usize,
     },
+    /// A group has rows of several classes, so it lies in no one stratum.
+    #[error("needs each group to have one class, but rows {} and {} differ", rows[0], rows[1])]
+    MixedGroup {
+        /// Two rows of the group that differ in class.
+        rows: [usize; 2],
+    },
     /// There are validation rows, but no pruning that uses them.
     #[error("needs `Pruning::ReducedError`")]
     UnusedValidation,

@@ -60,7 +60,7 @@ mod ties;
 mod train;
 mod tree;
 
-pub use bootstrap::{Bags, Bootstrap, Sampler};
+pub use bootstrap::{Bags, Bootstrap, Population, Sampler, Strata};
 pub use dataset::{Dataset, Labelled, MAX_ROWS};
 pub use error::{ColumnProblem, Error, InputProblem, Result, SettingProblem};
 pub use explain::{

@@ -1,11 +1,13 @@
 //! Predicts each training row from the trees that did not draw it.
 
+use std::ops::Range;
+
 use super::block::RowBlock;
 use super::spread::Spread;
 use crate::bootstrap::Bags;
-use crate::dataset::Labelled;
+use crate::dataset::{Labelled, count_groups};
 use crate::error::Result;
-use crate::memory::{ensure_len, filled};
+use crate::memory::{ensure_len, filled, reserved};
 use crate::model::Model;
 use crate::parallel::{Job, Runner};
 
@@ -30,7 +32,7 @@ impl Model {
     ///
     /// `bags` come from [`Sampler::bags`](crate::Sampler::bags), with the forest's seeds. With
     /// `weighs_trees`, trees are weighted by their errors, and the weights that score a row are
-    /// found without that row.
+    /// found without that row, and without its group.
     ///
     /// # Errors
     /// [`Error::Input`](crate::Error::Input) if the targets or the bags do not fit the table and
@@ -51,6 +53,20 @@ impl Model {
 
 /// A sum of losses, and the number of rows in it.
 type Losses = [f64; 2];
+
+/// What weighing the trees needs.
+struct TreeErrors {
+    /// Each tree's losses, over all the rows that it left out.
+    by_tree: Vec<Losses>,
+    by_group: Option<GroupLosses>,
+}
+
+struct GroupLosses {
+    /// Each group's number of rows.
+    sizes: Vec<f64>,
+    /// Tree by tree, its sum of losses in each group that it left out.
+    sums: Vec<f64>,
+}
 
 /// What stays fixed during one [`Model::out_of_bag`].
 struct OobScorer<'a> {
@@ -73,26 +89,10 @@ struct OobScratch {
 impl OobScorer<'_> {
     fn run(&self, weighs_trees: bool, job: &Job) -> Result<OutOfBag> {
         let (model, n_rows) = (self.model, self.rows.table.n_rows());
-        let (width, n_trees) = (model.schema.target.width(), model.trees.len());
+        let width = model.schema.target.width();
         // Sums run block by block, so the blocks must not depend on the number of threads.
         let block_rows = model.block_rows(n_rows, 8);
-        let mut errors = None;
-        if weighs_trees {
-            let blocks =
-                job.map((0..n_rows).step_by(block_rows), |scratch: &mut OobScratch, first| {
-                    let mut losses = vec![[0.0; 2]; n_trees];
-                    scratch.block.load(
-                        model,
-                        self.rows.table,
-                        first..n_rows.min(first + block_rows),
-                    )?;
-                    self.for_each(scratch, first, job, |tree, row, own| {
-                        add(&mut losses[tree], [self.loss(first + row, own, 1.0), 1.0]);
-                    })?;
-                    Ok(losses)
-                })?;
-            errors = Some(sum_blocks(blocks));
-        }
+        let errors = weighs_trees.then(|| self.tree_errors(block_rows, job)).transpose()?;
         let mut predictions = filled(0.0, n_rows * width)?;
         let blocks = predictions.chunks_mut(block_rows * width).zip((0..).step_by(block_rows));
         let mut spreads = filled(0.0, if model.predicts_one_number() { n_rows } else { 0 })?;
@@ -100,7 +100,7 @@ impl OobScorer<'_> {
         let blocks = blocks.map(|block| (block, parts.next().unwrap_or_default()));
         let changes = job.map(blocks, |scratch: &mut OobScratch, ((out, first), spreads)| {
             scratch.block.load(model, self.rows.table, first..first + out.len() / width)?;
-            self.score_block(scratch, first, out, spreads, errors.as_deref(), job)
+            self.score_block(scratch, first, out, spreads, errors.as_ref(), job)
         })?;
         let running = |sum: &mut Losses, change| {
             add(sum, change);
@@ -110,36 +110,81 @@ impl OobScorer<'_> {
             predictions,
             spreads,
             error_curve: sum_blocks(changes).into_iter().scan([0.0; 2], running).collect(),
-            tree_weights: errors.map(|errors| {
+            tree_weights: errors.map(|TreeErrors { by_tree: errors, .. }| {
                 let mean = mean_error(&errors);
                 errors.iter().map(|&losses| weight(losses, mean)).collect()
             }),
         })
     }
 
+    fn tree_errors(&self, block_rows: usize, job: &Job) -> Result<TreeErrors> {
+        let ((n_trees, n_rows), groups) = (self.bags.shape(), self.bags.groups());
+        let blocks = (0..n_rows).step_by(block_rows).map(|at| at..n_rows.min(at + block_rows));
+        let scored = job.map(blocks.clone(), |scratch: &mut OobScratch, rows| {
+            // A group may span blocks, so its rows' losses are kept, in the order of the visits.
+            let n_kept = groups.map_or(0, |_| self.visits(rows.clone()).count());
+            let (mut losses, mut kept) = (vec![[0.0; 2]; n_trees], reserved(n_kept)?);
+            scratch.block.load(self.model, self.rows.table, rows.clone())?;
+            self.for_each(scratch, rows.start, job, |tree, row, own| {
+                let loss = self.loss(rows.start + row, own, 1.0);
+                add(&mut losses[tree], [loss, 1.0]);
+                kept.extend(groups.and(Some(loss)));
+            })?;
+            Ok((losses, kept))
+        })?;
+        let (losses, kept): (_, Vec<Vec<f64>>) = scored.into_iter().unzip();
+        let by_tree = sum_blocks(losses);
+        let Some(groups) = groups else { return Ok(TreeErrors { by_tree, by_group: None }) };
+        let n_groups = count_groups(groups, n_rows)?;
+        let (mut sizes, mut sums) = (filled(0.0, n_groups)?, filled(0.0, n_trees * n_groups)?);
+        groups.iter().for_each(|&group| sizes[group as usize] += 1.0);
+        for (rows, kept) in blocks.zip(kept) {
+            job.check()?;
+            for ((tree, row), loss) in self.visits(rows).zip(kept) {
+                sums[tree * n_groups + groups[row] as usize] += loss;
+            }
+        }
+        Ok(TreeErrors { by_tree, by_group: Some(GroupLosses { sizes, sums }) })
+    }
+
+    /// Each tree with each of these rows that it left out, in the order of [`Self::for_each`].
+    fn visits(&self, rows: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+        let pairs = move |tree| rows.clone().map(move |row| (tree, row));
+        (0..self.model.trees.len())
+            .flat_map(pairs)
+            .filter(|&(tree, row)| self.bags.is_out(tree, row))
+    }
+
     /// Fills `out` with the predictions of the block that starts at row `first`, and `spreads`
     /// unless it is empty. Returns how adding each tree changes the block's losses, which the error
-    /// curve sums. `errors` has each tree's losses over all rows, if trees are to be weighted by them.
+    /// curve sums. `errors` are given if trees are to be weighted by them.
     fn score_block(
         &self,
         scratch: &mut OobScratch,
         first: usize,
         out: &mut [f64],
         spreads: &mut [f64],
-        errors: Option<&[Losses]>,
+        errors: Option<&TreeErrors>,
         job: &Job,
     ) -> Result<Vec<Losses>> {
         let width = self.model.schema.target.width();
         let n_rows = out.len() / width;
-        // A tree's losses without one row's, so that the row has no say in its own weights.
+        // A tree's losses without a row's or its group's, which so have no say in its weights.
         let without = |tree: usize, row: usize, own: &[f64]| {
-            errors.map(|errors| {
-                [errors[tree][0] - self.loss(first + row, own, 1.0), errors[tree][1] - 1.0]
+            errors.map(|TreeErrors { by_tree, by_group }| {
+                let own = match by_group.as_ref().zip(self.bags.groups()) {
+                    Some((GroupLosses { sizes, sums }, groups)) => {
+                        let group = groups[first + row] as usize;
+                        [sums[tree * sizes.len() + group], sizes[group]]
+                    }
+                    None => [self.loss(first + row, own, 1.0), 1.0],
+                };
+                [by_tree[tree][0] - own[0], by_tree[tree][1] - own[1]]
             })
         };
         // For each row, the sum and count of the trees' errors when it is left out of them.
         let mut means = Vec::new();
-        if let Some(errors) = errors {
+        if let Some(TreeErrors { by_tree: errors, .. }) = errors {
             means = filled(error_sum(errors), n_rows)?;
             self.for_each(scratch, first, job, |tree, row, own| {
                 add(&mut means[row], error_sum(without(tree, row, own).as_slice()));

@@ -200,7 +200,7 @@ pub struct Fold {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Folds {
-    /// Row `i` is held out in fold `i mod count`.
+    /// Row `i`, or group `i` if there are groups, is held out in fold `i mod count`.
     Count(usize),
     /// As listed.
     Given(Vec<Fold>),

@@ -18,6 +18,8 @@ pub(crate) struct Training<'a> {
     pub features: &'a [Feature],
     pub inputs: Inputs<'a>,
     pub targets: &'a Targets<'a>,
+    /// Each row's group, which pruning holds out as a whole.
+    pub groups: Option<&'a [u32]>,
     /// What a sample's weight of 1 stands for.
     pub weight_unit: f64,
     pub role: Role,

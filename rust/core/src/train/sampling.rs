@@ -1,10 +1,10 @@
 //! The samples at the root of each tree: all the rows, or a bootstrap's draw of them.
 
-use super::data::{Column, Sample, Targets};
-use crate::bootstrap::{Bootstrap, Sampler};
+use super::data::{Column, Sample, Targets, total_weight};
+use crate::bootstrap::{Bootstrap, Population, Sampler};
 use crate::dataset::{Dataset, Weights};
 use crate::error::Result;
-use crate::memory::{ensure_len, filled};
+use crate::memory::{collect, ensure_len};
 use crate::settings::{Pruning, TreeSettings};
 
 /// Makes each tree's samples from its seed.
@@ -29,13 +29,23 @@ impl<'a> RootSampler<'a> {
         {
             weights.rescale_to_rows();
         }
-        let bootstrap = bootstrap.map(|draws| Sampler::new(draws, n_rows, data.weights));
+        let has_strata = bootstrap.is_some_and(|bootstrap| bootstrap.strata.is_some());
+        let classes = (has_strata && data.schema.target.classifies())
+            .then(|| collect(data.rows.targets.iter().map(|&class| class as u32)))
+            .transpose()?;
+        let (groups, classes) = (data.groups, classes.as_deref());
+        let rows = Population { n_rows, weights: data.weights, groups, classes };
+        let bootstrap = bootstrap.map(|bootstrap| Sampler::new(bootstrap, rows));
         Ok(Self { targets, n_rows, weights, bootstrap: bootstrap.transpose()? })
     }
 
-    /// What a weight of 1 stands for in a tree. Under a bootstrap it is one draw.
+    /// What a weight of 1 stands for in a tree. Under the ordinary bootstrap it is one draw.
     pub fn weight_unit(&self) -> f64 {
-        if self.bootstrap.is_some() { 1.0 } else { self.weights.unit }
+        if self.bootstrap.as_ref().is_some_and(Sampler::draws_by_weight) {
+            1.0
+        } else {
+            self.weights.unit
+        }
     }
 
     /// Every row of positive weight, whether or not there is a bootstrap.
@@ -46,9 +56,13 @@ impl<'a> RootSampler<'a> {
 
     /// Sets `samples` to those of the tree with this seed.
     pub fn fill(&self, samples: &mut Vec<Sample>, seed: u32) -> Result<()> {
-        match &self.bootstrap {
-            Some(sampler) => fill_drawn(samples, self.targets, sampler, seed),
-            None => self.fill_all(samples),
+        let Some(sampler) = &self.bootstrap else { return self.fill_all(samples) };
+        let counts = &sampler.count_draws(seed)?[..];
+        if sampler.draws_by_weight() {
+            fill_drawn(samples, self.targets, sampler, counts.len(), |row| counts[row].into())
+        } else {
+            let weight_of = |row: usize| f64::from(counts[row]) * self.weights.get(row);
+            fill_drawn(samples, self.targets, sampler, counts.len(), weight_of)
         }
     }
 
@@ -75,26 +89,24 @@ pub(super) fn fill_samples(
     Ok(())
 }
 
-/// Sets `samples` to each row that a tree draws, once, weighted by its number of draws.
+/// Sets `samples` to each row that a tree draws, once, with the weight of all its draws.
 fn fill_drawn(
     samples: &mut Vec<Sample>,
     targets: &Targets,
     sampler: &Sampler,
-    seed: u32,
+    n_rows: usize,
+    weight_of: impl Fn(usize) -> f64,
 ) -> Result<()> {
-    let counts = &mut filled(0, sampler.n_rows())?[..];
-    let n_draws = sampler.count_draws(seed, counts)? as f64;
-    fill_samples(samples, targets, counts.len(), |row| counts[row].into())?;
+    fill_samples(samples, targets, n_rows, &weight_of)?;
     if !sampler.balances_classes() {
         return Ok(());
     }
+    let total = total_weight(samples);
     for (output, (_, classes)) in targets.target.classes().enumerate() {
         let class = |sample: &Sample| targets.of_row(sample.row)[output] as usize;
         let mut drawn = vec![0.0; classes.labels.len()];
-        samples
-            .iter()
-            .for_each(|sample| drawn[class(sample)] += f64::from(counts[sample.row as usize]));
-        let even = n_draws / drawn.iter().filter(|&&count| count > 0.0).count() as f64;
+        samples.iter().for_each(|sample| drawn[class(sample)] += weight_of(sample.row as usize));
+        let even = total / drawn.iter().filter(|&&count| count > 0.0).count() as f64;
         samples.iter_mut().for_each(|sample| sample.weight *= even / drawn[class(sample)]);
     }
     Ok(())

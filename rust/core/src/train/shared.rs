@@ -71,6 +71,7 @@ pub(super) fn prepare<R>(
         features: &schema.features,
         inputs: Inputs::new(data.rows.table, columns, no_helpers),
         targets,
+        groups: data.groups,
         weight_unit: sampler.weight_unit(),
         role: Role { has_spare_threads: n_trees < job.threads, ..Role::default() },
         root: Root::default(),

@@ -145,7 +145,7 @@ pub fn candidate_splits(
                 && let Some((tree, _)) = node
                 && tree.summaries()?[0].rows < samples.len() as f64 - 0.5
             {
-                hold_out(&mut samples, fraction, seed.into())?;
+                hold_out(&mut samples, data.groups, fraction, seed.into())?;
             }
             let (columns, mut whole_weights) = (own_columns(&shared.training, &samples)?, vec![]);
             let training = shared.training.with_columns(&columns);

@@ -5,7 +5,7 @@ use super::unpruned::grow_unpruned;
 use super::weakest_link::Links;
 use crate::dataset::safe_scale;
 use crate::error::{Result, require};
-use crate::memory::{collect, filled, gather};
+use crate::memory::{collect, ensure_room, filled, gather};
 use crate::schema::Feature;
 use crate::settings::Folds;
 use crate::ties::exceeds;
@@ -113,12 +113,13 @@ impl CpPruner<'_> {
         let training = &Training { role, ..*self.training };
         let weight = total_weight(samples);
         let scored = training.job.map(0..n_folds, |grower: &mut Grower, fold| {
-            let [train, test] = select_fold(folds, fold, samples, training.inputs.table.n_rows())?;
+            let [train, mut test] = select_fold(folds, fold, samples, training)?;
             let mut losses = FoldLosses { changes: filled([0.0; 2], cps.len() + 1)?, weight: 0.0 };
             if !train.is_empty() && !test.is_empty() {
                 let unit_risk = root_risk * total_weight(&train) / weight;
                 grower.samples = train;
                 let (tree, links) = self.grow(training, grower, unit_risk)?;
+                test.sort_unstable_by_key(|sample| (unit_of(training, sample.row), sample.row));
                 losses.add(training, &tree, &links, &cps, &test)?;
             }
             Ok(losses)
@@ -131,14 +132,17 @@ impl CpPruner<'_> {
         require(tested > 0.0, "folds", "leaves no fold with both training and test rows")?;
         // Folds that do not test each row once are scaled as if they did.
         let (scale, mut sums) = (weight / tested / root_risk, [0.0; 2]);
+        let mut is_unit = filled(false, training.inputs.table.n_rows())?;
+        samples.iter().for_each(|sample| is_unit[unit_of(training, sample.row)] = true);
+        let n_units = is_unit.iter().filter(|&&is_unit| is_unit).count();
         for (at, row) in table.iter_mut().enumerate() {
             for [loss, square] in scored.iter().map(|losses| losses.changes[at]) {
                 sums = [sums[0] + loss, sums[1] + square];
             }
             row.xerror = sums[0] * scale;
-            // A standard error counts rows, whatever their weights sum to.
+            // A standard error counts rows or groups, whatever their weights sum to.
             let spread = (sums[1] - sums[0] * sums[0] / tested).max(0.0);
-            row.xstd = (spread * weight / samples.len() as f64).sqrt() * scale;
+            row.xstd = (spread * weight / n_units as f64).sqrt() * scale;
         }
         Ok(())
     }
@@ -173,18 +177,25 @@ fn list_subtrees(tree: &Tree, links: &Links, cp: f64) -> Vec<CpRow> {
     table
 }
 
+/// A row's group, or else the row. These are what vary independently.
+fn unit_of(training: &Training<'_>, row: u32) -> usize {
+    training.groups.map_or(row, |groups| groups[row as usize]) as usize
+}
+
 /// A fold's training and test samples.
 fn select_fold(
     folds: &Folds,
     fold: usize,
     samples: &[Sample],
-    n_rows: usize,
+    training: &Training<'_>,
 ) -> Result<[Vec<Sample>; 2]> {
+    let n_rows = training.inputs.table.n_rows();
     let (mut in_train, mut in_test) = (filled(false, n_rows)?, filled(false, n_rows)?);
     match folds {
         Folds::Count(count) => {
             for row in 0..n_rows {
-                (in_train[row], in_test[row]) = (row % count != fold, row % count == fold);
+                in_test[row] = unit_of(training, row as u32) % count == fold;
+                in_train[row] = !in_test[row];
             }
         }
         Folds::Given(folds) => {
@@ -215,7 +226,7 @@ struct FoldLosses {
 impl FoldLosses {
     /// Scores the `test` samples at each of `cps`, which descend. A row's prediction changes only
     /// where a node on its way stops being a leaf, so the work does not grow with the number of
-    /// `cps`.
+    /// `cps`. A group's samples must lie together.
     fn add(
         &mut self,
         training: &Training<'_>,
@@ -228,7 +239,8 @@ impl FoldLosses {
         let opens_at = |alpha: &f64| cps.partition_point(|cp| *alpha <= cp + TOLERANCE);
         let opens_at = collect(links.alphas.iter().map(opens_at))?;
         let (mut prediction, mut starts) = (vec![0.0; targets.width], Vec::new());
-        for sample in test {
+        let (mut steps, mut unit_weight) = (Vec::new(), 0.0);
+        for (place, sample) in test.iter().enumerate() {
             training.job.check()?;
             let cell = |feature| training.inputs.cell(sample.row, feature);
             starts.clear();
@@ -256,11 +268,32 @@ impl FoldLosses {
                 let loss = targets.loss(&mut prediction, targets.of_row(sample.row));
                 for (at, weight) in [(stretch[0], sample.weight), (stretch[1], -sample.weight)] {
                     self.changes[at][0] += weight * loss;
-                    self.changes[at][1] += weight * loss * loss;
+                    if training.groups.is_some() {
+                        let n_steps = steps.len();
+                        ensure_room(&mut steps, (n_steps + 1).next_power_of_two())?;
+                        steps.push((at, weight * loss));
+                    } else {
+                        self.changes[at][1] += weight * loss * loss;
+                    }
                 }
             }
             self.weight += sample.weight;
+            unit_weight += sample.weight;
+            let unit = |sample: &Sample| unit_of(training, sample.row);
+            if test.get(place + 1).is_none_or(|next| unit(next) != unit(sample)) {
+                self.add_squares(&mut steps, std::mem::take(&mut unit_weight));
+            }
         }
         Ok(())
+    }
+
+    /// Counts a group as one row with its mean loss. `steps` are the changes in its summed loss.
+    fn add_squares(&mut self, steps: &mut Vec<(usize, f64)>, weight: f64) {
+        steps.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+        let mut sum = 0.0;
+        for (at, step) in steps.drain(..) {
+            self.changes[at][1] += step * (2.0 * sum + step) / weight;
+            sum += step;
+        }
     }
 }

@@ -3,7 +3,7 @@
 use super::unpruned::grow_unpruned;
 use crate::dataset::Labelled;
 use crate::error::Result;
-use crate::memory::{filled, probe};
+use crate::memory::{filled, gather, probe};
 use crate::random::{Purpose, Random};
 use crate::table::Table;
 use crate::train::context::Training;
@@ -20,7 +20,7 @@ pub(super) fn grow_and_prune(
 ) -> Result<Tree> {
     let targets = training.targets;
     let Some(Labelled { table, targets: truths }) = validation else {
-        let held_out = hold_out(&mut grower.samples, fraction, seed)?;
+        let held_out = hold_out(&mut grower.samples, training.groups, fraction, seed)?;
         let rows =
             held_out.iter().map(|s| (s.row as usize, s.weight, targets.of_row(s.row).to_vec()));
         return prune(
@@ -36,9 +36,29 @@ pub(super) fn grow_and_prune(
     prune(grow_unpruned(training, grower, seed)?, training, table, rows)
 }
 
+/// Removes and returns a random share of the samples, or of their groups. A group's first sample
+/// stands for it.
+pub(crate) fn hold_out(
+    samples: &mut Vec<Sample>,
+    groups: Option<&[u32]>,
+    fraction: f64,
+    seed: u64,
+) -> Result<Vec<Sample>> {
+    let Some(groups) = groups else { return hold_out_rows(samples, fraction, seed) };
+    let group = |sample: &Sample| groups[sample.row as usize] as usize;
+    let mut grows = filled(false, groups.len())?;
+    let is_first = |sample: &Sample| !std::mem::replace(&mut grows[group(sample)], true);
+    let mut firsts = gather(samples.iter().copied().filter(is_first), samples.len())?;
+    for first in hold_out_rows(&mut firsts, fraction, seed)? {
+        grows[group(&first)] = false;
+    }
+    let n_samples = samples.len();
+    gather(samples.extract_if(.., |sample| !grows[group(sample)]), n_samples)
+}
+
 /// Removes and returns a random share of the samples, spread evenly over the classes. Each class
 /// keeps at least one sample to grow on.
-pub(crate) fn hold_out(samples: &mut Vec<Sample>, fraction: f64, seed: u64) -> Result<Vec<Sample>> {
+fn hold_out_rows(samples: &mut Vec<Sample>, fraction: f64, seed: u64) -> Result<Vec<Sample>> {
     probe(2 * size_of_val(&samples[..]))?; // for the sort, and the held-out rows
     Random::new(seed, Purpose::Holdout).shuffle(samples);
     samples.sort_by_key(|sample| sample.class);
