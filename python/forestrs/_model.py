@@ -331,9 +331,9 @@ class Model:
         -------
         Model
             It shares the trees. Any threshold stays, and now applies to other probabilities, so
-            choose it again.
+            choose it again. Intervals go with the calibration that they were measured under.
         """
-        return Model(self._core.with_calibration(None))
+        return Model(self._core.with_calibration(None)) if self._core.calibration else self
 
     @documented()
     def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from model_zoo import fitted, new_rows, slots
+from scenarios import line, power, with_calibration
 
 import forestrs
 from forestrs import DecisionTreeClassifier, DecisionTreeRegressor
@@ -105,9 +106,12 @@ def test_the_example_gives_pythons_bits(name, example, tmp_path):
     check_example(example, tmp_path, fitted(name), frame, table)
 
 
-@pytest.mark.parametrize("name", ["calibrated_classes", "calibrated_numbers"])
+@pytest.mark.parametrize("name", ["random_forest_classifier", "random_forest_regressor"])
 def test_the_example_applies_a_calibration(name, example, tmp_path):
-    frame, model = new_rows(30), forestrs.load(ROOT / "tests" / "stored" / "v2" / f"{name}.forest")
+    frame, plain = new_rows(30), fitted(name).model_
+    factors = [1 + 9 * at for at, _ in enumerate(getattr(plain, "classes_", ()))]
+    model = with_calibration(plain, power(1.7, 0.001, factors) if factors else line(-1, 1.5, 2, 5))
+    assert (model.predict(frame) != plain.predict(frame)).any()
     check_example(example, tmp_path, model, frame, as_text(frame))
 
 

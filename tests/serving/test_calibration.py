@@ -131,6 +131,13 @@ def test_members_merges_and_quantiles_have_no_calibration():
     )
 
 
+def test_a_model_with_no_calibration_to_lose_keeps_its_intervals():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    forest = forestrs.RandomForestRegressor(40, oob_score=True, random_state=0).fit(X, X[:, 0])
+    plain = forest.model_.without_calibration()
+    assert_array_equal(plain.predict_interval(X), forest.predict_interval(X))
+
+
 def test_a_tree_is_shown_as_it_grew():
     plain = leaf_of("no", "no", "no", "yes")
     model = with_calibration(plain, power(1, 0, [9, 1])).with_threshold(0.2, "yes")
