@@ -198,9 +198,12 @@ def test_threads_and_scoring_out_of_bag_change_no_tree(scenario):
     estimator = scenario.fit()
     scores = {"oob_score": True} if getattr(estimator, "bootstrap", False) else {}
     other = scenario.fit(n_jobs=1 if scenario.n_jobs > 1 else 4, **scores)
-    assert other.model_.to_bytes() == estimator.model_.to_bytes()
+    assert other.model_.to_bytes() == scenario.fit(**scores).model_.to_bytes()
     if not scores:
         return
+    # A score gives a regressor its intervals, so only the trees are the same.
+    assert [own.model_.to_bytes() for own in other] == [own.model_.to_bytes() for own in estimator]
+    assert_array_equal(slots(other, scenario.batch), slots(estimator, scenario.batch))
     given = getattr(other, "oob_decision_function_", getattr(other, "oob_prediction_", None))
     assume(scenario.y.ndim == 1 and len(other.estimators_) <= 30)
     sums, totals = 0, np.zeros((len(scenario.y), 1))

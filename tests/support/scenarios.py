@@ -251,8 +251,8 @@ def _vary_draws(dice, scenario):
     if estimator.max_samples in (None, 1, 0.5):
         estimator.set_params(**dice.sometimes(replace=[False]))
     if traits["n_classes"] and traits["n_outputs"] == 1:
-        is_weighted = estimator.class_weight == "balanced"
-        estimator.set_params(stratify=dice.pick(False, False, True, is_weighted or "balanced"))
+        ways = [True] if estimator.class_weight == "balanced" else [True, "balanced"]
+        estimator.set_params(**dice.sometimes(stratify=ways))
         if estimator.stratify and traits["n_groups"]:
             scenario.groups = scenario.groups * traits["n_classes"] + scenario.y
 

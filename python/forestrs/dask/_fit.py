@@ -131,7 +131,7 @@ def fit[E: Estimator](
             fitted = _fit_whole(client, learner, table.whole())
         else:
             fitted = _fit_samples(client, learner, table, max_rows, trees_per_batch)
-    return adopt(estimator, fitted)
+    return adopt(estimator, fitted | {"_n_rows_": table.size.n_rows})
 
 
 def _current_client() -> Client:
