@@ -267,7 +267,8 @@ class Analysis:
         if self.dependence:
             meaning = (
                 "Each picture sets one column to each of its values in all the rows, and averages "
-                "the predictions. That shows what the model does, and not what causes the target."
+                "the predictions. That shows what the model does, and not what causes the target. "
+                "Each has its own scale, so compare the numbers and not the slopes."
             )
             sections += [
                 as_html("How the prediction follows the leading columns"),
