@@ -24,6 +24,8 @@ _process.introduce()
 # only numpy. A type checker must not see `__getattr__`, or it would accept any misspelt name.
 if TYPE_CHECKING:
     from . import dask as dask
+    from ._estimators.auto import AutoForestClassifier as AutoForestClassifier
+    from ._estimators.auto import AutoForestRegressor as AutoForestRegressor
     from ._estimators.forest import ExtraTreesClassifier as ExtraTreesClassifier
     from ._estimators.forest import ExtraTreesRegressor as ExtraTreesRegressor
     from ._estimators.forest import ForestClassifier as ForestClassifier
@@ -73,6 +75,7 @@ if TYPE_CHECKING:
     from ._render.export import export_text as export_text
 else:
     _LAZY = {
+        "_estimators.auto": ["AutoForestClassifier", "AutoForestRegressor"],
         "_estimators.forest": [
             "ExtraTreesClassifier",
             "ExtraTreesRegressor",

@@ -23,7 +23,9 @@ from ._core_types import (
     RawColumn,
     Shuffles,
     Target,
+    Search,
     TreeSettings,
+    Tuned,
     TreeSize,
 )
 from ._types import Array, Codes, Floats, Indices
@@ -211,6 +213,16 @@ def fit(
     progress: Callable[[int], object] | None,
 ) -> Fitted: ...
 def prune(model: Model, cp: float) -> Fitted: ...
+def tune(
+    schema: Schema,
+    rows: Labelled,
+    *,
+    by_rows: Labelled,
+    weights: Floats | None,
+    tree: TreeSettings,
+    search: Search,
+    threads: int | None,
+) -> Tuned: ...
 def candidate_splits(
     schema: Schema,
     rows: Labelled,

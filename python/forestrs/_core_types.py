@@ -94,6 +94,7 @@ class TreeSettings(TypedDict, total=False):
     monotonic_cst: list[int]
     pruning: Variant | None
     ccp_alpha: float
+    shrinkage: float
 
 
 class Bootstrap(TypedDict, total=False):
@@ -104,6 +105,32 @@ class Bootstrap(TypedDict, total=False):
     rests_heavy_rows: bool
     without_replacement: bool
     strata: Literal["proportional", "balanced"] | None
+
+
+class Search(TypedDict):
+    seed: int
+    n_trees: int
+    max_bytes: float | None
+    bootstrap: Bootstrap
+    sample: Bootstrap | None
+    folds: list[int]
+
+
+class Candidate(TypedDict):
+    max_features: int
+    splitter: Literal["best", "random"]
+    min_samples_split: int
+    shrinkage: float
+    n_estimators: int
+    nodes_per_tree: float
+    loss: float
+    on_sample: bool
+
+
+class Tuned(TypedDict):
+    candidates: list[Candidate]
+    best: int
+    best_without_fold: list[int]
 
 
 class ForestSettings(TypedDict):
@@ -158,6 +185,7 @@ class NodeFields(TypedDict):
     rows: Floats
     impurity: Floats
     value: Floats
+    mean: Floats
     feature: Indices
     threshold: Floats
     unknown_branch: Indices

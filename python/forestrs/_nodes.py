@@ -27,6 +27,7 @@ class Nodes:
     rows: Floats
     impurity: Floats
     value: Floats  # nodes by slots: class shares, or one number per output
+    mean: Floats  # the same for the training rows, before any shrinkage
     feature: Indices  # -1 at a leaf
     threshold: Floats  # `x <= threshold` takes branch 0; NaN unless the test is of this form
     unknown_branch: Indices  # -1 unless missing values simply take one branch

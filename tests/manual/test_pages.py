@@ -17,7 +17,7 @@ from PIL import Image
 pytestmark = pytest.mark.slow
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = ["tutorial.md", "pictures.md", "evaluation.md", "dependence.md", "sampling.md"]
+PAGES = ["tutorial.md", "pictures.md", "evaluation.md", "dependence.md", "sampling.md", "tuning.md"]
 
 
 def run_page(text, folder):

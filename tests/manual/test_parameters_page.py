@@ -5,13 +5,16 @@ import re
 from pathlib import Path
 
 from numpydoc.docscrape import NumpyDocString
-from public_api import ESTIMATORS, own_members
+from public_api import ESTIMATORS as ALL_ESTIMATORS
+from public_api import own_members
 from sklearn.base import is_classifier
 
 import forestrs
 
 PAGE = Path(__file__).parents[2] / "docs" / "parameters.md"
 # The tables give the defaults of the first of these that has a parameter.
+# Those that tune themselves have a page of their own.
+ESTIMATORS = [cls for cls in ALL_ESTIMATORS if "max_bytes" not in vars(cls())]
 PLAIN = [
     forestrs.DecisionTreeClassifier,
     forestrs.DecisionTreeRegressor,

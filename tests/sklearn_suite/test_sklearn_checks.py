@@ -35,6 +35,8 @@ ESTIMATORS = [
         getattr(forestrs, name)(**({"n_estimators": 10} if module is ensemble else {}))
         for module, name in TWINS
     ),
+    forestrs.AutoForestClassifier(max_trees=20),
+    forestrs.AutoForestRegressor(max_trees=20),
     forestrs.ID3Classifier(),
     forestrs.C45Classifier(),
     forestrs.CARTClassifier(),

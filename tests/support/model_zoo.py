@@ -7,6 +7,8 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from forestrs import (
+    AutoForestClassifier,
+    AutoForestRegressor,
     C45Classifier,
     CARTClassifier,
     CARTRegressor,
@@ -54,10 +56,14 @@ FIXED_ROUTES = {
     "several_classes": RandomForestClassifier(4, min_samples_leaf=2),
     "several_numbers": RandomForestRegressor(4),
     "quantiles": RandomForestRegressor(3, min_samples_leaf=5, quantiles=True),
+    "shrunk_classes": RandomForestClassifier(4, shrinkage=5.0),
+    "shrunk_halt": DecisionTreeRegressor(missing=HALT, shrinkage=5.0),
     "ordered": RandomForestClassifier(4, min_samples_leaf=2),
     "ordered_multiway": C45Classifier(missing="fill", pruning=None),
 }
 OTHER_ROUTES = {
+    "auto_classifier": AutoForestClassifier(max_trees=24),
+    "auto_regressor": AutoForestRegressor(max_trees=24),
     "id3": ID3Classifier(),
     "c45": C45Classifier(),
     "bagged_c45": ForestClassifier(C45Classifier(max_features=3), n_estimators=3, voting="hard"),

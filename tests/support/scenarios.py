@@ -269,8 +269,9 @@ def _tree(dice, traits, policies, plain):
         min_weight_fraction_leaf=[0.021],
         level_penalty=[False],
     )
+    shrinkage = [0.0, 0.0, 0.0, 0.5, 20.0][traits["seed"] % 5]
     if plain:
-        return kind(**settings)
+        return kind(**settings, shrinkage=shrinkage)
     settings["missing"] = pick(*policies)
     if classifies and is_single and pick(True, *[False] * 5):
         textbook = pick(forestrs.ID3Classifier, forestrs.C45Classifier, forestrs.CARTClassifier)
@@ -293,4 +294,6 @@ def _tree(dice, traits, policies, plain):
     if may_be_monotonic and settings["missing"] == "learn" and pick(True, False, False):
         has_order = ["level" not in own and own != "identifier" for own in traits["columns"]]
         settings["monotonic_cst"] = [pick(-1, 0, 1) * own for own in has_order]
+    elif settings["criterion"] != "absolute_error":
+        settings["shrinkage"] = shrinkage
     return kind(**settings)

@@ -29,6 +29,7 @@ from .settings import TreeSpec
 
 T = TypeVar("T")
 E = TypeVar("E", bound="Estimator")
+type Seed = int | np.random.Generator | np.random.RandomState | None
 type Weights = Mapping[Any, float]
 type ClassWeight = Weights | Sequence[Weights] | Literal["balanced", "balanced_subsample"] | None
 
@@ -59,7 +60,7 @@ class Estimator(BaseEstimator):
     feature_importances_ : ndarray of shape (n_features,)
     """
 
-    random_state: int | np.random.Generator | np.random.RandomState | None = None
+    random_state: Seed = None
     n_jobs: int | None = None
     verbose: int = 0
 

@@ -140,12 +140,15 @@ class ForestLearner(Learner):
             batches = [batch.without_quantiles() for batch in batches]
         core = _core.Model.merge(batches, are_batches=True)
         core = core.with_voting(self.voting, self.tree_weights)
-        fitted: Fitted = {"_draws_": draws} if draws else {}
         if data and draws and self.needs_out_of_bag:
-            return fitted | score_out_of_bag(
-                core, data, draws, self.oob_score, self.weighs_out_of_bag, self.n_threads
-            )
-        return fitted | {"model_": Model(core)}
+            return self.scored(core, draws, data)
+        return {"model_": Model(core)} | ({"_draws_": draws} if draws else {})
+
+    def scored(self, core: _core.Model, draws: Draws, data: Data) -> Fitted:
+        """The attributes of a forest that is judged out of bag."""
+        return {"_draws_": draws} | score_out_of_bag(
+            core, data, draws, self.oob_score, self.weighs_out_of_bag, self.n_threads
+        )
 
     def _with_quantiles(self, batch: _core.Model, data: Data) -> _core.Model:
         if batch.has_quantiles:

@@ -42,7 +42,7 @@ def score_out_of_bag(
     fitted: dict[str, Any] = {"model_": model, "oob_error_curve_": scored["error_curve"]}
     if metric:
         slots = core.calibrate(scored["slots"])
-        fitted |= _attributes(parts(model).decode, slots, data.targets, metric)
+        fitted |= attributes_of(parts(model).decode, slots, data.targets, metric)
         _point_out_unscored(scored["slots"], draws)
     return fitted
 
@@ -68,7 +68,7 @@ def _has_lone_class(classes: Codes, groups: Codes | None) -> bool:
     return bool((np.bincount(of_units) == 1).any())
 
 
-def _attributes(decode: Decoder, slots: Floats, targets: Floats, metric: Metric) -> dict[str, Any]:
+def attributes_of(decode: Decoder, slots: Floats, targets: Floats, metric: Metric) -> dict[str, Any]:
     """`slots` holds each training row's prediction, or NaN if every tree drew the row."""
     fitted: dict[str, Any] = {}
     scored = ~np.isnan(slots[:, 0])

@@ -73,6 +73,9 @@ class TreeParameters:
     pruning : "error_based", "reduced_error", "cost_complexity" or None
         How the grown tree is cut back. To set a method's options, pass `ErrorBased`, `ReducedError`
         or `CostComplexity` in place of its name. See docs/algorithms.md#pruning.
+    shrinkage : float
+        The λ of hierarchical shrinkage: a split of a node of weight N moves the prediction by only
+        N / (N + λ) of its step. See docs/algorithms.md#shrinkage.
     """
 
     criterion: ClassCriterion | NumberCriterion = "gini"
@@ -94,6 +97,7 @@ class TreeParameters:
     max_surrogates: int = 5
     min_impurity: float = 0.0
     pruning: Pruning = None
+    shrinkage: float = 0.0
 
 
 TREE_PARAMETERS = tuple(signature(TreeParameters).parameters)

@@ -84,6 +84,7 @@ def tree_settings(
         "monotonic_cst": _directions(tree.monotonic_cst, schema),
         "pruning": _pruning(tree.pruning, targets, groups),
         "ccp_alpha": real("ccp_alpha", tree.ccp_alpha),
+        "shrinkage": real("shrinkage", tree.shrinkage),
     }
 
 

@@ -169,7 +169,7 @@ class TreeLabels:
         # Parts of rows may add up to whole rows, and still not to whole rows of each class.
         shares_rows = any("Combine" in unknown for unknown in nodes.other_unknowns.values())
         if self.winners is not None and shares_rows and not self._has_weights:
-            adds_up &= _is_whole(nodes.value * nodes.rows[:, None]).all(axis=1)
+            adds_up &= _is_whole(nodes.mean * nodes.rows[:, None]).all(axis=1)
         pending = [] if adds_up.all() else [0]
         while pending:
             children = nodes.children(node := pending.pop())
@@ -185,7 +185,7 @@ class TreeLabels:
             return True
         # Weights may average 1 in every node, as balanced ones do in a lone root.
         has_counts = self.winners is not None and not nodes.has_bounded_shares
-        return has_counts and not _is_whole(nodes.value[0] * nodes.rows[0]).all()
+        return has_counts and not _is_whole(nodes.mean[0] * nodes.rows[0]).all()
 
     def is_weighted(self, node: int) -> bool:
         """Whether a node's shares and counts are other than those of whole rows."""
@@ -218,7 +218,7 @@ class TreeLabels:
         title = "weighted counts" if self.is_weighted(node) else "counts"
         if not (self.wording.counts and self.classes):
             return title, []
-        counts = self._decode.by_output(self.nodes.value[[node]] * self.nodes.weight[node])
+        counts = self._decode.by_output(self.nodes.mean[[node]] * self.nodes.weight[node])
         return title, list(map(_list_counts, self.classes, counts, strict=True))
 
     def details(self, node: int) -> list[str]:

@@ -22,6 +22,7 @@ from .._estimators.base import Estimator, adopt, learner_of
 from .._estimators.bootstrap import Bagging, Draws
 from .._estimators.learner import Fitted, ForestLearner, Learner
 from .._estimators.reading import Data
+from .._estimators.tuning import SearchLearner
 from .._utils.docstrings import documented
 from .._utils.validation import optional_whole, whole
 from ._memory import refuse_too_large
@@ -161,6 +162,8 @@ def _fit_whole(client: Client, learner: Learner, parcel: Future[Parcel]) -> Fitt
     """The steps of `learner.learn`, each where its input is."""
     if not isinstance(learner, ForestLearner):
         return call(client, partial(_learn, learner), parcel)
+    if isinstance(learner, SearchLearner):
+        learner = call(client, partial(_search, learner), parcel)
     plan = partial(_plan_draws, learner.bagging, learner.seeds)
     draws = learner.continued(call(client, plan, parcel))
     batches, inputs = _share_out(client, learner.new_seeds), repeat((Parcel.open, parcel))
@@ -173,6 +176,11 @@ def _fit_whole(client: Client, learner: Learner, parcel: Future[Parcel]) -> Fitt
 def _learn(learner: Learner, parcel: Parcel) -> Fitted:
     with all_threads() as n_threads:
         return replace(learner, n_threads=n_threads, verbose=0).learn(parcel.open())
+
+
+def _search(learner: SearchLearner, parcel: Parcel) -> ForestLearner:
+    with all_threads() as n_threads:
+        return replace(learner, n_threads=n_threads).search(parcel.open())
 
 
 def _plan_draws(bagging: Bagging, seeds: list[int], parcel: Parcel) -> Draws:
@@ -200,6 +208,7 @@ def _fit_samples(
     if not isinstance(learner, ForestLearner):
         raise TypeError("max_rows_per_batch needs a forest. For one tree, fit on a sample.")
     for option, is_set in {
+        "its own tuning": isinstance(learner, SearchLearner),
         "oob_score or tree_weights='oob'": learner.needs_out_of_bag,
         "quantiles": learner.quantiles,
         "warm_start": learner.warm_start,

@@ -6,7 +6,7 @@ use forestrs_core as core;
 use forestrs_core::{CpRow, Dataset, Population};
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
-use pythonize::depythonize;
+use pythonize::{depythonize, pythonize};
 
 use crate::error::to_exception;
 use crate::model::Model;
@@ -83,6 +83,25 @@ pub fn prune(model: &Bound<'_, Model>, cp: f64) -> PyResult<PyFitted> {
     let (pruned, table) = run(model.py(), None, |runner| core::prune(inner, cp, runner))?;
     let cp_tables = vec![table.into_iter().map(PyCpRow::from).collect()];
     Ok(PyFitted { model: pruned.into(), cp_tables })
+}
+
+#[pyfunction]
+#[pyo3(signature = (schema, rows, *, by_rows, weights, tree, search, threads))]
+pub fn tune<'py>(
+    schema: &Bound<'py, Schema>,
+    rows: PyLabelled<'_>,
+    by_rows: PyLabelled<'_>,
+    weights: Option<PyReadonlyArray1<'_, f64>>,
+    tree: &Bound<'_, PyAny>,
+    search: &Bound<'_, PyAny>,
+    threads: Option<usize>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, rows, by_rows) = (schema.py(), rows.labelled()?, by_rows.labelled()?);
+    let mut data = Dataset::new(Arc::clone(&schema.get().0), rows.table, rows.targets);
+    data.weights = optional_slice(&weights)?;
+    let (tree, search) = (depythonize(tree)?, depythonize(search)?);
+    let tuned = run(py, threads, |runner| core::tune(&data, by_rows, &tree, &search, runner))?;
+    Ok(pythonize(py, &tuned)?)
 }
 
 /// Draws the trees' bootstrap samples again.

@@ -34,7 +34,7 @@ mod _core {
     #[pymodule_export]
     use super::explain::{Explainer, fingerprint};
     #[pymodule_export]
-    use super::fit::{Sampler, default_threads, entropy, fit, prune, tree_seeds};
+    use super::fit::{Sampler, default_threads, entropy, fit, prune, tree_seeds, tune};
     #[pymodule_export]
     use super::import::{before_rounding, import_trees};
     #[pymodule_export]

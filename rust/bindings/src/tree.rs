@@ -55,6 +55,7 @@ pub struct PyNodes<'py> {
     rows: Bound<'py, PyArray1<f64>>,
     impurity: Bound<'py, PyArray1<f64>>,
     value: Bound<'py, PyArray2<f64>>,
+    mean: Bound<'py, PyArray2<f64>>,
     feature: Bound<'py, PyArray1<isize>>,
     threshold: Bound<'py, PyArray1<f64>>,
     unknown_branch: Bound<'py, PyArray1<isize>>,
@@ -67,14 +68,23 @@ pub struct PyNodes<'py> {
 impl<'py> PyNodes<'py> {
     pub fn of(py: Python<'py>, tree: &Tree, width: usize) -> PyResult<Self> {
         let (ids, n_nodes) = (tree.public_ids().map_err(to_exception)?, tree.n_nodes());
-        let summaries = tree.summaries().map_err(to_exception)?;
-        probe(n_nodes * (FIELD_BYTES + size_of::<f64>() * width)).map_err(to_exception)?;
+        let summaries = tree.unshrunk().summaries().map_err(to_exception)?;
+        probe(n_nodes * (FIELD_BYTES + 2 * size_of::<f64>() * width)).map_err(to_exception)?;
         let mut order = vec![0; n_nodes];
         (0..).zip(&ids).for_each(|(node, &id)| order[id as usize] = node);
+        let values_of = |summaries: &[Summary]| {
+            let mut values = vec![0.0; n_nodes * width];
+            let rows = values.chunks_mut(width).zip(&order);
+            rows.for_each(|(row, &node)| summaries[node as usize].add_to(row, 1.0));
+            matrix(py, values, width)
+        };
+        let mean = values_of(&summaries)?;
+        let value = match tree.shrinkage() > 0.0 {
+            true => values_of(&tree.summaries().map_err(to_exception)?)?,
+            false => mean.clone(),
+        };
         let summaries: Vec<&Summary> =
             order.iter().map(|&node| &summaries[node as usize]).collect();
-        let mut value = vec![0.0; n_nodes * width];
-        value.chunks_mut(width).zip(&summaries).for_each(|(row, summary)| summary.add_to(row, 1.0));
 
         let (mut feature, mut unknown_branch) = (vec![-1isize; n_nodes], vec![-1isize; n_nodes]);
         let (mut threshold, mut headroom) = (vec![f64::NAN; n_nodes], Headroom::default());
@@ -112,7 +122,8 @@ impl<'py> PyNodes<'py> {
             weight: column(&|summary| summary.weight)?,
             rows: column(&|summary| summary.rows)?,
             impurity: column(&|summary| tree.measure.unscaled(summary.impurity))?,
-            value: matrix(py, value, width)?,
+            value,
+            mean,
             feature: PyArray1::from_vec(py, feature),
             threshold: PyArray1::from_vec(py, threshold),
             unknown_branch: PyArray1::from_vec(py, unknown_branch),

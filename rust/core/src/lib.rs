@@ -28,6 +28,7 @@
 //! | predict from a saved model | [`Model::load`], [`Model::predict_label`], [`Model::predict`] |
 //! | describe columns, and encode raw values | [`Schema`], [`Table`] |
 //! | train | [`fit`], [`Dataset`], [`TreeSettings`], [`ForestSettings`] |
+//! | choose a forest's settings | [`tune`] |
 //! | judge a forest on the rows that its trees left out | [`Sampler::bags`], [`Model::out_of_bag`] |
 //! | put intervals around predicted numbers | [`Model::predict_interval`] |
 //! | explain predictions | [`Explainer`], [`Model::explain_against`], [`Model::feature_importances`] |
@@ -59,6 +60,7 @@ mod table;
 mod ties;
 mod train;
 mod tree;
+mod tune;
 
 pub use bootstrap::{Bags, Bootstrap, Population, Sampler, Strata};
 pub use dataset::{Dataset, Labelled, MAX_ROWS};
@@ -85,3 +87,4 @@ pub use train::{CpRow, Fitted, ForestSettings, fit, prune, pruning_path};
 pub use tree::{
     Helpers, Measure, Route, Slots, Split, Summary, Surrogate, Test, Tree, Unknown, Visit, entropy,
 };
+pub use tune::{Candidate, Search, Tuned, tune};

@@ -33,7 +33,7 @@ impl Model {
 /// memory for nodes times classes.
 fn impurity_decreases(tree: &Tree) -> Result<Vec<(u32, f64)>> {
     let mut decreases = Vec::new();
-    let summaries = tree.summarise(|node, parent, children| {
+    let summaries = tree.unshrunk().summarise(|node, parent, children| {
         // Some policies drop or copy rows, so the children need not weigh what their parent does.
         let weight: f64 = children.iter().map(|child| child.weight).sum();
         let after: f64 = children.iter().map(|child| child.weight / weight * child.impurity).sum();

@@ -18,11 +18,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::codec::{append, damaged, ensure};
 use crate::error::{Error, Result};
-use crate::memory::{apart, probe};
+use crate::memory::{apart, probe, reserved};
 use crate::model::grove::Planter;
 use crate::model::{Model, Threshold, Voting};
 use crate::parallel::Runner;
-use crate::tree::Helpers;
+use crate::settings::check_shrinkage;
+use crate::tree::{Helpers, Tree};
 
 const MAGIC: &[u8; 8] = b"FORESTRS";
 const HEADER_LENGTH: usize = 24;
@@ -57,7 +58,7 @@ impl Model {
         let trees = self.trees.iter().map(|tree| (tree, None)).chain(helpers);
         let trees = runner.run(20.0 * self.n_nodes() as f64, |job| {
             job.map(trees, |(): &mut (), (tree, helped)| {
-                let (bytes, version) = nodes::write(tree)?;
+                let (bytes, version) = nodes::write(tree.unshrunk())?;
                 if reads_back {
                     nodes::read(&bytes, Rules::new(&self.schema, helped)?)?;
                 }
@@ -82,6 +83,12 @@ impl Model {
         extras.extend(self.seen_missing().map(|columns| Extra::SeenMissing(columns.to_vec())));
         extras.extend(self.calibration.clone().map(Extra::Calibration));
         extras.extend(self.intervals.as_deref().cloned().map(Extra::Intervals));
+        let mut before = 0.0;
+        for (at, tree) in (0..).zip(&self.trees) {
+            if tree.shrinkage() != std::mem::replace(&mut before, tree.shrinkage()) {
+                extras.push(Extra::Shrinkage(at, before));
+            }
+        }
         let version = versions.into_iter().fold(if extras.is_empty() { 1 } else { 2 }, u32::max);
         if version > 1 {
             append(&mut bytes, &extras)?;
@@ -118,11 +125,15 @@ impl Model {
             .filter(|&n_own| n_own > 0)
             .ok_or_else(|| damaged("the trees are not as listed"))?;
         let schema = Arc::new(contents.schema.into_schema(&extras)?);
+        let shrinkages = shrinkages(&extras, n_own)?;
         let planter = Planter::new(parts.len());
         let planted = runner.run(5.0 * bytes.len() as f64, |job| {
             job.map(parts.into_iter().enumerate(), |(): &mut (), (at, part)| {
                 let helped = at.checked_sub(n_own).map(|helper| contents.helper_features[helper]);
-                planter.plant(nodes::read(part, Rules::new(&schema, helped)?)?)
+                let tree = nodes::read(part, Rules::new(&schema, helped)?)?;
+                let shrinkage = shrinkages.get(at).copied().unwrap_or(0.0);
+                check_shrinkage(shrinkage, tree.measure.criterion).map_err(damaged)?;
+                planter.plant(tree.shrunk(shrinkage, schema.target.width())?)
             })
         })?;
         let (mut trees, buffer) = planter.finish(planted);
@@ -160,6 +171,27 @@ impl Model {
         }
         Ok(model)
     }
+}
+
+/// The bytes that an unshrunk tree takes in a file.
+pub(crate) fn tree_bytes(tree: &Tree) -> Result<usize> {
+    Ok(nodes::write(tree)?.0.len())
+}
+
+/// Each tree's λ.
+fn shrinkages(extras: &[Extra], n_trees: usize) -> Result<Vec<f64>> {
+    let (mut all, mut current) = (reserved(n_trees)?, 0.0);
+    for extra in extras {
+        if let &Extra::Shrinkage(first, shrinkage) = extra {
+            ensure(
+                (all.len()..n_trees).contains(&(first as usize)),
+                "a shrunk tree is out of place",
+            )?;
+            all.resize(first as usize, std::mem::replace(&mut current, shrinkage));
+        }
+    }
+    all.resize(n_trees, current);
+    Ok(all)
 }
 
 /// The version, and what follows the header, once the header has vouched for it.

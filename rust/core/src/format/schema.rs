@@ -34,6 +34,8 @@ pub(super) enum Extra {
     Calibration(Calibration),
     /// The out-of-bag scores behind prediction intervals. They are no part of the schema.
     Intervals(Intervals),
+    /// The model's trees from this one on are shrunk by this λ. It is no part of the schema.
+    Shrinkage(u32, f64),
 }
 
 impl Extra {
@@ -78,7 +80,7 @@ impl<'a> StoredSchema<'a> {
                 Extra::Ordered(at) => levels_of(&mut schema, at)?.is_ordered = true,
                 Extra::Novelty(at, share) => levels_of(&mut schema, at)?.novelty = Some(share),
                 Extra::Threshold(..) | Extra::Calibration(_) => {}
-                Extra::SeenMissing(_) | Extra::Intervals(_) => {}
+                Extra::SeenMissing(_) | Extra::Intervals(_) | Extra::Shrinkage(..) => {}
             }
         }
         schema.check().map_err(damaged)?;

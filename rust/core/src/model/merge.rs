@@ -158,7 +158,7 @@ fn renumbered(
         (Test::EachLevel(_), [_, ..]) => Err(disagreement("the levels of a multiway split do not")),
         _ => Ok(()),
     };
-    let mut draft = tree.to_draft()?;
+    let mut draft = tree.unshrunk().to_draft()?;
     for node in &mut draft {
         let Node::Split(split) = node else { continue };
         renumber(split.feature, &mut split.test)?;
@@ -168,5 +168,5 @@ fn renumbered(
     }
     let mut moved = Tree::from_draft(&draft, tree.measure, &schema.features)?;
     moved.foreign_ids.clone_from(&tree.foreign_ids);
-    Ok(Arc::new(moved))
+    Ok(Arc::new(moved.shrunk_like(tree)?))
 }

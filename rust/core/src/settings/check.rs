@@ -8,11 +8,24 @@ use crate::schema::{Schema, Target};
 
 const MAX_BINS: usize = 1 << 16;
 
+pub(crate) fn check_shrinkage(shrinkage: f64, criterion: Criterion) -> Result<()> {
+    require(
+        (0.0..f64::INFINITY).contains(&shrinkage),
+        "shrinkage",
+        "must be finite, and at least 0",
+    )?;
+    let blends = shrinkage == 0.0 || criterion.is_additive();
+    require(blends, "shrinkage", "must be 0 under absolute error, since medians cannot be blended")
+}
+
 impl TreeSettings {
     pub(crate) fn check(&self, schema: &Schema) -> Result<()> {
         self.check_ranges()?;
         self.check_target(&schema.target)?;
         self.check_monotonic(schema)?;
+        check_shrinkage(self.shrinkage, self.criterion)?;
+        let is_free = self.shrinkage == 0.0 || !self.is_monotonic();
+        require(is_free, "shrinkage", "must be 0 under monotonic_cst, which it could break")?;
         let multiway = self.branching == Branching::Multiway;
         require(
             !(multiway && matches!(self.missing, Missing::Surrogate(_))),

@@ -5,6 +5,8 @@ mod check;
 pub(crate) mod criterion;
 pub(crate) mod rules;
 
+pub(crate) use check::check_shrinkage;
+
 use serde::{Deserialize, Serialize};
 
 /// Whose rules settle ties, place thresholds and decide that a gain is too small.
@@ -46,7 +48,7 @@ pub enum Criterion {
 }
 
 /// Which cuts of a column are tried.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Splitter {
@@ -287,6 +289,8 @@ pub struct TreeSettings {
     pub pruning: Option<Pruning>,
     /// scikit-learn's cost-complexity pruning, which runs last. 0 turns it off.
     pub ccp_alpha: f64,
+    /// The λ of hierarchical shrinkage, which acts on the pruned tree. 0 turns it off.
+    pub shrinkage: f64,
 }
 
 impl Default for TreeSettings {
@@ -310,6 +314,7 @@ impl Default for TreeSettings {
             monotonic_cst: Vec::new(),
             pruning: None,
             ccp_alpha: 0.0,
+            shrinkage: 0.0,
         }
     }
 }

@@ -31,6 +31,7 @@ mod split;
 
 pub use candidates::{ColumnSplit, NodeSplits, Outcome, ScoredSplit, Standing, candidate_splits};
 pub use prune::{CpRow, prune, pruning_path};
+pub(crate) use shared::Ranked;
 
 use std::sync::Arc;
 
@@ -107,23 +108,25 @@ pub fn fit(
     // A policy that multiplies rows can take long on any table, so it must be watched.
     let per_cell = if settings.missing.learns() { 50.0 } else { 1e4 };
     runner.run(per_cell * cells * forest.seeds.len() as f64, |job| {
-        fit_trees(data, settings, forest, job)
+        fit_trees(data, settings, forest, None, job)
     })
 }
 
 /// The recipe of a forest: prepare what the trees share, and then build each from its own samples.
-fn fit_trees(
+pub(crate) fn fit_trees(
     data: &Dataset<'_>,
     settings: &TreeSettings,
     forest: &ForestSettings,
+    ranked: Option<&Ranked>,
     job: &Job,
 ) -> Result<Fitted> {
-    prepare(data, settings, (forest.seeds.len(), forest.bootstrap), job, |shared| {
+    prepare(data, settings, (forest.seeds.len(), forest.bootstrap), ranked, job, |shared| {
         let Shared { training, unbinned, sampler } = shared;
         let planter = Planter::new(forest.seeds.len());
         let built = job.map(&forest.seeds, |grower: &mut Grower, &seed| {
             shared.fill_root(&mut grower.samples, seed)?;
             let (tree, cp_table) = build_tree(training, grower, data.validation, seed.into())?;
+            let tree = tree.shrunk(settings.shrinkage, data.schema.target.width())?;
             job.finish_tree();
             Ok((planter.plant(tree)?, cp_table))
         })?;

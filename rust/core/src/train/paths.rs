@@ -67,6 +67,7 @@ impl Paths {
             // These act on the grown tree.
             pruning: _,
             ccp_alpha: _,
+            shrinkage: _,
         } = settings;
         // Only the general path minds whether the tree is a fold's, or charges for a cut.
         let Role {

@@ -20,6 +20,18 @@ use crate::settings::rules::ThresholdRule;
 use crate::settings::{Binning, Branching, Missing, TreeSettings};
 use crate::tree::Helpers;
 
+/// A table's columns as codes, which several fits can share.
+pub(crate) struct Ranked(Vec<Column>);
+
+impl Ranked {
+    pub fn of(data: &Dataset<'_>, settings: &TreeSettings, job: &Job) -> Result<Self> {
+        let target = data.schema.target.clone();
+        let targets = Targets::new(target, data.rows.targets, settings.criterion)?;
+        let sampler = RootSampler::new(data, &targets, settings, None)?;
+        prepare_columns(data, settings, &sampler, job).map(Self)
+    }
+}
+
 pub(super) struct Shared<'a> {
     pub training: Training<'a>,
     /// The same, without bins or helper trees.
@@ -58,14 +70,18 @@ pub(super) fn prepare<R>(
     data: &Dataset<'_>,
     settings: &TreeSettings,
     (n_trees, bootstrap): (usize, Option<Bootstrap>),
+    ranked: Option<&Ranked>,
     job: &Job,
     work: impl FnOnce(&Shared<'_>) -> Result<R>,
 ) -> Result<R> {
     let schema = &data.schema;
     let targets = &Targets::new(schema.target.clone(), data.rows.targets, settings.criterion)?;
     let sampler = &RootSampler::new(data, targets, settings, bootstrap)?;
-    let (columns, no_helpers) =
-        (&prepare_columns(data, settings, sampler, job)?, &Helpers::default());
+    let columns = match ranked {
+        Some(Ranked(columns)) => columns,
+        None => &prepare_columns(data, settings, sampler, job)?,
+    };
+    let no_helpers = &Helpers::default();
     let unbinned = Training {
         settings,
         features: &schema.features,

@@ -103,10 +103,15 @@ impl Tree {
 
     /// Each leaf and its summary, in preorder.
     pub fn leaves(&self) -> impl Iterator<Item = (u32, Summary)> {
-        let mut stats = &self.bytes[self.leaf_stats..];
+        let grown = self.unshrunk();
+        let mut stats = &grown.bytes[grown.leaf_stats..];
         self.preorder().filter(|&node| self.is_leaf(node)).map(move |node| {
-            let summary = leaf_stats::read(&mut stats, self.measure, self.value(node));
-            (node, summary.expect("the packer wrote each leaf's statistics"))
+            let summary = leaf_stats::read(&mut stats, self.measure, grown.value(node));
+            let mut summary = summary.expect("the packer wrote each leaf's statistics");
+            if self.origin.is_some() {
+                summary.value = self.value(node);
+            }
+            (node, summary)
         })
     }
 
@@ -121,12 +126,15 @@ impl Tree {
         }
     }
 
-    /// Every node's summary, derived from the leaves where it is not stored.
+    /// Every node's summary, derived from the leaves where it is not stored. In a shrunk tree, the
+    /// values are what it predicts, and the rest describes the training rows.
     pub fn summaries(&self) -> Result<Vec<Summary>> {
-        self.summarise(|_, _, _| Ok(()))
+        let mut summaries = self.unshrunk().summarise(|_, _, _| Ok(()))?;
+        self.visit_shrunk(|node, value| summaries[node as usize].value = value)?;
+        Ok(summaries)
     }
 
-    /// [`Tree::summaries`], calling `visit` with each split, its summary and its children's, from
+    /// An unshrunk tree's summaries, calling `visit` with each split, its summary and its children's, from
     /// the last split to the root. It may take the children's, to save memory.
     pub(crate) fn summarise(
         &self,

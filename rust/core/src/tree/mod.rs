@@ -19,20 +19,25 @@ mod leaf;
 mod leaf_stats;
 pub(crate) mod level_list;
 pub(crate) mod level_set;
+mod means;
 pub(crate) mod packed;
 mod packer;
+mod shrink;
 mod split;
 mod summary;
 mod walk;
 
 pub(crate) use draft::Node;
+pub(crate) use means::NodeMeans;
 pub(crate) use packer::Packer;
+pub(crate) use shrink::kept_share;
 pub use split::{Split, Surrogate, Test, Unknown};
 pub use summary::{Measure, Slots, Summary, entropy};
 pub use walk::{Helpers, Route, Visit};
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use packed::{Layout, PackedNode, SplitForm};
@@ -64,6 +69,8 @@ pub struct Tree {
     pub measure: Measure,
     /// The numbers that another library gave the nodes, unless those are their preorder.
     pub(crate) foreign_ids: Option<Box<[u32]>>,
+    /// Only a shrunk tree has one. Its own bytes then end where the statistics would start.
+    origin: Option<Arc<shrink::Origin>>,
 }
 
 /// What a walk may have to read beside the nodes. Each need that a tree lacks makes it quicker.

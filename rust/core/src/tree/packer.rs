@@ -65,27 +65,16 @@ impl<'a> Packer<'a> {
     #[inline(always)]
     pub fn leaf(&mut self, leaf: &Summary) -> Result<()> {
         leaf_stats::write(leaf, self.measure, &mut self.leaf_stats)?;
-        let halves = |bits: u64| ((bits >> 32) as u32, bits as u32);
         let (form, (payload, tail)) = match (self.measure.criterion.classifies(), &leaf.value[..]) {
             (false, &[(0, number)]) => (LeafForm::Number, halves(number.to_bits())),
             (true, &[(class, 1.0)]) => (LeafForm::OneClass, (class, 0)),
             _ => match two_classes(leaf) {
                 Some(classes_and_weights) => (LeafForm::TwoClasses, classes_and_weights),
-                None => (LeafForm::Slots, halves(self.list_slots(&leaf.value)?)),
+                None => (LeafForm::Slots, halves(list_slots(&leaf.value, &mut self.bytes)?)),
             },
         };
         self.put(self.layout.leaf(form, payload), tail, 0);
         Ok(())
-    }
-
-    /// Appends the count of slots and then the slots, and returns where.
-    fn list_slots(&mut self, slots: &[(u32, f64)]) -> Result<u64> {
-        let start = self.bytes.len();
-        append(&mut self.bytes, &slots.len())?;
-        for &(slot, value) in slots {
-            append(&mut self.bytes, &(slot.to_le_bytes(), value))?;
-        }
-        Ok(start as u64)
     }
 
     /// A split at a threshold, with a side for missing values.
@@ -243,8 +232,25 @@ impl<'a> Packer<'a> {
             needs: self.needs,
             measure: self.measure,
             foreign_ids: None,
+            origin: None,
         })
     }
+}
+
+/// The payload and tail that hold these bits.
+#[inline(always)]
+pub(super) fn halves(bits: u64) -> (u32, u32) {
+    ((bits >> 32) as u32, bits as u32)
+}
+
+/// Appends the count of slots and then the slots, and returns where.
+pub(super) fn list_slots(slots: &[(u32, f64)], bytes: &mut Vec<u8>) -> Result<u64> {
+    let start = bytes.len();
+    append(bytes, &slots.len())?;
+    for &(slot, value) in slots {
+        append(bytes, &(slot.to_le_bytes(), value))?;
+    }
+    Ok(start as u64)
 }
 
 /// The payload and tail of [`LeafForm::TwoClasses`], if they give back the leaf's value exactly.

@@ -137,7 +137,7 @@ pub fn candidate_splits(
     let node = node.map(|(model, node)| (&*model.trees[0], node));
     let cells = data.rows.table.n_rows() as f64 * data.rows.table.n_columns() as f64;
     runner.run(200.0 * cells, |job| {
-        prepare(data, settings, (1, bootstrap), job, |shared| {
+        prepare(data, settings, (1, bootstrap), None, job, |shared| {
             let mut samples = Vec::new();
             shared.fill_root(&mut samples, seed)?;
             // A tree that was pruned on a validation set grew on all the rows.

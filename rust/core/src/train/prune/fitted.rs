@@ -18,7 +18,8 @@ pub fn prune(model: &Model, cp: f64, runner: &mut Runner<'_>) -> Result<(Model, 
     require(cp.is_finite(), "cp", "must be a finite number")?;
     require(model.trees.len() == 1, "cp", "prunes one tree, and not a forest")?;
     let (tree, table) = runner.run(300.0 * model.n_nodes() as f64, |_| {
-        cut_to(&model.trees[0], &model.schema.features, cp)
+        let (cut, table) = cut_to(model.trees[0].unshrunk(), &model.schema.features, cp)?;
+        Ok((cut.shrunk_like(&model.trees[0])?, table))
     })?;
     let (schema, helpers) = (Arc::clone(&model.schema), model.helpers.clone());
     let pruned = Model {

@@ -70,7 +70,7 @@ impl Links {
     /// scikit-learn's links: risk is impurity times the share of the weight, and stays in the
     /// tree's unit.
     fn by_impurity(tree: &Tree) -> Result<Self> {
-        let summaries = tree.summaries()?;
+        let summaries = tree.unshrunk().summaries()?;
         let weight = summaries[0].weight;
         Self::new(tree, &risks(tree, &summaries, |node| node.weight / weight * node.impurity)?)
     }
