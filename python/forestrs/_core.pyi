@@ -21,12 +21,12 @@ from ._core_types import (
     Proximity,
     PruningPath,
     RawColumn,
+    Search,
     Shuffles,
     Target,
-    Search,
     TreeSettings,
-    Tuned,
     TreeSize,
+    Tuned,
 )
 from ._types import Array, Codes, Floats, Indices
 
@@ -219,6 +219,7 @@ def tune(
     *,
     by_rows: Labelled,
     weights: Floats | None,
+    groups: Codes | None,
     tree: TreeSettings,
     search: Search,
     threads: int | None,
@@ -254,6 +255,7 @@ def individual_dependence(
 ) -> Floats: ...
 def parse_numbers(blocks: list[str], n_rows: int, missing: list[str]) -> Parsed | None: ...
 def before_rounding(thresholds: Floats) -> Floats: ...
+def unordered_fingerprint(table: Cells, threads: int | None) -> int: ...
 def fingerprint(table: Cells, threads: int | None) -> int: ...
 def tree_seeds(forest_seed: int, n_trees: int) -> list[int]: ...
 def apart(n_bytes: int) -> int: ...

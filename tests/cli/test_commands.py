@@ -118,11 +118,12 @@ def test_any_cell_survives_the_output(run):
 @pytest.mark.parametrize(
     ("options", "estimator", "title"),
     [
-        ("-t spend", "RandomForestRegressor", "Out-of-bag"),
-        ("-t age", "RandomForestRegressor", "Out-of-bag evaluation of age on 53 rows"),
-        ("-t active --cv 3", "RandomForestClassifier", "3-fold"),
-        ("-t stars", "RandomForestClassifier", "Out-of-bag"),
-        ("-t stars --task regression", "RandomForestRegressor", "Out-of-bag"),
+        ("-t spend", "AutoForestRegressor", "Out-of-bag"),
+        ("-t age", "AutoForestRegressor", "Out-of-bag evaluation of age on 53 rows"),
+        ("-t active --cv 3", "AutoForestClassifier", "3-fold"),
+        ("-t stars", "AutoForestClassifier", "Out-of-bag"),
+        ("-t stars --task regression", "AutoForestRegressor", "Out-of-bag"),
+        ("-t stars --algorithm forest", "RandomForestClassifier", "Out-of-bag"),
         ("-t churn --algorithm id3", "ID3Classifier", "10-fold"),
         ("-t churn --algorithm c45", "C45Classifier", "10-fold"),
         ("-t spend --algorithm cart --set pruning=None", "CARTRegressor", "10-fold"),
@@ -248,3 +249,14 @@ def test_the_table_is_encoded_once(run, monkeypatch, command):
     monkeypatch.setattr(Encoder, "__call__", lambda *given: calls.append(1) or encode(*given))
     run(*command, "model", "table.csv")
     assert len(calls) == 1
+
+
+def test_the_default_forest_tunes_itself_unless_its_trees_are_shaped(run):
+    X, y = TABLE.drop(columns="churn"), TABLE.churn
+    forest = forestrs.AutoForestClassifier(max_bytes=3000).fit(X, y)
+    result = run("fit", "table.csv", "-t", "churn", "-o", "model", "--max-bytes", "3000")
+    assert result.out == f"{forestrs.evaluate_out_of_bag(forest, y)}\n"
+    assert "chosen: max_features=" in result.err
+    assert Path("model").stat().st_size <= 3000
+    assert "RandomForest" in run("fit", "table.csv", "-t", "churn", "--max-depth", "3").err
+    assert "2-fold" in run("fit", "table.csv", "-t", "churn", "--cv", "2").out

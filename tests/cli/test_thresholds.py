@@ -77,3 +77,9 @@ def test_a_report_is_the_page_of_analyze(run, command):
     run(*command, "--report", "page.html")
     page = Path("page.html").read_text(encoding="utf-8")
     assert all(part in page for part in ("Calibration", "What it relies on", "leading columns"))
+
+
+def test_evaluating_on_as_many_rows_is_pointed_out(run):
+    run(*FIT)
+    assert "far too good" in run("evaluate", "model", "table.csv").err
+    assert "too good" not in run("evaluate", "model", "table.csv", table=TABLE[:50].to_csv()).err

@@ -116,13 +116,24 @@ def test_weights_steer_the_search_and_the_calibration():
     assert forest.tuning_["loss"].min() < 1
 
 
+@pytest.mark.parametrize("weight", [None, 1e-6])
+def test_groups_keep_the_search_from_learning_who_a_row_is(weight):
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(200), 8)
+    cells, y = rng.normal(size=(200, 5))[groups] + rng.normal(size=(1600, 5)) / 100, groups % 2
+    assert AutoForestClassifier().fit(cells, y).oob_score_ > 0.95
+    forest = AutoForestClassifier().fit(cells, y, weight, groups=groups)
+    assert forest.oob_score_ < 0.6
+    assert forest.tuning_["shrinkage"].max() == pytest.approx(1000 * (weight or 1))
+
+
 def test_a_long_table_is_searched_on_a_sample(monkeypatch):
+    unsampled = AutoForestRegressor().fit(X, Y).score(X_TEST, Y_TEST)
     monkeypatch.setattr(tuning, "_SAMPLE_ROWS", 500)
     forest = AutoForestRegressor().fit(X, Y)
     whole = pd.DataFrame(forest.tuning_).query("not on_sample")
     assert set(whole.max_features) == {forest.best_params_["max_features"]}
     assert forest.tuning_["on_sample"].sum() > len(whole)
-    assert forest.score(X_TEST, Y_TEST) > 0.8
+    assert forest.score(X_TEST, Y_TEST) == pytest.approx(unsampled, abs=0.02)
 
 
 def test_a_sparse_table_gives_the_model_of_the_dense_one():

@@ -208,7 +208,7 @@ def test_coordinates_are_refused_with_a_remedy_that_works():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"longitude": -93.6 + rng.integers(3000, size=300) / 1e6})
     ours, y = forestrs.RandomForestRegressor(5, random_state=0), rng.normal(size=300)
-    with pytest.raises(ValueError, match=r"values of 'longitude'.*Cast them to float32"):
+    with pytest.raises(ValueError, match=r"values of 'longitude'.*Fit again on float32"):
         to_sklearn(ours.fit(X, y), X)
     assert_array_equal(to_sklearn(ours.fit(X.astype(np.float32), y), X).predict(X), ours.predict(X))
 

@@ -8,6 +8,7 @@ from awkward_text import LEVELS, NAME, awkward_table
 from html_page import Page
 from model_zoo import ESTIMATORS, fitted, raw_table
 from sklearn.base import is_classifier
+from sklearn.model_selection import GridSearchCV, GroupKFold
 
 import forestrs
 from forestrs import analyze
@@ -95,3 +96,36 @@ def test_the_page_is_offline_and_keeps_users_text(tmp_path):
     assert not {"script", "i", "b", "link"} & set(page.tags)
     assert all(link.startswith(("#", "data:")) for link in page.links)
     assert {("text", text) for text in (NAME, *LEVELS)} <= set(page.texts)
+
+
+@pytest.mark.parametrize("kind", [forestrs.RandomForestClassifier, forestrs.CARTClassifier])
+def test_the_training_rows_are_told_from_as_many_others_in_any_order(kind):
+    frame, score = raw_table(200, seed=0)
+    model, y = kind().fit(frame[:100], score[:100] > 3), score > 3
+    other, shuffled = (
+        forestrs.analyze(model, frame.iloc[rows], y[rows], max_features=0).report.title
+        for rows in (np.arange(100, 200), np.arange(100)[::-1])
+    )
+    assert other.startswith("Evaluation")
+    assert "cross-validation" in shuffled
+
+
+def test_a_search_is_judged_by_its_own_splitter():
+    (frame, score), groups = raw_table(120, seed=0), np.arange(120) // 6
+    search = GridSearchCV(forestrs.RandomForestRegressor(5), {"max_depth": [2]}, cv=GroupKFold(4))
+    search.fit(frame, score, groups=groups)
+    with pytest.raises(ValueError, match="splits by groups"):
+        forestrs.analyze(search, frame, score)
+    assert forestrs.analyze(search, frame, score, groups=groups).report.title.startswith("4-fold")
+
+
+def test_weights_reach_the_dependence():
+    (frame, score), weights = raw_table(120, seed=0), np.arange(120) % 3
+    tree = forestrs.CARTRegressor().fit(frame[:80], score[:80])
+    found = forestrs.analyze(tree, frame, score, sample_weight=weights)
+    first, rows = found.dependence[0], weights > 0
+    expected = forestrs.partial_dependence(
+        tree, frame[rows], first.features, sample_weight=weights[rows]
+    )
+    np.testing.assert_array_equal(first.average, expected.average)
+    assert len(forestrs.plot_importances(found.importances).patches) == frame.shape[1]

@@ -195,6 +195,22 @@ def test_a_threshold_labels_a_lone_tree_but_no_member_of_a_forest(forest):
     assert "good (" not in forestrs.export_text(tree.with_threshold(0.0, "bad"))
 
 
+def test_weights_do_not_choose_the_positive_class(forest):
+    assert (
+        evaluate(forest, *TEST, sample_weight=np.where(TEST[1] == "bad", 99, 1)).positive == "bad"
+    )
+
+
+def test_ties_at_the_bottom_are_pointed_out_and_not_drawn_as_lift():
+    x, y = np.repeat([[1], [0]], [10, 90], axis=0), np.isin(np.arange(100), [*range(8), 99])
+    report = evaluate(forestrs.DecisionTreeClassifier().fit(x, y), x, y)
+    with pytest.warns(forestrs.DataWarning, match="Only flagging every row"):
+        report.best_threshold(recall=0.95)
+    flagged, lift = report.plot().axes[3].lines[0].get_data()
+    assert len(flagged) > 100
+    assert (flagged * lift).max() == pytest.approx(1)
+
+
 def test_bad_choices_are_named(forest):
     model, report, iris = forest.model_, evaluate(forest, *TEST), load_iris(return_X_y=True)
     three, numbers = forestrs.CARTClassifier().fit(*iris), forestrs.CARTRegressor().fit(*iris)

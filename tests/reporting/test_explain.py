@@ -20,7 +20,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mixed_tables import classes_of, mixed_table
-from model_zoo import ESTIMATORS, fitted, new_rows, slots
+from model_zoo import ESTIMATORS, fitted, new_rows, slots, summed
 from node_walk import expected
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -213,7 +213,7 @@ def test_every_kind_of_model_adds_up_also_after_loading(name, method, tmp_path):
     if name == "bagged_c45":  # It votes hard, so rows that it would divide are refused.
         rows = rows.dropna().query("plan != 'unseen'")
     explanation = explain(model, rows, method)
-    assert_allclose(totals(explanation), slots(model, rows), rtol=0, atol=1e-12)
+    assert_allclose(totals(explanation), summed(model, rows), rtol=0, atol=1e-12)
     model.save(tmp_path / "model")
     for twin in forestrs.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
         assert_array_equal(explain(twin, rows, method).values, explanation.values)
@@ -337,7 +337,7 @@ def test_the_manual_runs():
     assert len(plt.get_fignums()) == 5
     plt.close("all")
     assert names["near"].shape == (5, 442)
-    assert (names["low"] <= names["high"]).all()
+    assert (names["lower_quartile"] <= names["upper_quartile"]).all()
 
 
 def test_bad_input_is_refused():

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from hypothesis import assume, given
 from mixed_tables import classes_of, mixed_table
-from model_zoo import ESTIMATORS, fitted, new_rows, slots
+from model_zoo import ESTIMATORS, fitted, new_rows, slots, summed
 from node_walk import expected
 from numpy.testing import assert_allclose, assert_array_equal
 from scenarios import FIXED_ROUTES, scenarios
@@ -200,7 +200,7 @@ def test_every_kind_of_model_adds_up(name):
     against, pairs = explain(model, rows, background=rows[:9]), explain_interactions(model, rows)
     for found, sums in (against, against.values.sum(1)), (pairs, pairs.values.sum((1, 2))):
         totals = (found.base_values + sums).reshape(len(rows), -1)
-        assert_allclose(totals, slots(model, rows), rtol=0, atol=1e-11)
+        assert_allclose(totals, summed(model, rows), rtol=0, atol=1e-11)
 
 
 @pytest.fixture(scope="module")

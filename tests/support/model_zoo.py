@@ -62,8 +62,6 @@ FIXED_ROUTES = {
     "ordered_multiway": C45Classifier(missing="fill", pruning=None),
 }
 OTHER_ROUTES = {
-    "auto_classifier": AutoForestClassifier(max_trees=24),
-    "auto_regressor": AutoForestRegressor(max_trees=24),
     "id3": ID3Classifier(),
     "c45": C45Classifier(),
     "bagged_c45": ForestClassifier(C45Classifier(max_features=3), n_estimators=3, voting="hard"),
@@ -71,7 +69,11 @@ OTHER_ROUTES = {
     "cart_regressor": CARTRegressor(),
     "helpers": ForestClassifier(DecisionTreeClassifier(missing=INFER), n_estimators=2),
 }
-ESTIMATORS = FIXED_ROUTES | OTHER_ROUTES
+CALIBRATED = {
+    "auto_classifier": AutoForestClassifier(max_trees=24),
+    "auto_regressor": AutoForestRegressor(max_trees=24),
+}
+ESTIMATORS = FIXED_ROUTES | OTHER_ROUTES | CALIBRATED
 
 
 def raw_table(n_rows, seed):
@@ -126,6 +128,12 @@ def fitted(name, n_rows=500):
         "several_numbers": np.column_stack([score, score**2]),
     }.get(name, pd.Series(grades) if is_classifier(estimator) else score)
     return estimator.fit(frame, target)
+
+
+def summed(model, X):
+    """What explanations add up to: `slots`, but before a calibration of classes."""
+    own = model.model_
+    return slots(own.without_calibration() if own.is_classifier else own, X)
 
 
 def slots(model, X):

@@ -38,7 +38,8 @@ def _add_fit(command: argparse.ArgumentParser) -> None:
     add("-t", "--target", required=True, metavar="COLUMN", help="the column to predict")
     add("-o", "--output", type=_writable, metavar="MODEL", help="where to save the model")
     add("--task", choices=["classification", "regression"], help="default: chosen from the target")
-    add("--algorithm", choices=list(fit.ESTIMATORS), default="forest", help="default: forest")
+    summary = "default: auto, a forest that tunes itself; or forest, if a tree's setting is given"
+    add("--algorithm", choices=list(fit.ESTIMATORS), help=summary)
     _add_columns(command, "--ignore", "leave a column out, such as an identifier")
     _add_columns(
         command, "--categorical", "read a column as labels, even if they look like numbers"
@@ -52,6 +53,7 @@ def _add_fit(command: argparse.ArgumentParser) -> None:
     _add_report(command)
     _add_threshold(command, "store it in the model", "the rarer")
     add = command.add_argument_group("settings").add_argument
+    add("--max-bytes", type=int, metavar="N", help="the largest size of an auto model's file")
     add("--trees", dest="n_estimators", type=int, metavar="N", help="default: 100")
     add("--max-depth", type=int, metavar="N", help="the most splits on a path")
     add("--min-samples-leaf", type=int, metavar="N", help="the fewest rows in a leaf")

@@ -14,7 +14,7 @@ from .._render.export import export_graphviz, export_rules, export_svg, export_t
 from .._render.formatting import aligned, count, label, percent, printable, say_calibration, spell
 from .columns import Columns, kind_of_levels
 from .formats import read_table
-from .messages import caution
+from .messages import caution, say
 from .writing import write_csv
 
 FORMATS: dict[str, Callable[..., str]] = {
@@ -53,6 +53,7 @@ def _output_names(model: Model) -> list[str]:
 
 
 def evaluate(options: Namespace) -> None:
+    from .._estimators.base import was_fitted_on
     from .._evaluation.api import evaluate
 
     refuse_overwriting([options.model, options.table], [options.report, options.output])
@@ -72,10 +73,15 @@ def evaluate(options: Namespace) -> None:
     report = evaluate(model, X, y, positive, options.threshold)
     if options.threshold is not None:
         model = with_threshold(model, options.threshold, report.positive)
-    publish(report, options.report, model, X, y, are_new=True)
+    if was_fitted_on(model, X, y) is None:
+        caution(
+            "The table has just as many rows as the model was fitted on. If they are those rows, "
+            "the report is far too good."
+        )
     if options.output:
         model.save(options.output)
-        print(f"\nSaved the model to {options.output}.")
+        say(f"Saved the model to {options.output}.")
+    publish(report, options.report, model, X, y, are_new=True)
 
 
 def positive_class(model: Model, options: Namespace) -> Any:
@@ -114,9 +120,11 @@ def labelled_rows(table: dict[str, Column], target: str) -> dict[str, Column]:
 def publish(report: Any, path: Path | None, fitted: Any, X: Any, y: Any, *, are_new: bool) -> None:
     from .._evaluation.analysis import analysis_of
 
-    print(report, flush=True)
-    if path:
-        analysis_of(fitted, X, y, report, are_new=are_new).save(path)
+    try:
+        print(report, flush=True)
+    finally:  # The page is wanted even if the reader of a pipe has gone.
+        if path:
+            analysis_of(fitted, X, y, report, are_new=are_new).save(path)
 
 
 def refuse_overwriting(read: list[Path], written: list[Path | None]) -> None:

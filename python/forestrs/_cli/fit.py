@@ -23,6 +23,7 @@ from .messages import caution, note, option, say
 
 # By algorithm: the classifier and the regressor.
 ESTIMATORS = {
+    "auto": ("AutoForestClassifier", "AutoForestRegressor"),
     "forest": ("RandomForestClassifier", "RandomForestRegressor"),
     "id3": ("ID3Classifier", None),
     "c45": ("C45Classifier", None),
@@ -31,6 +32,7 @@ ESTIMATORS = {
 _SETTINGS = (
     "class_weight",
     "criterion",
+    "max_bytes",
     "max_depth",
     "max_features",
     "min_samples_leaf",
@@ -38,6 +40,10 @@ _SETTINGS = (
     "n_jobs",
     "random_state",
 )
+_AUTO_SETTINGS = {
+    *("categorical_features", "class_weight", "max_bytes", "max_trees"),
+    *("n_jobs", "random_state", "verbose"),
+}
 # A target of whole numbers is taken for classes if it has at most this many values.
 _MOST_NUMBERED_CLASSES = 10
 _FOLDS = 10
@@ -67,6 +73,8 @@ def fit(options: Namespace) -> None:
     for kind, names in by_kind.items():
         more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
         say(f"  {kind}: {', '.join(names[:20])}{more}")
+    if chosen := getattr(estimator, "best_params_", None):
+        say("  chosen: " + ", ".join(f"{name}={value}" for name, value in chosen.items()))
     positive = positive_class(estimator.model_, options)
     if options.threshold is not None and positive is None:
         positive = _rarer(y, estimator.model_)
@@ -158,7 +166,7 @@ def _classifies(target: Column, options: Namespace) -> bool:
                 f"Regression needs numbers, and {options.target!r} holds {spell(values[0])!r}."
             )
         return False
-    if options.task or is_listed or ESTIMATORS[options.algorithm][1] is None:
+    if options.task or is_listed or ESTIMATORS[options.algorithm or "auto"][1] is None:
         if is_numeric and not is_whole:
             raise ValueError(
                 f"The target {options.target!r} holds fractions, which are not classes. "
@@ -169,20 +177,19 @@ def _classifies(target: Column, options: Namespace) -> bool:
 
 
 def _estimator(options: Namespace, classifies: bool, columns: list[str]) -> Any:
-    name = ESTIMATORS[options.algorithm][0 if classifies else 1]
-    if name is None:
-        raise ValueError(
-            f"{options.algorithm} only classifies. For regression, use forest or cart."
-        )
-    estimator = getattr(import_module("forestrs"), name)()
     given = {key: value for key in _SETTINGS if (value := getattr(options, key)) is not None}
     given |= dict(options.set)
+    # Whoever shapes the trees by hand gets just those trees.
+    algorithm = options.algorithm or ("auto" if given.keys() <= _AUTO_SETTINGS else "forest")
+    if (name := ESTIMATORS[algorithm][0 if classifies else 1]) is None:
+        raise ValueError(f"{algorithm} only classifies. For regression, use auto, forest or cart.")
+    estimator = getattr(import_module("forestrs"), name)()
     if unknown := sorted(given.keys() - estimator.get_params().keys()):
         flag = "--trees" if unknown[0] == "n_estimators" else repr(unknown[0])
         raise ValueError(f"{name} has no setting {flag}.")
     defaults = {"categorical_features": [name for name in options.categorical if name in columns]}
     estimator.set_params(**defaults | given)
-    if options.algorithm == "forest":
+    if algorithm == "forest":
         is_judged_otherwise = options.cv is not None or options.time is not None
         estimator.set_params(oob_score=estimator.bootstrap and not is_judged_otherwise)
     return estimator.set_params(verbose=sys.stderr.isatty())
@@ -196,7 +203,7 @@ def _report(
     rule = {"positive": positive, "threshold": options.threshold}
     if options.time is not None:
         return holdout.report_on_latest(estimator, X, y, options.time, **rule)
-    if hasattr(estimator, "oob_score_"):
+    if options.cv is None and hasattr(estimator, "oob_score_"):
         return evaluate_out_of_bag(estimator, y, **rule)
     silent, shuffle = estimator.set_params(verbose=0), {"random_state": options.random_state}
     try:

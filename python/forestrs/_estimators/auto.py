@@ -59,6 +59,8 @@ class AutoForest(Forest[Any]):
     # These are no parameters here: the search needs them as they are.
     bootstrap: ClassVar[bool] = True  # type: ignore[misc]
     max_samples: ClassVar[None] = None  # type: ignore[misc]
+    replace: ClassVar[bool] = True  # type: ignore[misc]
+    stratify: ClassVar[bool] = False  # type: ignore[misc]
     oob_score: ClassVar[bool] = True  # type: ignore[misc]
     tree_weights: ClassVar[None] = None  # type: ignore[misc]
     warm_start: ClassVar[bool] = False  # type: ignore[misc]

@@ -13,7 +13,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from .._input.index import warn_of_other_order
-from .._input.tables import is_sparse
+from .._input.tables import is_sparse, open_table
 from .._input.targets import encode_targets
 from .._input.weights import read_weights
 from .._model import Model, as_model, parts
@@ -25,6 +25,7 @@ from .._utils.validation import invalid, is_whole, one_per_row, threads
 from .._utils.warnings import advise
 from .constructor import with_constructor
 from .learner import Fitted, Learner
+from .reading import Data
 from .settings import TreeSpec
 
 T = TypeVar("T")
@@ -123,7 +124,7 @@ class Estimator(BaseEstimator):
         if getattr(y, "shape", ())[1:] == (1,) and learner.expects_flat_y:
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
             advise(message, DataConversionWarning)
-        return self._adopt(learner.learn(data) | {"_n_rows_": len(data.targets)})
+        return self._adopt(learner.learn(data) | {"_contents_": data.contents(learner.n_threads)})
 
     def set_params(self, **params: Any) -> Self:
         """Sets parameters, and options of `pruning` and `missing` such as `pruning__cp`.
@@ -251,12 +252,16 @@ class Estimator(BaseEstimator):
 as_model.register(Estimator, Estimator._model)
 
 
-def n_training_rows(fitted: Estimator | Model) -> int:
-    """Exact after `fit`. Otherwise the first root must tell: by its draws, or else by its rows."""
-    if "_n_rows_" in getattr(fitted, "__dict__", ()):
-        return int(vars(fitted)["_n_rows_"])
-    root = Nodes.of(model := as_model(fitted))
-    return round(float(root.weight[0] if model.n_trees > 1 else root.rows[0]))
+def was_fitted_on(fitted: Estimator | Model, X: Any, y: Any) -> bool | None:
+    """Whether these are the training rows, in any order. None if only their number is known."""
+    own = parts(model := as_model(fitted))
+    if contents := getattr(fitted, "_contents_", None):
+        targets = encode_targets(y, own.schema, allows_new=True)
+        return Data(own.schema, own.encode(X, None), targets).contents(None) == tuple(contents)
+    # The first root tells of their number, by its draws or else by its rows.
+    root = Nodes.of(model)
+    n_rows = round(float(root.weight[0] if model.n_trees > 1 else root.rows[0]))
+    return None if open_table(X).n_rows == n_rows else False
 
 
 def learner_of(estimator: Estimator) -> Learner:

@@ -179,7 +179,7 @@ class Tree(Estimator, TreeParameters):
             if hasattr(self, "cp_table_"):
                 for name in ("xerror", "xstd"):
                     table[name] = self.cp_table_[name][: len(table)]
-        of_fit = "_seed_", "_n_rows_", "_groups_", "_grouped_table_"
+        of_fit = "_seed_", "_contents_", "_groups_", "_grouped_table_"
         kept = {name: vars(self)[name] for name in of_fit if name in vars(self)}
         return pruned._adopt(kept | {"model_": Model(fitted["model"]), "cp_table_": table})
 

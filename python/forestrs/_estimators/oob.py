@@ -68,7 +68,9 @@ def _has_lone_class(classes: Codes, groups: Codes | None) -> bool:
     return bool((np.bincount(of_units) == 1).any())
 
 
-def attributes_of(decode: Decoder, slots: Floats, targets: Floats, metric: Metric) -> dict[str, Any]:
+def attributes_of(
+    decode: Decoder, slots: Floats, targets: Floats, metric: Metric
+) -> dict[str, Any]:
     """`slots` holds each training row's prediction, or NaN if every tree drew the row."""
     fitted: dict[str, Any] = {}
     scored = ~np.isnan(slots[:, 0])

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._core import Schema
+from .._core import Schema, unordered_fingerprint
 from .._core_types import Cells, Labelled
 from .._input.encoder import Encoder, by_rows, count_rows
 from .._input.features import learn_features, with_new_levels
@@ -27,6 +27,10 @@ class Data:
     weights: Floats | None = None
     validation: Labelled | None = None
     groups: Codes | None = None  # numbered by first appearance
+
+    def contents(self, n_threads: int | None) -> tuple[int, ...]:
+        """What recognises these rows in any order."""
+        return tuple(unordered_fingerprint(own, n_threads) for own in (self.cells, self.targets))
 
     def for_prediction(self) -> Labelled:
         """The training rows, laid out for a walk through the trees."""

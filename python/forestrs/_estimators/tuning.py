@@ -10,6 +10,7 @@ from .. import _core
 from .._core_types import Candidate, Labelled, Search, Tuned
 from .._model import parts
 from .._types import Floats, Indices
+from .._utils.warnings import muted
 from .bootstrap import Draws
 from .calibration import calibrated
 from .learner import Fitted, ForestLearner
@@ -65,6 +66,7 @@ class SearchLearner(ForestLearner):
             Labelled(data.cells, data.targets.ravel()),
             by_rows=data.for_prediction(),
             weights=training.data.weights,
+            groups=data.groups,
             tree=training.tree,
             search=search,
             threads=self.n_threads,
@@ -125,7 +127,9 @@ class TunedLearner(ForestLearner):
         """All the attributes but the out-of-bag predictions and their score."""
         candidates: list[Any] = self.tuned["candidates"]
         best = {name: candidates[self.chosen][name] for name in (*_TREE_SETTINGS, "splitter")}
-        return self.scored(core, draws, data) | {
+        with muted(self.max_bytes is not None):  # The advice would be to use more trees.
+            scored = self.scored(core, draws, data)
+        return scored | {
             "best_params_": best | {"n_estimators": core.n_trees},
             "tuning_": {
                 name: np.array([own[name] for own in candidates]) for name in candidates[0]
@@ -176,8 +180,7 @@ class TunedLearner(ForestLearner):
 
 def _units(data: Data) -> Indices:
     """Each row's group, or else its own number."""
-    groups = getattr(data, "groups", None)
-    return np.arange(len(data.targets)) if groups is None else groups
+    return np.arange(len(data.targets)) if data.groups is None else data.groups.astype(np.intp)
 
 
 def _folds(data: Data, seed: int) -> Indices:

@@ -10,8 +10,9 @@ from itertools import batched
 from typing import Any
 
 import numpy as np
+from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .._estimators.base import Estimator, n_training_rows
+from .._estimators.base import Estimator, was_fitted_on
 from .._estimators.base_forest import Forest, has_drawn_from, slots_out_of_bag
 from .._estimators.origin import groups_of, has_groups_of
 from .._explain.api import explain
@@ -19,9 +20,10 @@ from .._explain.dependence import PartialDependence, partial_dependence
 from .._input.groups import read_groups
 from .._input.index import warn_of_other_order
 from .._input.tables import open_table
+from .._input.weights import read_weights
 from .._model import Model, as_model, best_of, parts
 from .._render.formatting import count, label, literal_html, printable, say_calibration, spell
-from .._types import Codes, Figure, Floats
+from .._types import Codes, Figure, Floats, Indices
 from .._utils.docstrings import documented, public
 from .._utils.validation import flag, whole
 from .._utils.warnings import muted, warn
@@ -51,17 +53,20 @@ def analyze(
     """Makes one page with a model's settings, report, importances and leading columns' dependence.
 
     The rows may be new ones, or those that it was fitted on. A forest is then judged out of bag,
-    and any other estimator by cross-validation. See docs/evaluation.md#one-page.
+    and any other estimator by cross-validation. A search with a splitter of its own is
+    cross-validated by that.
+    See docs/evaluation.md#one-page.
 
     Parameters
     ----------
     model : estimator or Model
         A fitted forestrs tree or forest with one target column, or its `Model`.
     held_out : bool or None
-        Whether the model never saw these rows. `None` takes them for the training rows if they are
-        just as many, and for new ones otherwise.
+        Whether the model never saw these rows. `None` recognises the training table, in any
+        order, and takes any other for new.
     sample_weight : column of float or None
-        How much each row counts in the report, and in the fits of a cross-validation.
+        How much each row counts in the report and the dependence, and in the fits
+        of a cross-validation.
     groups : column or None
         One label per row, such as its customer. For the training rows, `None` is the groups of the
         fit. A forest that did not draw these groups is cross-validated by them.
@@ -90,20 +95,19 @@ def analyze(
     options: dict[str, Any] = {"positive": positive, "threshold": threshold}
     options["sample_weight"] = sample_weight
     fitted = best_of(model)
-    are_as_many = open_table(X).n_rows == n_training_rows(fitted)
-    are_new = not are_as_many if held_out is None else flag("held_out", held_out)
-    if isinstance(fitted, Model) and not are_new:
-        if held_out is not None:
-            raise ValueError("A Model can only be judged on new rows. Pass the estimator instead.")
-        warn(
-            "X has just as many rows as the model was fitted on. If they are those rows, the "
-            "report is far too good: pass the estimator instead. If not, pass held_out=True."
-        )
-    if are_new or isinstance(fitted, Model):
+    are_new = _are_new(fitted, X, y) if held_out is None else flag("held_out", held_out)
+    if are_new:
         report = evaluate(fitted, X, y, groups=groups, **options)
-        return analysis_of(fitted, X, y, report, max_features, are_new=True)
+        return analysis_of(fitted, X, y, report, max_features, sample_weight, are_new=True)
+    if isinstance(fitted, Model):
+        raise ValueError("A Model can only be judged on new rows. Pass the estimator instead.")
     groups = options["groups"] = _training_groups(fitted, X, groups)
     has_bags = np.array_equal(np.asarray(groups), np.asarray(groups_of(fitted)))
+    # Whoever gave a search a splitter knows something of the rows that random draws do not.
+    if fitted is not model and hasattr(model.cv, "split"):
+        options["cv"], has_bags = model.cv, False
+        if groups is None and get_routing_for_object(model.cv).consumes("split", ["groups"]):
+            raise ValueError("The search splits by groups. Pass the same ones as groups=.")
     if (
         isinstance(fitted, Forest)
         and has_bags
@@ -114,7 +118,21 @@ def analyze(
     else:
         with muted():  # The fit to all the rows has given the warnings.
             report = cross_validate(fitted, X, y, **options)
-    return analysis_of(fitted, X, y, report, max_features, are_new=False, has_bags=has_bags)
+    return analysis_of(
+        fitted, X, y, report, max_features, sample_weight, are_new=False, has_bags=has_bags
+    )
+
+
+def _are_new(fitted: Estimator | Model, X: Any, y: Any) -> bool:
+    with muted():  # The report will read the same rows.
+        are_known = was_fitted_on(fitted, X, y)
+    if are_known is None:
+        warn(
+            "X has just as many rows as the model was fitted on. If they are those rows, the "
+            "report is far too good: pass the estimator that fit returned. If not, pass "
+            "held_out=True."
+        )
+    return not are_known
 
 
 def _training_groups(fitted: Estimator, X: Any, given: Any) -> Codes | None:
@@ -135,6 +153,7 @@ def analysis_of(
     y: Any,
     report: Report,
     most: int = 6,
+    sample_weight: Any = None,
     *,
     are_new: bool,
     has_bags: bool = True,
@@ -143,19 +162,24 @@ def analysis_of(
     model = as_model(fitted)
     with muted():  # The report has read the same rows.
         importances, errors, measure = _importances(fitted, X, y, has_bags and not are_new)
-        sample = _sample(X, _DEPENDENCE_ROWS)
+        n_rows = open_table(X).n_rows
+        weights = read_weights(sample_weight, n_rows)
+        rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
+        rows = _sample(rows, _DEPENDENCE_ROWS)
+        sample, weights = take_rows(X, rows), None if weights is None else weights[rows]
         order = np.argsort(-importances, kind="stable")[:most]
         leading = [model.feature_names[at] for at in order if importances[at] > 0]
-        dependence = [partial_dependence(fitted, sample, name) for name in leading]
+        dependence = [
+            partial_dependence(fitted, sample, name, sample_weight=weights) for name in leading
+        ]
     named = dict(zip(model.feature_names, importances.tolist(), strict=True))
     return Analysis(report, named, measure, dependence, errors, _describe(fitted), are_new)
 
 
-def _sample(X: Any, most: int) -> Any:
-    n_rows = open_table(X).n_rows
-    if n_rows <= most:
-        return X
-    return take_rows(X, np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False)))
+def _sample(rows: Indices, most: int) -> Indices:
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 def _importances(
@@ -169,7 +193,8 @@ def _importances(
     if parts(model).core.voting == "hard":  # Such a vote on a divided row has no SHAP values.
         return model.feature_importances_, None, "share of the decrease in impurity"
     n_rows = int(np.clip(_SHAP_NODE_VISITS / model.n_nodes, *_SHAP_ROWS))
-    sizes = np.abs(explain(fitted, _sample(X, n_rows)).values).mean(axis=0)
+    sample = take_rows(X, _sample(np.arange(open_table(X).n_rows), n_rows))
+    sizes = np.abs(explain(fitted, sample).values).mean(axis=0)
     return sizes.mean(axis=1) if sizes.ndim > 1 else sizes, None, "mean size of the SHAP values"
 
 
@@ -266,8 +291,9 @@ class Analysis:
         ]
         if self.dependence:
             meaning = (
-                "Each picture sets one column to each of its values in all the rows, and averages "
-                "the predictions. That shows what the model does, and not what causes the target. "
+                "Each picture sets one column to each of its values, in up to "
+                f"{_DEPENDENCE_ROWS:,} rows, and averages the predictions. "
+                "That shows what the model does, and not what causes the target. "
                 "Each has its own scale, so compare the numbers and not the slopes."
             )
             sections += [

@@ -12,6 +12,7 @@ from .._render.formatting import amount, label, literal_html, percent
 from .._types import Array, Codes, Figure, Floats, Indices
 from .._utils.docstrings import documented, public
 from .._utils.validation import invalid, real
+from .._utils.warnings import warn
 from . import tables
 from .metrics import Judged
 from .page import Table, as_html, as_text, save_page
@@ -256,7 +257,12 @@ class TwoClassReport(ClassReport):
             best = percent(table[name].max())
             raise ValueError(f"No threshold has a {name} of {least}. The best is {best}.")
         merits = suffices if precision is None else suffices * table["recall"]
-        return ranking.short_threshold(int(merits.argmax()))
+        if (at := int(merits.argmax())) == len(merits) - 1 and recall is not None:
+            warn(
+                f"Only flagging every row reaches a recall of {least}, since some positive rows "
+                "have the lowest probability. Ask for less, or fit with larger leaves."
+            )
+        return ranking.short_threshold(at)
 
     def _tables(self) -> list[Table]:
         if not self._has_both():

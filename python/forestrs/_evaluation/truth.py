@@ -191,7 +191,7 @@ class Truth:
             return judged, None
         stored_class, stored = self._stored
         if (named := stored_class if positive is None else positive) is None:
-            at = rarer(judged.class_weights())
+            at = rarer(np.bincount(judged.actual, minlength=2))
         else:
             at = class_position("positive", named, classes)
         if threshold is None:

@@ -166,8 +166,9 @@ class PartialDependence:
         ----------
         output : str, int or None
             A class or output, by name, or else by position. The default for two classes is the
-            model's `positive`, or else the rarer. More classes are all drawn, but on a map or with
-            `individual` the last is. Of several numeric outputs, it is the first.
+            model's `positive`, or else the rarer. Of more classes, the ten that move most are
+            drawn, but on a map or with `individual` only the rarest.
+            Of several numeric outputs, it is the first.
         individual : int
             How many rows' own curves to draw behind the average of one column, evenly through `X`.
 
@@ -199,9 +200,10 @@ class PartialDependence:
             return [rule[0]]
         if not model.is_classifier:
             return [0]
+        shares = self.average.reshape(-1, n_outputs).mean(axis=0)
         if n_outputs == 2:
-            return [rarer(self.average.reshape(-1, 2).mean(axis=0))]
-        return [n_outputs - 1] if is_alone else list(range(n_outputs))
+            return [rarer(shares)]
+        return [int(shares.argmin())] if is_alone else list(range(n_outputs))
 
     def __repr__(self) -> str:
         spelt = [[say_value(value) for value in column.values] for column in self._columns]

@@ -15,7 +15,10 @@ from .rounding import Rounding, rounded
 
 _INTERVAL = re.compile(r"[(\[].+, .+[)\]]")
 _MOST_NAMED = 8
-_ENCODE = "Pass encoded=True, and give the export the matrix that Model.encode makes."
+_ENCODE = (
+    "Pass encoded=True, and give the export the matrix that Model.encode makes. For shap's plots, "
+    "forestrs.explain(...).to_shap() takes any model."
+)
 
 
 class Columns:
@@ -96,8 +99,9 @@ class Columns:
             advise(
                 f"The export has categorical splits on {self.listed(grouped)}. scikit-learn "
                 "predicts rightly with them, but shap, skl2onnx and dtreeviz take every split for "
-                "a threshold, and give wrong results. For those, pass encoded=True, or use "
-                "forestrs.explain, to_onnx and plot_tree."
+                "a threshold, and give wrong results. Use forestrs.explain(...).to_shap(), to_onnx "
+                "and plot_tree instead. If each such column has two levels, or ordered ones, "
+                "encoded=True also serves."
             )
 
     def listed(self, columns: Iterable[int]) -> str:
@@ -108,8 +112,8 @@ class Columns:
     def too_fine(self, columns: Iterable[int]) -> ValueError:
         return ValueError(
             f"The model tells apart values of {self.listed(columns)} that are equal in float32, to "
-            "which scikit-learn rounds its input. Cast them to float32 and fit again, or use "
-            "to_onnx."
+            "which scikit-learn rounds its input. Fit again on float32 numbers, with any times as "
+            "days, or use to_onnx, or forestrs.explain(...).to_shap()."
         )
 
     def teach(self, estimator: Any) -> None:

@@ -1,5 +1,6 @@
 """Pictures of a model, drawn with matplotlib. Each takes optional axes, and returns its axes."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,10 @@ def plot_importances(source: Any, *, max_features: int = 20, ax: Axes | None = N
 
     Parameters
     ----------
-    source : estimator, Model or PermutationImportances
+    source : estimator, Model, PermutationImportances or dict
         A fitted model, for the decrease in impurity; or the result of
-        `oob_permutation_importance`, which adds a standard error either side.
+        `oob_permutation_importance`, which adds a standard error either side; or importances by
+        column.
     max_features : int
         How many columns to show, largest first.
 
@@ -47,6 +49,9 @@ def plot_importances(source: Any, *, max_features: int = 20, ax: Axes | None = N
         names, sizes, errors = source.feature_names, source.importances_mean, source.importances_se
         rise = getattr(source, "measure", "rise in out-of-bag error")
         measure = f"{rise}\nwhen shuffled (± 1 standard error)"
+    elif isinstance(source, Mapping):
+        names, sizes = list(map(str, source)), np.array(list(source.values()), float)
+        errors, measure = None, "importance"
     else:
         model = as_model(source)
         names, sizes, errors = model.feature_names, model.feature_importances_, None

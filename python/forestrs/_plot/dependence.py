@@ -44,7 +44,10 @@ def draw_dependence(
     draw = _draw_levels if columns[0].kind in _NAMED_KINDS else _draw_curve
     ax, lines = draw(ax, columns[0], average, curves, subject)
     if len(names) > 1:
-        legend = ax.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
+        title = f"{len(names)} of {len(outputs):,} classes" if len(names) < len(outputs) else None
+        legend = ax.legend(
+            lines, names, title=title, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small"
+        )
         keep_literal(legend.texts)
     return ax
 
@@ -143,6 +146,7 @@ def _name_ticks(axis: Axis, column: GridColumn, shown: Indices, **style: Any) ->
     places = np.arange(len(shown))
     if column.kind not in _NAMED_KINDS:
         places = np.unique(np.linspace(0, len(shown) - 1, _MAX_TICKS).round().astype(int))
-    names = shorten_apart(list(map(say_value, column.values[shown[places]])), 24)
+    length = 24 if column.kind in _NAMED_KINDS else 32  # A time is useless with a part cut out.
+    names = shorten_apart(list(map(say_value, column.values[shown[places]])), length)
     axis.set_ticks(places, names, **style)
     keep_literal([*axis.get_ticklabels(), axis.set_label_text(_title(column, shown))])

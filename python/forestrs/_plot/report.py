@@ -68,7 +68,10 @@ def draw_two_classes(
     precision.axhline(precisions[-1], **_BASELINE)
     precision.set(xlabel="recall", ylabel="precision", ylim=(0, 1.02))
 
-    lift.plot(table["flagged"], table["lift"], color=PALETTE[0], marker=_marker(table))
+    # Between two thresholds it is the recall that rises evenly, and not the lift.
+    flagged = np.union1d(table["flagged"], np.linspace(table["flagged"][0], 1, 200))
+    lift.plot(flagged, np.interp(flagged, table["flagged"], table["recall"]) / flagged, PALETTE[0])
+    lift.plot(table["flagged"], table["lift"], color=PALETTE[0], marker=_marker(table), ls="")
     lift.axhline(1, **_BASELINE)
     lift.set(xlabel="share of the rows flagged", ylabel="precision over the baseline's")
     lift.set(xlim=(0, 1), ylim=(0, None))

@@ -129,10 +129,11 @@ def fit[E: Estimator](
             table = InMemory(client, data)
         refuse_too_large(table.size, max_rows, workers(client).values())
         if max_rows is None or table.size.n_rows <= max_rows:
-            fitted = _fit_whole(client, learner, table.whole())
+            fitted = _fit_whole(client, learner, parcel := table.whole())
+            fitted["_contents_"] = call(client, _contents, parcel)
         else:
             fitted = _fit_samples(client, learner, table, max_rows, trees_per_batch)
-    return adopt(estimator, fitted | {"_n_rows_": table.size.n_rows})
+    return adopt(estimator, fitted)
 
 
 def _current_client() -> Client:
@@ -176,6 +177,11 @@ def _fit_whole(client: Client, learner: Learner, parcel: Future[Parcel]) -> Fitt
 def _learn(learner: Learner, parcel: Parcel) -> Fitted:
     with all_threads() as n_threads:
         return replace(learner, n_threads=n_threads, verbose=0).learn(parcel.open())
+
+
+def _contents(parcel: Parcel) -> tuple[int, ...]:
+    with all_threads() as n_threads:
+        return parcel.open().contents(n_threads)
 
 
 def _search(learner: SearchLearner, parcel: Parcel) -> ForestLearner:

@@ -90,3 +90,13 @@ pub fn fingerprint(py: Python<'_>, table: PyTable<'_>, threads: Option<usize>) -
     let table = table.table()?;
     run(py, threads, |runner| table.fingerprint(runner))
 }
+
+#[pyfunction]
+pub fn unordered_fingerprint(
+    py: Python<'_>,
+    table: PyTable<'_>,
+    threads: Option<usize>,
+) -> PyResult<u64> {
+    let table = table.table()?;
+    run(py, threads, |runner| table.unordered_fingerprint(runner))
+}

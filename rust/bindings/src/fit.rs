@@ -86,12 +86,14 @@ pub fn prune(model: &Bound<'_, Model>, cp: f64) -> PyResult<PyFitted> {
 }
 
 #[pyfunction]
-#[pyo3(signature = (schema, rows, *, by_rows, weights, tree, search, threads))]
+#[pyo3(signature = (schema, rows, *, by_rows, weights, groups, tree, search, threads))]
+#[allow(clippy::too_many_arguments, reason = "Python names them")]
 pub fn tune<'py>(
     schema: &Bound<'py, Schema>,
     rows: PyLabelled<'_>,
     by_rows: PyLabelled<'_>,
     weights: Option<PyReadonlyArray1<'_, f64>>,
+    groups: Option<PyReadonlyArray1<'_, u32>>,
     tree: &Bound<'_, PyAny>,
     search: &Bound<'_, PyAny>,
     threads: Option<usize>,
@@ -99,6 +101,7 @@ pub fn tune<'py>(
     let (py, rows, by_rows) = (schema.py(), rows.labelled()?, by_rows.labelled()?);
     let mut data = Dataset::new(Arc::clone(&schema.get().0), rows.table, rows.targets);
     data.weights = optional_slice(&weights)?;
+    data.groups = optional_slice(&groups)?;
     let (tree, search) = (depythonize(tree)?, depythonize(search)?);
     let tuned = run(py, threads, |runner| core::tune(&data, by_rows, &tree, &search, runner))?;
     Ok(pythonize(py, &tuned)?)

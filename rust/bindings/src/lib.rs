@@ -32,7 +32,7 @@ mod _core {
     #[pymodule_export]
     use super::dependence::{individual_dependence, partial_dependence};
     #[pymodule_export]
-    use super::explain::{Explainer, fingerprint};
+    use super::explain::{Explainer, fingerprint, unordered_fingerprint};
     #[pymodule_export]
     use super::fit::{Sampler, default_threads, entropy, fit, prune, tree_seeds, tune};
     #[pymodule_export]

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::dataset::{Weights, count_groups};
 use crate::error::{Error, Result, require};
 use crate::memory::{collect, filled, reserved};
-use crate::parallel::Runner;
+use crate::parallel::{Job, Runner};
 use even::Even;
 use ordinary::Ordinary;
 
@@ -162,18 +162,20 @@ impl Sampler {
     /// Which rows the trees of these seeds drew. The seeds are
     /// [`ForestSettings::seeds`](crate::ForestSettings::seeds).
     pub fn bags(&self, seeds: &[u32], runner: &mut Runner<'_>) -> Result<Bags> {
-        let drawn = runner.run(3.0 * self.n_rows as f64 * seeds.len() as f64, |job| {
-            job.map(seeds, |(): &mut (), &seed| {
-                let mut bits = filled(0u64, self.n_rows.div_ceil(64))?;
-                if let Scheme::Ordinary(ordinary) = &self.scheme {
-                    ordinary.draws(seed)?.for_each(|row| bits[row / 64] |= 1 << (row % 64));
-                } else {
-                    for (row, count) in self.count_draws(seed)?.into_iter().enumerate() {
-                        bits[row / 64] |= u64::from(count > 0) << (row % 64);
-                    }
+        runner.run(3.0 * self.n_rows as f64 * seeds.len() as f64, |job| self.bags_in(seeds, job))
+    }
+
+    pub(crate) fn bags_in(&self, seeds: &[u32], job: &Job) -> Result<Bags> {
+        let drawn = job.map(seeds, |(): &mut (), &seed| {
+            let mut bits = filled(0u64, self.n_rows.div_ceil(64))?;
+            if let Scheme::Ordinary(ordinary) = &self.scheme {
+                ordinary.draws(seed)?.for_each(|row| bits[row / 64] |= 1 << (row % 64));
+            } else {
+                for (row, count) in self.count_draws(seed)?.into_iter().enumerate() {
+                    bits[row / 64] |= u64::from(count > 0) << (row % 64);
                 }
-                Ok(bits)
-            })
+            }
+            Ok(bits)
         })?;
         let groups = self.groups.as_ref().map(|groups| collect(groups.iter().copied()));
         Ok(Bags { n_rows: self.n_rows, drawn, groups: groups.transpose()? })

@@ -13,9 +13,18 @@ impl Table<'_> {
     /// A hash of the shape and the cells. Changing one cell always changes it. The order, precision
     /// and sparsity in which the cells are stored do not.
     pub fn fingerprint(&self, runner: &mut Runner<'_>) -> Result<u64> {
+        self.hash(|row| Random::new(row as u64, Purpose::Root).bits() | 1, runner)
+    }
+
+    /// A [fingerprint](Table::fingerprint) that stays the same if a column's cells trade places, as
+    /// they do when the rows are shuffled.
+    pub fn unordered_fingerprint(&self, runner: &mut Runner<'_>) -> Result<u64> {
+        Ok(self.hash(|_| 1, runner)?.wrapping_add(self.n_rows() as u64))
+    }
+
+    fn hash(&self, row_key: impl Fn(usize) -> u64 + Sync, runner: &mut Runner<'_>) -> Result<u64> {
         // It is the sum of each cell's bits times an odd key for its row and one for its column,
         // so cells may come in any order, and zeros may be skipped.
-        let row_key = |row: usize| Random::new(row as u64, Purpose::Root).bits() | 1;
         let column_key = |column: usize| Random::new(column as u64, Purpose::Features).bits() | 1;
         let by_rows = self.order() == Order::Rows;
         let line_key = |at| if by_rows { row_key(at) } else { column_key(at) };

@@ -8,7 +8,7 @@ mod moments;
 
 use serde::{Deserialize, Serialize};
 
-use crate::bootstrap::{Bootstrap, Sampler};
+use crate::bootstrap::{Bootstrap, Population, Sampler};
 use crate::dataset::{Dataset, Labelled, Weights};
 use crate::error::{Result, require};
 use crate::format::tree_bytes;
@@ -152,6 +152,13 @@ impl<'a> Judges<'a> {
         self.weights.get(row)
     }
 
+    /// That of the rows that have any, in the user's units.
+    fn mean_weight(&self) -> f64 {
+        let weights = (0..self.rows.targets.len()).map(|row| self.weight(row));
+        let n_weighed = weights.clone().filter(|&weight| weight > 0.0).count();
+        weights.sum::<f64>() / n_weighed as f64 * self.weights.unit
+    }
+
     fn fold(&self, row: usize) -> usize {
         self.folds.get(row).map_or(0, |&fold| fold.into())
     }
@@ -265,7 +272,12 @@ impl Tuner<'_> {
         let (data, search, job) = (self.data, self.search, self.job);
         let bootstrap = search.sample.filter(|_| trial.on_sample).unwrap_or(search.bootstrap);
         let n_rows = data.rows.table.n_rows();
-        let n_drawn = bootstrap.n_draws.map_or(n_rows, |n_draws| n_rows.min(n_draws as usize));
+        let rows = Population { n_rows, weights: data.weights, groups: data.groups, classes: None };
+        let sampler = Sampler::new(bootstrap, rows)?;
+        // A draw may be of a whole group.
+        let share = bootstrap.n_draws.map_or(1.0, |n| f64::from(n) / sampler.full_size() as f64);
+        let n_drawn = ((share * n_rows as f64) as usize).clamp(1, n_rows);
+        let row_weight = if sampler.draws_by_weight() { 1.0 } else { self.judges.mean_weight() };
         let width = data.schema.target.width();
         let least = (n_drawn * width.max(4)).div_ceil(MOST_VALUES).max(2);
         let settings = TreeSettings {
@@ -277,17 +289,19 @@ impl Tuner<'_> {
         };
         let n_trees = (TRIAL_DRAWS / n_drawn).clamp(TRIAL_TREES.0, TRIAL_TREES.1);
         let seeds = tree_seeds(search.seed, n_trees.next_multiple_of(4));
-        let bags = Sampler::new(bootstrap, n_rows, data.weights)?.bags_in(&seeds, job)?;
+        let bags = sampler.bags_in(&seeds, job)?;
         let forest = ForestSettings { seeds, bootstrap: Some(bootstrap) };
         let model = fit_trees(data, &settings, &forest, Some(&self.ranked), job)?.model;
 
         let sizes = self.sizes(settings.min_samples_split, n_drawn);
         let n_before = self.scored.len();
-        let (by_size, unit) = score(&model, &bags, &self.judges, &sizes, job)?;
+        let (by_size, unit) = score(&model, &bags, &self.judges, (&sizes, row_weight), job)?;
         for (&size, at_size) in sizes.iter().zip(by_size) {
             let nodes_per_tree = at_size.nodes_per_tree;
             let room = self.room(&model, size, nodes_per_tree, n_drawn as f64 / n_rows as f64)?;
-            for (shrinkage, by_fold) in SHRINKAGES.map(f64::from).into_iter().zip(at_size.moments) {
+            for (shrinkage, by_fold) in
+                SHRINKAGES.map(|own| f64::from(own) * row_weight).into_iter().zip(at_size.moments)
+            {
                 let needed = sum(&by_fold, None).trees_for(TREE_TOLERANCE) as usize;
                 let n_estimators =
                     needed.max(LEAST_TREES).min(search.n_trees).min(room as usize).max(1);

@@ -71,17 +71,17 @@ pub(super) struct AtSize {
     pub moments: Vec<Vec<Moments>>,
 }
 
-/// `sizes` are values of `min_samples_split`, in falling order. It also returns the unit of the
-/// targets in the moments.
+/// `sizes` are values of `min_samples_split`, in falling order. `row_weight` is what a row weighs in
+/// the trees, and so the unit of λ. It also returns the unit of the targets in the moments.
 pub(super) fn score(
     model: &Model,
     bags: &Bags,
     judges: &Judges<'_>,
-    sizes: &[usize],
+    (sizes, row_weight): (&[usize], f64),
     job: &Job,
 ) -> Result<(Vec<AtSize>, f64)> {
     let (origin, n_folds) = (Origin::of(model, judges), judges.n_folds());
-    let trees = job.map(&model.trees, |(): &mut (), tree| Steps::of(tree, &origin))?;
+    let trees = job.map(&model.trees, |(): &mut (), tree| Steps::of(tree, &origin, row_weight))?;
     let scorer = Scorer { model, bags, judges, sizes, trees: &trees, origin: &origin };
     let n_rows = judges.rows.table.n_rows();
     let runs = (0..n_rows).step_by(RUN_ROWS * n_rows.div_ceil(MOST_ROWS));
@@ -149,11 +149,11 @@ impl Link {
 }
 
 impl Steps {
-    fn of(tree: &Tree, origin: &Origin) -> Result<Self> {
+    fn of(tree: &Tree, origin: &Origin, row_weight: f64) -> Result<Self> {
         let nodes = NodeMeans::of(tree, origin.centre.len())?;
         let mut links = collect(nodes.parents.iter().map(|&node| {
             let (rows, weight) = (nodes.rows[node as usize], nodes.weights[node as usize]);
-            Link { node, rows: rows as u32, weight: weight as f32 }
+            Link { node, rows: rows as u32, weight: (weight / row_weight) as f32 }
         }))?;
         links[0] = Link { node: 0, rows: u32::MAX, weight: f32::MAX };
         let mut steps = filled(0.0, nodes.means.len())?;

@@ -134,7 +134,7 @@ pub fn candidate_splits(
         model.trees.len() == 1 && (node as usize) < model.n_nodes && model.schema == data.schema
     };
     require(node.is_none_or(fits), "node", "must be in a model of one tree, with this schema")?;
-    let node = node.map(|(model, node)| (&*model.trees[0], node));
+    let node = node.map(|(model, node)| (model.trees[0].unshrunk(), node));
     let cells = data.rows.table.n_rows() as f64 * data.rows.table.n_columns() as f64;
     runner.run(200.0 * cells, |job| {
         prepare(data, settings, (1, bootstrap), None, job, |shared| {
