@@ -105,7 +105,10 @@ def test_noisy_rows_get_wider_intervals():
     assert lengths[X[:, 1] > 0.8].mean() > 3 * lengths[X[:, 1] < 0.2].mean()
 
 
-@pytest.mark.parametrize("settings", [{"min_samples_leaf": 50}, {"min_samples_split": 10**6}])
+@pytest.mark.parametrize(
+    "settings",
+    [{"min_samples_leaf": 50}, {"min_samples_split": 10**6}, {"shrinkage": 50}, {"shrinkage": 1e9}],
+)
 def test_trees_that_hardly_differ_still_cover(settings):
     X, y = noisy(5000, seed=1)
     assert 0.88 < covered(fit(*noisy(2000), **settings).predict_interval(X), y).mean() < 0.93
@@ -150,6 +153,24 @@ def test_coverage_is_a_share_of_the_weight():
     fitted = fit(X[:4000], y[:4000], weights[:4000], min_samples_leaf=20)
     is_covered = covered(fitted.predict_interval(X[4000:]), y[4000:])
     assert 0.88 < np.average(is_covered, weights=weights[4000:]) < 0.92 < is_covered.mean()
+
+
+def test_groups_make_intervals_hold_for_new_groups():
+    groups, rng = np.repeat(np.arange(1500), 6), np.random.default_rng(0)
+    X, y = (own[groups] for own in noisy(1500))
+    X, y, is_new = (
+        X + rng.normal(size=X.shape) / 1000,
+        y + rng.normal(size=len(y)) / 50,
+        groups > 500,
+    )
+    forest = RandomForestRegressor(oob_score=True, random_state=0)
+
+    def coverage(labels):
+        bounds = forest.fit(X[~is_new], y[~is_new], groups=labels).predict_interval(X[is_new])
+        return covered(bounds, y[is_new]).mean()
+
+    assert coverage(None) < 0.6
+    assert 0.86 < coverage(groups[~is_new]) < 0.94
 
 
 @pytest.mark.parametrize("factor", [2.0**-900, 2.0**900])

@@ -30,8 +30,9 @@ def assert_same_tree(pruned, fitted, rows):
         assert_allclose(pruned.cp_table_[name], fitted.cp_table_[name], atol=1e-8)
 
 
-def test_each_row_of_the_table_gives_its_subtree():
-    tree = CARTRegressor(pruning=CostComplexity(0.001)).fit(X, Y)
+@pytest.mark.parametrize("shrinkage", [0.0, 30.0])
+def test_each_row_of_the_table_gives_its_subtree(shrinkage):
+    tree = CARTRegressor(pruning=CostComplexity(0.001), shrinkage=shrinkage).fit(X, Y)
     before = pickle.dumps(tree)
     for cp, n_splits in tree.cp_table_[["cp", "nsplit"]].tolist():
         pruned = tree.prune(cp=cp)
