@@ -5,7 +5,7 @@ The score is Winkler's: the length, plus 20 times any miss. It is a share of tha
 one length, from the same out-of-bag errors, so lower is better.
 """
 
-import argparse
+import sys
 from statistics import geometric_mean
 
 import accuracy
@@ -15,16 +15,7 @@ import forestrs
 
 COVERAGE = 0.9
 TAIL = (1 - COVERAGE) / 2
-TABLES = {name: table for name, table in accuracy.TABLES.items() if not table[3]} | {
-    "computers": ("Ecdat", "Computers", "price", False, []),
-    "doctors": ("AER", "NMES1988", "visits", False, []),
-    "expenses": ("Ecdat", "MedExp", "med", False, []),
-    "houses": ("mosaicData", "SaratogaHouses", "price", False, []),
-    "loans": ("openintro", "loans_full_schema", "interest_rate", False, ["grade", "sub_grade"]),
-    "exams": ("mlmRev", "Exam", "normexam", False, []),
-    "food": ("Ecdat", "BudgetFood", "wfood", False, []),
-    "concrete": ("modeldata", "concrete", "compressive_strength", False, []),
-}
+TABLES = [name for name, own in (accuracy.TABLES | accuracy.OTHERS).items() if not own[3]]
 
 
 def misses(bounds, y):
@@ -35,10 +26,10 @@ def score(bounds, y):
     return np.mean(bounds[:, 1] - bounds[:, 0] + misses(bounds, y) / TAIL)
 
 
-def measure(name, n_trees):
-    """The held-out rows; and pairs of coverages, of worst fifths and of scores."""
-    X, y, X_test, y_test, _ = accuracy.load(name, TABLES)
-    forest = forestrs.RandomForestRegressor(n_trees, oob_score=True, quantiles=True, random_state=0)
+def measure(name):
+    """The held-out rows; and lists of coverages, worst fifths and scores."""
+    X, y, X_test, y_test, _ = accuracy.load(name)
+    forest = forestrs.RandomForestRegressor(oob_score=True, quantiles=True, random_state=0)
     ours = forest.fit(X, y).predict_interval(X_test, COVERAGE)
     quantiles = forest.predict_quantiles(X_test, [TAIL, 1 - TAIL])
     half = np.quantile(np.abs(y - forest.oob_prediction_), COVERAGE)
@@ -46,31 +37,28 @@ def measure(name, n_trees):
     spreads = np.std([tree.predict(X_test) for tree in forest], axis=0)
     fifths = np.array_split(np.argsort(spreads), 5)
     held = [misses(bounds, y_test) == 0 for bounds in (ours, quantiles, even)]
+    auto = forestrs.AutoForestRegressor().fit(X, y).predict_interval(X_test, COVERAGE)
     return (
         len(y_test),
-        [held[0].mean(), held[1].mean()],
+        [held[0].mean(), np.mean(misses(auto, y_test) == 0), held[1].mean()],
         [min(own[fifth].mean() for fifth in fifths) for own in (held[0], held[2])],
         [score(bounds, y_test) / score(even, y_test) for bounds in (ours, quantiles)],
     )
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=list(TABLES))
-    parser.add_argument("--trees", type=int, default=100)
-    args = parser.parse_args()
     print(
-        "| Table | Held-out rows | Covered | By quantiles | Worst fifth | At one length | Score "
-        "| Of quantiles |\n|---|--:|--:|--:|--:|--:|--:|--:|"
+        "| Table | Held-out rows | Covered | Auto forest | By quantiles | Worst fifth "
+        "| At one length | Score | Of quantiles |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|"
     )
     every_score = []
-    for name in args.tables:
-        n_rows, covered, worst, scores = measure(name, args.trees)
+    for name in sys.argv[1:] or TABLES:
+        n_rows, covered, worst, scores = measure(name)
         cells = [f"{share:.1%}" for share in covered + worst] + [f"{own:.2f}" for own in scores]
         print(f"| {name} | {n_rows:,} | {' | '.join(cells)} |", flush=True)
         every_score.append(scores)
     means = (f"{geometric_mean(own):.2f}" for own in zip(*every_score, strict=True))
-    print(f"| Geometric mean | | | | | | {' | '.join(means)} |")
+    print(f"| Geometric mean | | | | | | | {' | '.join(means)} |")
 
 
 if __name__ == "__main__":

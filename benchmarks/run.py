@@ -10,6 +10,8 @@ from pathlib import Path
 NAMES = (
     "fit",
     "quality",
+    "accuracy",
+    "intervals",
     "predict",
     "serving",
     "paths",
