@@ -5,7 +5,7 @@ The score is Winkler's: the length, plus 20 times any miss. It is a share of tha
 one length, from the same out-of-bag errors, so lower is better.
 """
 
-import sys
+import argparse
 from statistics import geometric_mean
 
 import accuracy
@@ -26,10 +26,10 @@ def score(bounds, y):
     return np.mean(bounds[:, 1] - bounds[:, 0] + misses(bounds, y) / TAIL)
 
 
-def measure(name):
+def measure(name, n_trees):
     """The held-out rows; and lists of coverages, worst fifths and scores."""
     X, y, X_test, y_test, _ = accuracy.load(name)
-    forest = forestrs.RandomForestRegressor(oob_score=True, quantiles=True, random_state=0)
+    forest = forestrs.RandomForestRegressor(n_trees, oob_score=True, quantiles=True, random_state=0)
     ours = forest.fit(X, y).predict_interval(X_test, COVERAGE)
     quantiles = forest.predict_quantiles(X_test, [TAIL, 1 - TAIL])
     half = np.quantile(np.abs(y - forest.oob_prediction_), COVERAGE)
@@ -47,13 +47,17 @@ def measure(name):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=TABLES)
+    parser.add_argument("--trees", type=int, default=100)
+    args = parser.parse_args()
     print(
         "| Table | Held-out rows | Covered | Auto forest | By quantiles | Worst fifth "
         "| At one length | Score | Of quantiles |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|"
     )
     every_score = []
-    for name in sys.argv[1:] or TABLES:
-        n_rows, covered, worst, scores = measure(name)
+    for name in args.tables:
+        n_rows, covered, worst, scores = measure(name, args.trees)
         cells = [f"{share:.1%}" for share in covered + worst] + [f"{own:.2f}" for own in scores]
         print(f"| {name} | {n_rows:,} | {' | '.join(cells)} |", flush=True)
         every_score.append(scores)

@@ -18,7 +18,6 @@ NAMES = (
     "interfaces",
     "explain",
     "dependence",
-    "intervals",
     "textbook",
     "scale",
     "cluster",

@@ -109,6 +109,39 @@ def test_the_search_does_not_flatter_the_score_on_noise():
     assert np.mean(scores) < 0
 
 
+def test_a_few_huge_targets_do_not_spoil_the_rest():
+    for seed in range(5):
+        cells = np.random.default_rng(seed).normal(size=(600, 4))
+        y = np.exp(2.5 * cells[:, 0])
+        ours, plain = (
+            np.median(np.abs(forest.fit(cells[:300], y[:300]).predict(cells[300:]) - y[300:]))
+            for forest in (AutoForestRegressor(), forestrs.RandomForestRegressor(random_state=0))
+        )
+        assert ours < 0.2 * np.median(y) + 3 * plain
+
+
+@pytest.mark.parametrize("n_rows", [5, 300])
+def test_scant_evidence_does_not_give_a_constant_model(n_rows):
+    for seed in range(10):
+        cells = np.random.default_rng(seed).normal(size=(n_rows, 3))
+        forest = AutoForestClassifier().fit(cells, np.arange(n_rows) < 2)
+        assert np.ptp(forest.predict_proba(cells)[:, 1]) > 0
+
+
+def test_every_report_on_the_training_rows_has_the_one_score():
+    forest = AutoForestRegressor().fit(X[:100], Y[:100])
+    analysis = forestrs.analyze(forest, X[:100], Y[:100], max_features=0)
+    for report in analysis.report, forestrs.evaluate_out_of_bag(forest, Y[:100]):
+        assert report.metrics["r2"] == pytest.approx(forest.oob_score_)
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample"])
+def test_calibration_keeps_the_balance_of_classes(class_weight):
+    y = np.random.default_rng(0).random(len(Y)) < 0.1
+    forest = AutoForestClassifier(class_weight=class_weight).fit(X, y)
+    assert forest.predict_proba(X_TEST)[:, 1].mean() > 0.3
+
+
 def test_weights_steer_the_search_and_the_calibration():
     spoilt = np.where(is_junk := np.arange(len(Y)) % 2 == 0, 1e6, Y)
     forest = AutoForestRegressor().fit(X, spoilt, ~is_junk)

@@ -186,7 +186,8 @@ def _estimator(options: Namespace, classifies: bool, columns: list[str]) -> Any:
     estimator = getattr(import_module("forestrs"), name)()
     if unknown := sorted(given.keys() - estimator.get_params().keys()):
         flag = "--trees" if unknown[0] == "n_estimators" else repr(unknown[0])
-        raise ValueError(f"{name} has no setting {flag}.")
+        why = "" if options.algorithm else " A setting that only random forests have chose that."
+        raise ValueError(f"{name} has no setting {flag}.{why}")
     defaults = {"categorical_features": [name for name in options.categorical if name in columns]}
     estimator.set_params(**defaults | given)
     if algorithm == "forest":

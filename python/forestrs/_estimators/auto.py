@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from .. import _core
 from .._types import Array, Floats, Probabilities
 from .._utils.validation import invalid, optional_whole
-from .base import Classifier, Regressor, Seed
+from .base import Classifier, ClassWeight, Regressor, Seed
 from .base_forest import MAX_TREES, Forest, Recipe
 from .base_tree import Tree
 from .constructor import public_estimator, with_constructor
@@ -124,6 +124,13 @@ class AutoForestClassifier(Classifier, AutoForest):
     oob_decision_function_: Probabilities = field(init=False)
 
     _trees: ClassVar = {"best": DecisionTreeClassifier, "random": ExtraTreeClassifier}
+
+    def _class_weight(self) -> ClassWeight:
+        # The loss and the calibration must weigh the classes too, or they would undo the balance.
+        is_by_tree = (
+            isinstance(self.class_weight, str) and self.class_weight == "balanced_subsample"
+        )
+        return "balanced" if is_by_tree else self.class_weight
 
 
 @public_estimator

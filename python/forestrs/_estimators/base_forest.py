@@ -349,6 +349,10 @@ def slots_out_of_bag(forest: Forest[Any], X: Any, y: Any) -> Floats | None:
     """Each row's slots from the trees that left it out, if they drew from just this table."""
     if (rows := _drawn_from(forest, X, y)) is None:
         return None
+    # What a fit stored also keeps each row from its say in tree weights, settings and calibration.
+    for name in ("oob_decision_function_", "oob_prediction_"):
+        if isinstance(stored := getattr(forest, name, None), np.ndarray) and stored.ndim < 3:
+            return stored.reshape(len(stored), -1)
     draws, core = forest._draws_, parts(forest.model_).core
     scored = draws.sampler().out_of_bag(
         core, rows, draws.seeds, weighs_trees=False, threads=threads(forest.n_jobs)

@@ -11,6 +11,8 @@ _FLOOR = 0.001
 _EXPONENTS, _SLOPES = (0.25, 4.0), (0.0, 2.0)
 # No calibration counts as the evidence of about so many rows, which protects short tables.
 _PRIOR_ROWS = 8.0
+# A line may raise the mean absolute error by this factor at most.
+_MOST_HARM = 1.01
 _MOST_STEPS = 20
 # Two numbers need no more probabilities than these.
 _MOST_SHARES = 400_000
@@ -43,7 +45,17 @@ def _fit_line(guesses: Floats, targets: Floats, weights: Floats, bounds: Floats)
     )
     trust = 1 / (1 + _PRIOR_ROWS / _effective_rows(weights))
     slope = 1 + trust * (np.clip(products / squares, *_SLOPES) - 1) if squares > 0 else 1.0
-    intercept, (low, high) = float((y_mean - slope * x_mean) * scale), bounds.tolist()
+    shift = y_mean - slope * x_mean
+
+    def absolute_error(part: float) -> float:
+        moved = np.clip(x + part * (shift + (slope - 1) * x), *bounds / scale)
+        return float(np.average(np.abs(moved - y), weights=weights))
+
+    # A few huge targets can set a line that ruins all the other rows. Less of it is then taken.
+    most = _MOST_HARM * absolute_error(0)
+    part = next((part for part in (1, 0.5, 0.25) if absolute_error(part) <= most), 0)
+    slope = 1 + part * (slope - 1)
+    intercept, (low, high) = float(part * shift * scale), bounds.tolist()
     return {"line": {"slope": float(slope), "intercept": intercept, "low": low, "high": high}}
 
 

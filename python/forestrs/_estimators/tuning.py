@@ -1,6 +1,7 @@
 """The learners of a forest that tunes itself: one searches, and the next grows what it found."""
 
 import pickle
+import warnings
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -10,7 +11,6 @@ from .. import _core
 from .._core_types import Candidate, Labelled, Search, Tuned
 from .._model import parts
 from .._types import Floats, Indices
-from .._utils.warnings import muted
 from .bootstrap import Draws
 from .calibration import calibrated
 from .learner import Fitted, ForestLearner
@@ -127,7 +127,9 @@ class TunedLearner(ForestLearner):
         """All the attributes but the out-of-bag predictions and their score."""
         candidates: list[Any] = self.tuned["candidates"]
         best = {name: candidates[self.chosen][name] for name in (*_TREE_SETTINGS, "splitter")}
-        with muted(self.max_bytes is not None):  # The advice would be to use more trees.
+        with warnings.catch_warnings():
+            if self.max_bytes:
+                warnings.filterwarnings("ignore", "Some inputs .* Use more trees")
             scored = self.scored(core, draws, data)
         return scored | {
             "best_params_": best | {"n_estimators": core.n_trees},

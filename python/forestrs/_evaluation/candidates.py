@@ -13,7 +13,7 @@ from .._estimators.origin import origin_of
 from .._model import as_model, best_of, parts
 from .._render.formatting import aligned, grouped, literal_html, printable, tally
 from .._render.labels import Entry, TreeLabels, Wording
-from .._render.wrapping import shortened
+from .._render.wrapping import wrap
 from .._utils.docstrings import documented, public
 from .._utils.validation import invalid, is_whole, threads
 from .verdicts import Verdicts
@@ -113,6 +113,7 @@ class CandidateSplits:
     splits: list[CandidateSplit]
     heading: list[str]
     notes: list[str]
+    _has_ratios: bool = True  # A gain in the target's units has no ratio to bits.
 
     @property
     def winner(self) -> CandidateSplit | None:
@@ -162,7 +163,8 @@ class CandidateSplits:
         def cells(split: CandidateSplit) -> list[str]:
             gains = [split.gain, *[split.net_gain] * is_charged]
             scores = [grouped(gain, scale) for gain in gains]
-            scores += [f"{split.split_information:.3f}", grouped(split.gain_ratio, scale)]
+            ratio = [f"{split.split_information:.3f}", grouped(split.gain_ratio, scale)]
+            scores += ratio * self._has_ratios
             rows = _by_branch(split.rows)
             rows += f", {tally(split.missing_rows)} missing" * bool(split.missing_rows)
             rows += f" (weighted {_by_branch(split.weights)})" * is_weighted
@@ -174,7 +176,11 @@ class CandidateSplits:
                 split.reason,
             ]
 
-        scores = ["gain", *["net gain"] * is_charged, "split info", "gain ratio"]
+        scores = [
+            "gain",
+            *["net gain"] * is_charged,
+            *["split info", "gain ratio"] * self._has_ratios,
+        ]
         ranked = sorted(
             self.splits, key=lambda own: (-own.gain if own.branches else 1, -own.chosen)
         )
@@ -186,6 +192,11 @@ def _by_branch(amounts: tuple[float, ...]) -> str:
     return " / ".join(shown + ["…"] * (len(amounts) > _FEW_BRANCHES))
 
 
+def _opening(text: str, cells: int) -> str:
+    """As many whole words as fit, since parts of two levels would read as a third."""
+    return text if len(wrap(text, cells)) < 2 else f"{wrap(text, cells - 2)[0]} …"
+
+
 def _summary(split: CandidateSplit) -> str:
     """The branches without the column's name."""
     name = f"{printable(split.feature)} "
@@ -193,8 +204,8 @@ def _summary(split: CandidateSplit) -> str:
         text.removeprefix(name).removeprefix("= ").removeprefix("in ") for text in split.branches
     ]
     if len(own) == 2:
-        return " / ".join(shortened(text, _SPLIT_CELLS // 2) for text in own)
-    return shortened(" / ".join(own), _SPLIT_CELLS) or "-"
+        return " / ".join(_opening(text, _SPLIT_CELLS // 2) for text in own)
+    return _opening(" / ".join(own), _SPLIT_CELLS) or "-"
 
 
 @documented()
@@ -271,7 +282,14 @@ def candidate_splits(
     ]
     splits = [_candidate(*own, verdicts) for own in described]
     notes = verdicts.notes(is_weighted=labels.is_weighted(node))
-    return CandidateSplits(int(node), float(labels.nodes.impurity[node]), splits, heading, notes)
+    return CandidateSplits(
+        int(node),
+        float(labels.nodes.impurity[node]),
+        splits,
+        heading,
+        notes,
+        labels.model.is_classifier,
+    )
 
 
 def _branches(labels: TreeLabels, entry: Entry, columns: list[ColumnSplit]) -> Iterator[list[str]]:

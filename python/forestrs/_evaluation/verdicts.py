@@ -36,6 +36,8 @@ class Verdicts:
 
     def reason(self, column: ColumnSplit) -> str:
         split, best = column["split"], self._best
+        if column["standing"] == "constant" and self._settings["binning"]:
+            return "has one value, or one bin, here"
         if column["standing"] != "beaten" or split is None:
             return _STANDINGS[column["standing"]]
         if self._by_ratio:
@@ -82,6 +84,8 @@ class Verdicts:
         if "tied" in standings:
             order = "a random order" if settings["algorithm"] == "standard" else "the table"
             notes.append(f"Of equal columns, the first in {order} wins.")
+        if "constant" in standings and "mdl" in (settings["binning"] or ()):
+            notes.append("Numbers are binned first. One bin means that no cut passed the MDL rule.")
         if "no_cut" in standings:
             notes.append("The limits are those on a branch's size, and any monotonic_cst.")
         if is_weighted and splits:

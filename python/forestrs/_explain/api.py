@@ -95,6 +95,7 @@ def explain(
         _output_names(model),
         _level_orders(model),
         core.predict(cells, n_threads).reshape(-1, *slots) if core.calibration else None,
+        "average" if background is None else "background's average",
     )
 
 

@@ -20,9 +20,11 @@ def fold_line(model: Model, effects: Floats, base: Floats) -> Floats:
     return line["intercept"] + line["slope"] * base
 
 
-def row_ends(base: float, effects: Floats, prediction: float) -> dict[str, float]:
+def row_ends(
+    base: float, effects: Floats, prediction: float, start: str = "average"
+) -> dict[str, float]:
     """Where one row's effects start and end, and then any prediction that lies elsewhere."""
     total, rounding = base + effects.sum(), 1e-9 * (abs(base) + abs(effects).sum())
     if math.isclose(total, prediction, abs_tol=rounding):
-        return {"average": base, "prediction": total}
-    return {"average": base, "sum": total, "calibrated prediction": prediction}
+        return {start: base, "prediction": total}
+    return {start: base, "sum": total, "calibrated prediction": prediction}

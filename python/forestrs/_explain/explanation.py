@@ -94,7 +94,7 @@ def _of_output(
     if row is not None:
         predicted = explanation.predictions[row].ravel()
         at = int(predicted.argmax()) if are_classes and output is None else at
-        ends = row_ends(bases[row, at], values[row, :, at], predicted[at])
+        ends = row_ends(bases[row, at], values[row, :, at], predicted[at], explanation._start)  # noqa: SLF001
     return values[..., at], ends, "probability of " * are_classes + names[at]
 
 
@@ -147,6 +147,7 @@ class Explanation:
     output_names: list[str]
     level_orders: dict[str, list[Any] | None] = field(default_factory=dict)
     _calibrated: Floats | None = None
+    _start: str = "average"  # what the base value is called
 
     @property
     def predictions(self) -> Floats:

@@ -79,8 +79,8 @@ class Interactions:
         Parameters
         ----------
         output : str, int or None
-            A class or output, by name, or else by position. The default is the last class, or the
-            first of several numeric outputs.
+            A class or output, by name, or else by position. The default is the row's predicted
+            class; for all rows, the last class; and the first of several numeric outputs.
         max_features : int
             How many columns to show. Those of the strongest pairs come first.
         """
@@ -88,7 +88,7 @@ class Interactions:
 
         if not len(self.base_values):
             raise ValueError("The interactions have no rows to draw.")
-        row, (at, subject) = self._row(row), self._output(output)
+        at, subject = self._output(output, row := self._row(row))
         firsts, seconds = self._terms()
         effects = self._effects(firsts, seconds, at)
         own = np.abs(effects).mean(axis=0) if row is None else effects[row]
@@ -124,12 +124,12 @@ class Interactions:
         Parameters
         ----------
         output : str, int or None
-            A class or output, by name, or else by position. The default is the last class, or the
-            first of several numeric outputs.
+            A class or output, by name, or else by position. The default is the row's predicted
+            class; for all rows, the last class; and the first of several numeric outputs.
         max_pairs : int
             How many to list, largest first.
         """
-        row, (at, subject) = self._row(row), self._output(output)
+        at, subject = self._output(output, row := self._row(row))
         most, rows = whole("max_pairs", max_pairs, 1), count(len(self.base_values), "row")
         if not len(self.base_values):
             return f"Effects on {subject} in 0 rows"
@@ -182,8 +182,10 @@ class Interactions:
             raise ValueError("A mean has no rows to choose from. Explain with mean_abs=False.")
         return None
 
-    def _output(self, output: Any) -> tuple[int, str]:
+    def _output(self, output: Any, row: int | None = None) -> tuple[int, str]:
         at, are_classes = chosen_output(output, self.output_names, self.base_values)
+        if are_classes and output is None and row is not None and self.data is not None:
+            at = int(self.predictions[row].argmax())
         return at, "probability of " * are_classes + self.output_names[at]
 
     def _terms(self) -> tuple[Indices, Indices]:

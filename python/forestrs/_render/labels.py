@@ -77,6 +77,7 @@ class TreeLabels:
             raise invalid("tree", tree, f"a position from 0 to {model.n_trees - 1}")
         self._tree = tree % model.n_trees
         self.nodes = Nodes.of(model, self._tree)
+        self.is_shrunk = self.nodes.value is not self.nodes.mean
         self.wording, self.names = wording, column_names(model, wording.feature_names)
         self.splits = self.splits_of(self.nodes)
         # A threshold applies to a whole forest's calibrated probability, and not to one member's.
@@ -201,11 +202,12 @@ class TreeLabels:
 
     def prediction(self, node: int) -> str:
         """Each output's class with its probability, or its number."""
-        values, is_weighted = self.nodes.value[node], self.is_weighted(node)
+        values = self.nodes.value[node]
+        marks = ["weighted"] * self.is_weighted(node) + ["shrunk"] * self.is_shrunk
         if self.winners is None:
             means = ", ".join(self.value(value, output) for output, value in enumerate(values))
-            return f"{means} (weighted)" if is_weighted else means
-        shares, mark = self._decode.by_output(values[None]), " weighted" * is_weighted
+            return f"{means} ({', '.join(marks)})" if marks else means
+        shares, mark = self._decode.by_output(values[None]), f" {', '.join(marks)}".rstrip()
         outputs = zip(self.classes, shares, self.winners[node], strict=True)
         return ", ".join(f"{own[at]} ({percent(p[0, at])}{mark})" for own, p, at in outputs)
 

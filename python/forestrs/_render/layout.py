@@ -182,7 +182,11 @@ class _Colours:
         title = f"{labels.target}{', first output' * (labels.model.n_outputs_ > 1)}:"
         if labels.winners is not None:
             keys = [(_tint(own, 1), labels.classes[0][at]) for at, own in self._by_class.items()]
-            return [(None, title), *keys, (None, "paler is less pure")]
+            return [
+                (None, title),
+                *keys,
+                (None, f"paler is less {'sure' if labels.is_shrunk else 'pure'}"),
+            ]
         low, high = labels.lowest[0], labels.highest[0]
         steps = np.linspace(0, 1, _N_SHADES if high > low else 1)
         shades = [(_tint(PALETTE[1], at), labels.value(low + at * (high - low), 0)) for at in steps]

@@ -9,15 +9,23 @@ _JOINTS = "_/\u3001\uff0c"
 
 
 def wrap(text: str, cells: int, most_lines: int | None = None) -> list[str]:
-    """Breaks at spaces where it can. Of a very long text, it keeps the start and the end."""
+    """Breaks at spaces where it can, and at no-break ones only to spare a word.
+
+    Of a very long text, it keeps the start and the end.
+    """
     lines: list[str] = []
     while text:
         end = _n_fitting(text, cells)
         if end < len(text):
             joint = max(text.rfind(mark, 1, end) for mark in _JOINTS) + 1
-            end = max(text.rfind(" ", 1, end + 1), 0) or joint or end
+            end = (
+                max(text.rfind(" ", 1, end + 1), 0)
+                or joint
+                or max(text.rfind("\xa0", 1, end + 1), 0)
+                or end
+            )
         lines.append(text[:end].replace("\xa0", " "))
-        text = text[end:].removeprefix(" ")
+        text = text[end:].removeprefix(" ").removeprefix("\xa0")
     if most_lines is None or len(lines) <= most_lines:
         return lines
     return [*lines[: most_lines - 3], "…", *lines[-2:]]

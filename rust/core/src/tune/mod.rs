@@ -34,6 +34,12 @@ const COLUMN_STEP: f64 = 2.0;
 const SIZE_PENALTY: f64 = 0.001;
 /// A step that makes the trees dearer must take this share off the loss, for another to follow.
 const LEAST_GAIN: f64 = 0.003;
+/// How far calibration is counted on to stretch probabilities, and numbers. A line that stretched
+/// numbers much further would be set by the few largest.
+const STRETCHES: (f64, f64) = (2.0, 1.25);
+/// A node size or λ is at most this share of the rows. The few rows of a short table can make a
+/// model that predicts nothing look best.
+const MOST_SMOOTHING: f64 = 0.1;
 /// A trial tree has room for about so many values. The nodes of a longer table are larger.
 const MOST_VALUES: usize = 1 << 20;
 /// Shrinkage gives every leaf a share of every class. It may not make more of them than this.
@@ -173,11 +179,12 @@ struct Scored {
     by_fold: Vec<Moments>,
     /// How many times over the budget one tree is, or else 1.
     excess: f64,
+    stretch: f64,
 }
 
 impl Scored {
     fn loss(&self, without_fold: Option<usize>) -> f64 {
-        sum(&self.by_fold, without_fold).loss(self.candidate.n_estimators)
+        sum(&self.by_fold, without_fold).loss(self.candidate.n_estimators, self.stretch)
     }
 
     /// Lower is better. What fits the budget comes before what does not.
@@ -294,6 +301,7 @@ impl Tuner<'_> {
         let model = fit_trees(data, &settings, &forest, Some(&self.ranked), job)?.model;
 
         let sizes = self.sizes(settings.min_samples_split, n_drawn);
+        let stretch = if data.schema.target.classifies() { STRETCHES.0 } else { STRETCHES.1 };
         let n_before = self.scored.len();
         let (by_size, unit) = score(&model, &bags, &self.judges, (&sizes, row_weight), job)?;
         for (&size, at_size) in sizes.iter().zip(by_size) {
@@ -302,11 +310,12 @@ impl Tuner<'_> {
             for (shrinkage, by_fold) in
                 SHRINKAGES.map(|own| f64::from(own) * row_weight).into_iter().zip(at_size.moments)
             {
-                let needed = sum(&by_fold, None).trees_for(TREE_TOLERANCE) as usize;
+                let needed = sum(&by_fold, None).trees_for(TREE_TOLERANCE, stretch) as usize;
                 let n_estimators =
                     needed.max(LEAST_TREES).min(search.n_trees).min(room as usize).max(1);
                 let n_shares = nodes_per_tree / 2.0 * (width * n_estimators) as f64;
-                if shrinkage > 0.0 && width > 2 && n_shares > MOST_SHARES {
+                let is_too_large = shrinkage > 0.0 && width > 2 && n_shares > MOST_SHARES;
+                if is_too_large || shrinkage > MOST_SMOOTHING * n_drawn as f64 * row_weight {
                     break;
                 }
                 let Trial { max_features, splitter, on_sample, .. } = trial;
@@ -320,7 +329,8 @@ impl Tuner<'_> {
                     loss: 0.0,
                     on_sample,
                 };
-                let mut scored = Scored { candidate, by_fold, excess: room.recip().max(1.0) };
+                let mut scored =
+                    Scored { candidate, by_fold, excess: room.recip().max(1.0), stretch };
                 scored.candidate.loss = scored.loss(None) * unit * unit;
                 self.scored.push(scored);
             }
@@ -331,7 +341,11 @@ impl Tuner<'_> {
 
     /// The node sizes to score, in falling order. A budget may need ones that leave only the root.
     fn sizes(&self, least: usize, n_drawn: usize) -> Vec<usize> {
-        let most = if self.search.max_bytes.is_some() { 2 * n_drawn } else { least << 8 };
+        let most = if self.search.max_bytes.is_some() {
+            2 * n_drawn
+        } else {
+            (least << 8).min((MOST_SMOOTHING * n_drawn as f64) as usize)
+        };
         let doubled = |&size: &usize| (2 * size <= most && size < n_drawn).then_some(2 * size);
         let mut sizes: Vec<_> = std::iter::successors(Some(least), doubled).collect();
         sizes.reverse();

@@ -15,8 +15,6 @@ use crate::tree::{NodeMeans, Tree, kept_share};
 
 /// The values of λ that are tried.
 pub(super) const SHRINKAGES: Lanes = [0.0, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0];
-/// Calibration is taken to stretch predictions by up to this much.
-const MOST_STRETCH: f64 = 2.0;
 /// Rows are scored in runs of this many. Sums go run by run, so it must not depend on the threads.
 const RUN_ROWS: usize = 256;
 /// Of a longer table, only about so many rows are scored.
@@ -50,14 +48,16 @@ impl Moments {
     }
 
     /// How many trees bring the loss within this share of that of endlessly many.
-    pub fn trees_for(&self, share: f64) -> f64 {
-        self.variance / self.weight / (share * self.loss(usize::MAX))
+    pub fn trees_for(&self, share: f64, stretch: f64) -> f64 {
+        self.variance / self.weight / (share * self.loss(usize::MAX, stretch))
     }
 
-    /// The mean squared error of so many trees, once calibration has stretched their predictions.
-    pub fn loss(&self, n_trees: usize) -> f64 {
+    /// The mean squared error of so many trees, once calibration has stretched or squeezed their
+    /// predictions by up to the factor `stretch`.
+    pub fn loss(&self, n_trees: usize, stretch: f64) -> f64 {
         let squares = self.squares.max(0.0) + self.variance / n_trees as f64;
-        let slope = (self.products / squares.max(f64::MIN_POSITIVE)).clamp(0.0, MOST_STRETCH);
+        let slope =
+            (self.products / squares.max(f64::MIN_POSITIVE)).clamp(stretch.recip(), stretch);
         let loss = self.target_squares - slope * (2.0 * self.products - slope * squares);
         // With few rows, the estimate of `squares` can be too small to be possible.
         loss.max(self.variance / n_trees as f64 * slope * slope) / self.weight
