@@ -5,7 +5,7 @@ shap         One 10-tree scikit-learn forest per table, on one thread. Each libr
              so its time for the 64 rows includes that. "difference" is the largest from shap.
 background   Interventional SHAP values against 100 and 1,000 rows, and
 interactions SHAP interactions: the same forests, beside shap and shapiq. Each figure is the least
-             CPU time of three interleaved rounds, after a call that lets each library prepare.
+             time of three interleaved rounds, after a call that lets each library prepare.
              shapiq explains one class, and the others all. shap is left out where its 16-bit node
              numbers cannot hold the trees, or where one row would take minutes.
 deep         How far the values are from adding up, on a path of 200 distinct columns.
@@ -23,6 +23,7 @@ import numpy as np
 import shap
 import shapiq
 from sklearn import ensemble, inspection, tree
+from threadpoolctl import threadpool_limits
 from timing import timed
 
 import forestrs
@@ -67,6 +68,7 @@ def shap_speed(options):
         compare_shap(table)
 
 
+@threadpool_limits.wrap(limits=1)
 def race(title, calls, batches):
     """Prints each library's milliseconds per row, on each list of batches."""
     for call in calls.values():
@@ -77,10 +79,10 @@ def race(title, calls, batches):
             # One round shows that shap is far behind, and more would take minutes.
             if name == "shap" and 3 * best["shapiq"] < best[name] < np.inf:
                 continue
-            start = time.process_time()
+            start = time.perf_counter()
             for batch in own:
                 call(batch)
-            best[name] = min(best[name], (time.process_time() - start) * 1e3 / sum(map(len, own)))
+            best[name] = min(best[name], (time.perf_counter() - start) * 1e3 / sum(map(len, own)))
         times = ", ".join(f"{name} {ms:.3f}" for name, ms in best.items())
         ours = best.pop("forestrs")
         ratio = min(best.values()) / ours

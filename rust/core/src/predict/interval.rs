@@ -81,7 +81,8 @@ impl Model {
     /// let forest = ForestSettings::bagged(100, 0);
     /// let model = fit(&data, &tree, &forest, runner)?.model;
     ///
-    /// let bags = Sampler::new(Bootstrap::default(), 200, None)?.bags(&forest.seeds, runner)?;
+    /// let rows = Population { n_rows: 200, weights: None, groups: None, classes: None };
+    /// let bags = Sampler::new(Bootstrap::default(), rows)?.bags(&forest.seeds, runner)?;
     /// let scored = model.out_of_bag(data.rows, &bags, false, runner)?;
     /// let model = model.with_intervals(&scored.predictions, &scored.spreads, &y, None)?;
     /// let row = Table::dense(Cells::F64(&[99.5]), 1, Order::Rows)?;

@@ -21,10 +21,10 @@ use crate::train::{ForestSettings, Ranked, fit_trees};
 use moments::{Moments, SHRINKAGES, score};
 
 /// A trial forest has enough trees to draw about so many rows in all, within these bounds.
-const TRIAL_DRAWS: usize = 64_000;
-const TRIAL_TREES: (usize, usize) = (12, 32);
+const TRIAL_DRAWS: usize = 240_000;
+const TRIAL_TREES: (usize, usize) = (16, 80);
 /// The final forest has enough trees to come within this share of the loss of endlessly many.
-const TREE_TOLERANCE: f64 = 0.007;
+const TREE_TOLERANCE: f64 = 0.005;
 /// Fewer trees would leave too few for each out-of-bag prediction.
 const LEAST_TREES: usize = 100;
 /// Each step of the search multiplies or divides the number of columns by this.
