@@ -172,6 +172,16 @@ def test_other_estimators_equal_a_local_fit(client, estimator):
     assert vars(estimator).keys() == vars(local).keys()
 
 
+@pytest.mark.parametrize("max_bytes", [None, 20_000])
+def test_an_auto_forest_equals_a_local_fit(client, max_bytes):
+    local = forestrs.AutoForestClassifier(max_bytes=max_bytes).fit(X, y)
+    estimator = fit(clone(local), cut(X, 300), y, client)
+    assert saved(estimator) == saved(local)
+    assert (estimator.best_params_, estimator.oob_score_) == (local.best_params_, local.oob_score_)
+    with pytest.raises(ValueError, match="its own tuning needs the whole table"):
+        fit(estimator, cut(X, 300), y, client, **SAMPLED)
+
+
 @both_modes
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix])
 def test_arrays(client, layout, options):

@@ -258,5 +258,8 @@ def test_the_default_forest_tunes_itself_unless_its_trees_are_shaped(run):
     assert result.out == f"{forestrs.evaluate_out_of_bag(forest, y)}\n"
     assert "chosen: max_features=" in result.err
     assert Path("model").stat().st_size <= 3000
+    size = str(Path("model").stat().st_size)
+    run("fit", "table.csv", "-t", "churn", "-o", "model", "--max-bytes", size, "--threshold", "0.3")
+    assert Path("model").stat().st_size <= int(size)
     assert "RandomForest" in run("fit", "table.csv", "-t", "churn", "--max-depth", "3").err
     assert "2-fold" in run("fit", "table.csv", "-t", "churn", "--cv", "2").out

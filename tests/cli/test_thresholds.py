@@ -21,6 +21,7 @@ def test_fit_stores_a_threshold_for_the_rarer_class(run):
     model = forestrs.load("model")
     assert (model.threshold, model.positive) == (0.1, RARER)
     assert f"with {RARER} from 0.1" in result.out
+    assert f"Threshold: {RARER} from 0.1." in run("show", "model").out
     assert predicted(run, "model", "table.csv") == model.predict(X).tolist()
     assert model.predict(X).tolist() != model.with_threshold(None).predict(X).tolist()
 

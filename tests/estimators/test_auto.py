@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from hypothesis import assume, given
-from model_zoo import new_rows, raw_table, slots
+from model_zoo import CALIBRATED, fitted, new_rows, raw_table, slots
 from numpy.testing import assert_allclose, assert_array_equal
+from runtimes import run_onnx
 from scenarios import scenarios
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import log_loss, r2_score
@@ -174,6 +175,19 @@ def test_a_sparse_table_gives_the_model_of_the_dense_one():
     y = cells[:, 0].toarray().ravel() > 0.1
     sparse, dense = (AutoForestClassifier().fit(one, y) for one in (cells, cells.toarray()))
     assert_allclose(sparse.predict_proba(cells), dense.predict_proba(cells))
+
+
+@pytest.mark.parametrize("name", CALIBRATED)
+def test_onnx_predicts_as_the_model_does(name):
+    model, rows = fitted(name).model_, new_rows()
+    outputs = run_onnx(forestrs.to_onnx(model, inputs="matrix"), {"X": model.encode(rows)})
+    exported = outputs["probabilities" if model.is_classifier else "prediction"]
+    assert_allclose(exported, slots(model, rows), rtol=1e-12)
+
+
+def test_intervals_cover_what_they_promise():
+    low, high = AutoForestRegressor().fit(X, Y).predict_interval(X_TEST).T
+    assert 0.88 < np.mean((low <= Y_TEST) & (high >= Y_TEST)) < 0.93
 
 
 def test_a_budget_is_kept_and_used():

@@ -194,6 +194,8 @@ def _summary(model: Model) -> list[str]:
     lines += [f"Classes: {', '.join(map(label, own))}" for own in parts(model).decode.labels]
     if calibration := model.calibration:
         lines.append(f"Calibration: {say_calibration(calibration)}. Trees are shown without it.")
+    if model.threshold is not None:
+        lines.append(f"Threshold: {label(model.positive)} from {spell(model.threshold)}.")
     levels, kinds, shares = model.levels, model.feature_kinds, model.feature_importances_
     rows = [["column", "kind", "impurity importance"]]
     for at in np.argsort(-shares, kind="stable"):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field
-from typing import Any, BinaryIO, ClassVar, Literal, Self, TypeVar
+from typing import Any, BinaryIO, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -28,8 +28,6 @@ from .learner import Fitted, Learner
 from .reading import Data
 from .settings import TreeSpec
 
-T = TypeVar("T")
-E = TypeVar("E", bound="Estimator")
 type Seed = int | np.random.Generator | np.random.RandomState | None
 type Weights = Mapping[Any, float]
 type ClassWeight = Weights | Sequence[Weights] | Literal["balanced", "balanced_subsample"] | None
@@ -186,7 +184,7 @@ class Estimator(BaseEstimator):
             check_is_fitted(self, "model_")
         return self.model_
 
-    def _view(self, name: str, build: Callable[[Model], T]) -> T:
+    def _view[T](self, name: str, build: Callable[[Model], T]) -> T:
         """Something derived from the model on first use, so that `fit` does not pay for it."""
         model = self._model()
         if name not in self._views_:
@@ -269,7 +267,7 @@ def learner_of(estimator: Estimator) -> Learner:
     return estimator._learner()
 
 
-def adopt[E: "Estimator"](estimator: E, fitted: Fitted) -> E:
+def adopt[E: Estimator](estimator: E, fitted: Fitted) -> E:
     """Makes `estimator` a fitted one, as the last step of `fit` does."""
     return estimator._adopt(fitted)
 

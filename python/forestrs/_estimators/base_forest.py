@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeVar, get_args, overload
+from typing import Any, Literal, Self, get_args, overload
 
 import numpy as np
 from sklearn.base import clone
@@ -28,7 +28,6 @@ from .tree_list import TreeList
 
 MAX_TREES = 1_000_000
 
-T = TypeVar("T", bound=Tree)
 type Voting = Literal["soft", "hard"]
 
 

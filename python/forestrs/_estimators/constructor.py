@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass, field
 from threading import Lock
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, dataclass_transform
 
 from .._utils.docstrings import documented, public
-
-T = TypeVar("T")
 
 # Threads may import the trees and the forests at once, and both mark the same bases.
 _MARKING = Lock()

@@ -1,9 +1,7 @@
 """A forest's `estimators_`. scikit-learn code prunes and joins forests by editing that list."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 def _written_through(edit: Callable[..., Any]) -> Any:
@@ -15,7 +13,7 @@ def _written_through(edit: Callable[..., Any]) -> Any:
     return method
 
 
-class TreeList(list[T]):
+class TreeList[T](list[T]):
     """A list whose edits change the forest, until the forest gets other trees in some other way."""
 
     def __init__(self, trees: Iterable[T], forest: Any) -> None:

@@ -25,6 +25,8 @@ MOST_TREES, _LEAST_TREES, _MOST_DRAWS = 300, 100, 30_000_000
 # With no more rows or groups than these, the search's choice would flatter the score.
 _FEW_ROWS, _FEW_GROUPS = 1000, 100
 _N_FOLDS = 5
+# A budget leaves room for a threshold to be added.
+_SPARE_BYTES = 10
 
 _TREE_SETTINGS = ("max_features", "min_samples_split", "shrinkage")
 
@@ -111,7 +113,7 @@ class TunedLearner(ForestLearner):
         while True:
             slots = self._slots(core, draws, data)
             fitted = self._finish(calibrated(core, slots, data.targets, draws.weights), draws, data)
-            size = len(fitted["model_"].to_bytes()) if self.max_bytes else 0
+            size = len(fitted["model_"].to_bytes()) + _SPARE_BYTES if self.max_bytes else 0
             if size <= (max_bytes := self.max_bytes or 0):
                 slots = self._held_out(core, slots, draws, data)
                 decode = parts(fitted["model_"]).decode

@@ -6,9 +6,7 @@ import sys
 from annotationlib import Format, get_annotations
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import Any, NamedTuple
 
 # The parameters that mean the same in many calls.
 _COMMON = """
@@ -51,7 +49,7 @@ def public[T](cls: type[T]) -> type[T]:
     return cls
 
 
-def documented(like: object = None) -> Callable[[T], T]:
+def documented[T](like: object = None) -> Callable[[T], T]:
     """Gives a function or class an entry for each parameter of its signature, with the default.
 
     A description comes from the first of these that has it: the thing's own docstring, that of

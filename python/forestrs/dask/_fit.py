@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import repeat
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import numpy as np
@@ -30,9 +30,6 @@ from ._partitions import partitions
 from ._sampling import Sample
 from ._tables import InMemory, Input, Parcel, Partitioned
 from ._workers import Reporter, all_threads, call, progress, spread, workers
-
-E = TypeVar("E", bound=Estimator)
-T = TypeVar("T")
 
 # Each batch ranks the columns again. A lost one is grown again, and the last holds up the fit.
 _MAX_TREES_PER_THREAD = 32

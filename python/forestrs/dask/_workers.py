@@ -11,15 +11,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 from weakref import WeakKeyDictionary
 
 from distributed import Client, Future, Worker, get_worker, wait
 
 from .._estimators.training import progress_bar
-
-T = TypeVar("T")
 
 _TURNS: WeakKeyDictionary[Worker, Lock] = WeakKeyDictionary()
 

@@ -111,6 +111,22 @@ pub struct Tuned {
 ///
 /// `rows` are those of `data`. They differ only if its table is sparse, and so stored by columns.
 ///
+/// ```
+/// use forestrs_core::*;
+///
+/// let x: Vec<f64> = (0..500).map(f64::from).collect();
+/// let noisy: Vec<f64> = x.iter().map(|x| x / 250.0 + (x * x).sin()).collect();
+/// let table = Table::dense(Cells::F64(&x), 1, Order::Rows)?;
+/// let data = Dataset::new(Schema::unnamed([Kind::Number], Target::Numbers(1)), table, &noisy);
+/// let mut tree = TreeSettings::default();
+/// tree.criterion = Criterion::SquaredError;
+///
+/// let tuned = tune(&data, data.rows, &tree, &Search::new(100, 0), &mut Runner::default())?;
+/// let best = &tuned.candidates[tuned.best];
+/// assert!(best.min_samples_split > 2 || best.shrinkage > 0.0);
+/// # Ok::<(), Error>(())
+/// ```
+///
 /// # Errors
 /// Those of [`fit`](crate::fit), and [`Error::Setting`](crate::Error::Setting) for several outputs,
 /// or for settings that cannot be shrunk or cut.
