@@ -98,6 +98,8 @@ class CandidateSplits:
         The lines that describe the node.
     notes : list of str
         The rules that decided among the columns, and why a leaf is one.
+    is_classifier : bool
+        If not, gains are in the target's units, and the table leaves out their ratio to bits.
 
     Examples
     --------
@@ -113,7 +115,7 @@ class CandidateSplits:
     splits: list[CandidateSplit]
     heading: list[str]
     notes: list[str]
-    _has_ratios: bool = True  # A gain in the target's units has no ratio to bits.
+    is_classifier: bool
 
     @property
     def winner(self) -> CandidateSplit | None:
@@ -164,7 +166,7 @@ class CandidateSplits:
             gains = [split.gain, *[split.net_gain] * is_charged]
             scores = [grouped(gain, scale) for gain in gains]
             ratio = [f"{split.split_information:.3f}", grouped(split.gain_ratio, scale)]
-            scores += ratio * self._has_ratios
+            scores += ratio * self.is_classifier
             rows = _by_branch(split.rows)
             rows += f", {tally(split.missing_rows)} missing" * bool(split.missing_rows)
             rows += f" (weighted {_by_branch(split.weights)})" * is_weighted
@@ -179,7 +181,7 @@ class CandidateSplits:
         scores = [
             "gain",
             *["net gain"] * is_charged,
-            *["split info", "gain ratio"] * self._has_ratios,
+            *["split info", "gain ratio"] * self.is_classifier,
         ]
         ranked = sorted(
             self.splits, key=lambda own: (-own.gain if own.branches else 1, -own.chosen)

@@ -129,7 +129,7 @@ class PartialDependence:
     average : ndarray of shape (n_points,) or (n_points, n_outputs)
         The mean prediction at each point. Two columns have an axis each. A classifier, or several
         numeric targets, add a last axis that follows `output_names`.
-    individual : ndarray of shape (n_rows, *average.shape)
+    individual : ndarray of shape (n_rows, n_points, ...)
     output_names : list of str
         The classes, or the outputs, as text. One numeric target has one name too.
 
