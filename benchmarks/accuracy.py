@@ -12,7 +12,6 @@ needs Debian's `r-cran-ranger`, and times itself, so that R's start does not cou
 import argparse
 import subprocess
 import tempfile
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from statistics import geometric_mean
@@ -107,23 +106,18 @@ def coded(X):
 
 def filled(X):
     """For a peer that takes no missing values: they become the lowest."""
-    return coded(X).fillna(-1e9).to_numpy("float32") if isinstance(X, pd.DataFrame) else X
-
-
-def fit_and_predict(module, names, prepare, settings, X, y, X_test, classifies):
-    model = getattr(import_module(module), names[classifies])(**settings)
-
-    def work():
-        model.fit(prepare(X), y)
-        return (model.predict_proba if classifies else model.predict)(prepare(X_test))
-
-    with threadpool_limits(THREADS, "openmp"):
-        return timed(work)
+    return coded(X).fillna(-1e9).to_numpy("float32")
 
 
 def learner(module, stem, prepare=lambda X: X, **settings):
-    names = (f"{stem}Regressor", f"{stem}Classifier")
-    return partial(fit_and_predict, module, names, prepare, {"random_state": 0} | settings)
+    def run(X, y, X_test, classifies):
+        kind = getattr(import_module(module), stem + ("Classifier" if classifies else "Regressor"))
+        model = kind(random_state=0, **settings)
+        predict = model.predict_proba if classifies else model.predict
+        with threadpool_limits(THREADS, "openmp"):
+            return timed(lambda: (model.fit(prepare(X), y), predict(prepare(X_test)))[1])
+
+    return run
 
 
 def ranger(X, y, X_test, classifies):
@@ -141,9 +135,6 @@ LEARNERS = {
     "forestrs": learner("forestrs", "RandomForest", n_jobs=THREADS),
     "boosting": learner("sklearn.ensemble", "HistGradientBoosting", coded),
     "lightgbm": learner("lightgbm", "LGBM", n_jobs=THREADS, verbose=-1),
-    "fastforest": partial(
-        fit_and_predict, "fastforest", ("FastForest", "FastForestClassifier"), filled, {"seed": 0}
-    ),
     "ranger": ranger,
 }
 
@@ -172,9 +163,20 @@ def tables(options):
 
 
 def million(_options):
-    table = datasets.load("dense1m")
-    for name in ("auto", "fastforest"):
-        print("{}: Brier score {:.4f} in {:.1f} s".format(name, *measure(name, *table, True)))
+    from fastforest import FastForest
+
+    def theirs(X, y, X_test, classifies):
+        """It only regresses, which for two classes gives the second one's probability."""
+        guess = FastForest(seed=0).fit(X, y.astype("float32")).predict(X_test)
+        return np.column_stack([1 - guess, guess]) if classifies else guess
+
+    made = {"dense1m": datasets.TABLES["dense1m"], "friedman": lambda: datasets.friedman(1_250_000)}
+    for name, make in made.items():
+        (X, X_test), (y, y_test) = (np.split(part, [1_000_000]) for part in make())
+        ours = measure("auto", X, y, X_test, y_test, classifies := y.dtype.kind == "i")
+        seconds, guess = timed(theirs, X, y, X_test, classifies)
+        line = "{}: auto {:.4f} in {:.1f} s, fastforest {:.4f} in {:.1f} s"
+        print(line.format(name, *ours, loss(y_test, guess), seconds), flush=True)
 
 
 def budget(_options):
