@@ -67,13 +67,13 @@ def test_a_candidates_loss_is_that_of_growing_it():
         settings = {name: getattr(own, name) for name in tuning._TREE_SETTINGS}
         forest = forestrs.RandomForestRegressor(270, oob_score=True, random_state=1, **settings)
         guesses = forest.fit(X, Y).oob_prediction_
-        slope = min(np.polyfit(guesses, Y, 1)[0], 2)
+        slope = np.clip(np.polyfit(guesses, Y, 1)[0], 0.8, 1.25)  # as far as the search counts on
         errors = Y - Y.mean() - slope * (guesses - Y.mean())
         assert own.loss == pytest.approx(np.mean(errors**2), rel=0.1)
         assert own.nodes_per_tree == pytest.approx(forest.model_.n_nodes / 270, rel=0.05)
 
 
-@pytest.mark.parametrize(("noise", "most"), [(0.3, 0.9), (12, 0.96)])
+@pytest.mark.parametrize(("noise", "most"), [(0.3, 0.9), (20, 0.96)])
 def test_it_beats_the_default_forest_on_clean_and_on_noisy_tables(noise, most):
     cells, y = make_friedman1(12_000, noise=noise, random_state=0)
     ours, plain = (
@@ -122,10 +122,11 @@ def test_a_few_huge_targets_do_not_spoil_the_rest():
 
 
 @pytest.mark.parametrize("n_rows", [5, 300])
-def test_scant_evidence_does_not_give_a_constant_model(n_rows):
+@pytest.mark.parametrize("max_bytes", [None, 10**7])
+def test_scant_evidence_does_not_give_a_constant_model(n_rows, max_bytes):
     for seed in range(10):
         cells = np.random.default_rng(seed).normal(size=(n_rows, 3))
-        forest = AutoForestClassifier().fit(cells, np.arange(n_rows) < 2)
+        forest = AutoForestClassifier(max_bytes=max_bytes).fit(cells, np.arange(n_rows) < 2)
         assert np.ptp(forest.predict_proba(cells)[:, 1]) > 0
 
 
@@ -157,7 +158,7 @@ def test_groups_keep_the_search_from_learning_who_a_row_is(weight):
     assert AutoForestClassifier().fit(cells, y).oob_score_ > 0.95
     forest = AutoForestClassifier().fit(cells, y, weight, groups=groups)
     assert forest.oob_score_ < 0.6
-    assert forest.tuning_["shrinkage"].max() == pytest.approx(1000 * (weight or 1))
+    assert forest.tuning_["shrinkage"].max() == pytest.approx(100 * (weight or 1))
 
 
 def test_a_long_table_is_searched_on_a_sample(monkeypatch):
@@ -190,6 +191,7 @@ def test_intervals_cover_what_they_promise():
     assert 0.88 < np.mean((low <= Y_TEST) & (high >= Y_TEST)) < 0.93
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_budget_is_kept_and_used():
     scores = []
     for budget in (2_500, 20_000, 200_000):

@@ -144,10 +144,10 @@ class ForestLearner(Learner):
             return self.scored(core, draws, data)
         return {"model_": Model(core)} | ({"_draws_": draws} if draws else {})
 
-    def scored(self, core: _core.Model, draws: Draws, data: Data) -> Fitted:
+    def scored(self, core: _core.Model, draws: Draws, data: Data, is_quiet: bool = False) -> Fitted:
         """The attributes of a forest that is judged out of bag."""
         return {"_draws_": draws} | score_out_of_bag(
-            core, data, draws, self.oob_score, self.weighs_out_of_bag, self.n_threads
+            core, data, draws, self.oob_score, self.weighs_out_of_bag, self.n_threads, is_quiet
         )
 
     def _with_quantiles(self, batch: _core.Model, data: Data) -> _core.Model:

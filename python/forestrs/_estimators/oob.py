@@ -25,6 +25,7 @@ def score_out_of_bag(
     metric: Metric,
     weighs_trees: bool,
     n_threads: int | None,
+    is_quiet: bool,
 ) -> dict[str, Any]:
     """The out-of-bag attributes, and `model_`, whose trees may now be weighted.
 
@@ -43,7 +44,8 @@ def score_out_of_bag(
     if metric:
         slots = core.calibrate(scored["slots"])
         fitted |= attributes_of(parts(model).decode, slots, data.targets, metric)
-        _point_out_unscored(scored["slots"], draws)
+        if not is_quiet:
+            _point_out_unscored(scored["slots"], draws)
     return fitted
 
 

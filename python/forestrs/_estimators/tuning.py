@@ -1,7 +1,6 @@
 """The learners of a forest that tunes itself: one searches, and the next grows what it found."""
 
 import pickle
-import warnings
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -129,10 +128,8 @@ class TunedLearner(ForestLearner):
         """All the attributes but the out-of-bag predictions and their score."""
         candidates: list[Any] = self.tuned["candidates"]
         best = {name: candidates[self.chosen][name] for name in (*_TREE_SETTINGS, "splitter")}
-        with warnings.catch_warnings():
-            if self.max_bytes:
-                warnings.filterwarnings("ignore", "Some inputs .* Use more trees")
-            scored = self.scored(core, draws, data)
+        # Under a budget, the advice for rows that every tree drew would be of no use.
+        scored = self.scored(core, draws, data, is_quiet=self.max_bytes is not None)
         return scored | {
             "best_params_": best | {"n_estimators": core.n_trees},
             "tuning_": {

@@ -8,7 +8,7 @@ mod moments;
 
 use serde::{Deserialize, Serialize};
 
-use crate::bootstrap::{Bootstrap, Population, Sampler};
+use crate::bootstrap::{Bags, Bootstrap, Population, Sampler};
 use crate::dataset::{Dataset, Labelled, Weights};
 use crate::error::{Result, require};
 use crate::format::tree_bytes;
@@ -18,7 +18,7 @@ use crate::parallel::{Job, Runner};
 use crate::random::tree_seeds;
 use crate::settings::{Splitter, TreeSettings};
 use crate::train::{ForestSettings, Ranked, fit_trees};
-use moments::{Moments, SHRINKAGES, score};
+use moments::{AtSize, Moments, SHRINKAGES, score};
 
 /// A trial forest has enough trees to draw about so many rows in all, within these bounds.
 const TRIAL_DRAWS: usize = 240_000;
@@ -199,13 +199,10 @@ struct Scored {
 }
 
 impl Scored {
-    fn loss(&self, without_fold: Option<usize>) -> f64 {
-        sum(&self.by_fold, without_fold).loss(self.candidate.n_estimators, self.stretch)
-    }
-
     /// Lower is better. What fits the budget comes before what does not.
     fn rank(&self, without_fold: Option<usize>) -> [f64; 2] {
-        let loss = self.loss(without_fold) * libm::pow(self.candidate.nodes_per_tree, SIZE_PENALTY);
+        let loss = sum(&self.by_fold, without_fold).loss(self.candidate.n_estimators, self.stretch);
+        let loss = loss * libm::pow(self.candidate.nodes_per_tree, SIZE_PENALTY);
         [self.excess, if loss.is_nan() { f64::INFINITY } else { loss }]
     }
 }
@@ -222,6 +219,18 @@ struct Trial {
     splitter: Splitter,
     min_samples_split: usize,
     on_sample: bool,
+}
+
+/// A trial forest.
+struct Grown {
+    model: Model,
+    bags: Bags,
+    /// Its `min_samples_split`.
+    least_size: usize,
+    /// About how many rows a tree drew.
+    n_drawn: usize,
+    /// What a row weighs in the trees, and so the unit of λ.
+    row_weight: f64,
 }
 
 struct Tuner<'a> {
@@ -292,6 +301,14 @@ impl Tuner<'_> {
 
     /// Grows a trial forest and scores its candidates. Returns the least of their losses.
     fn try_out(&mut self, trial: Trial) -> Result<f64> {
+        let scored = self.candidates(trial, &self.grow(trial)?)?;
+        let ranks = scored.iter().map(|scored| scored.rank(None)).filter(|rank| rank[0] == 1.0);
+        let least = ranks.fold(f64::INFINITY, |least, rank| least.min(rank[1]));
+        self.scored.extend(scored);
+        Ok(least)
+    }
+
+    fn grow(&self, trial: Trial) -> Result<Grown> {
         let (data, search, job) = (self.data, self.search, self.job);
         let bootstrap = search.sample.filter(|_| trial.on_sample).unwrap_or(search.bootstrap);
         let n_rows = data.rows.table.n_rows();
@@ -315,63 +332,59 @@ impl Tuner<'_> {
         let bags = sampler.bags_in(&seeds, job)?;
         let forest = ForestSettings { seeds, bootstrap: Some(bootstrap) };
         let model = fit_trees(data, &settings, &forest, Some(&self.ranked), job)?.model;
+        Ok(Grown { model, bags, least_size: settings.min_samples_split, n_drawn, row_weight })
+    }
 
-        let sizes = self.sizes(settings.min_samples_split, n_drawn);
-        let stretch = if data.schema.target.classifies() { STRETCHES.0 } else { STRETCHES.1 };
-        let n_before = self.scored.len();
-        let (by_size, unit) = score(&model, &bags, &self.judges, (&sizes, row_weight), job)?;
-        for (&size, at_size) in sizes.iter().zip(by_size) {
-            let nodes_per_tree = at_size.nodes_per_tree;
-            let room = self.room(&model, size, nodes_per_tree, n_drawn as f64 / n_rows as f64)?;
-            for (shrinkage, by_fold) in
-                SHRINKAGES.map(|own| f64::from(own) * row_weight).into_iter().zip(at_size.moments)
-            {
+    fn candidates(&self, trial: Trial, grown: &Grown) -> Result<Vec<Scored>> {
+        let Trial { max_features, splitter, on_sample, .. } = trial;
+        let &Grown { ref model, ref bags, least_size, n_drawn, row_weight } = grown;
+        let (target, most_smoothing) = (&model.schema.target, MOST_SMOOTHING * n_drawn as f64);
+        let stretch = if target.classifies() { STRETCHES.0 } else { STRETCHES.1 };
+        let usual_size = (least_size << 8).min(most_smoothing as usize).max(least_size);
+        // A budget may need nodes so large that they leave only the root.
+        let largest = if self.search.max_bytes.is_some() { 2 * n_drawn } else { usual_size };
+        let doubled = |&size: &usize| Some(2 * size).filter(|&next| next <= largest);
+        let mut sizes: Vec<_> = std::iter::successors(Some(least_size), doubled).collect();
+        sizes.reverse();
+        let (by_size, unit) = score(model, bags, &self.judges, (&sizes, row_weight), self.job)?;
+
+        let (mut all, mut is_cramped) = (Vec::new(), true);
+        for (&size, AtSize { nodes_per_tree, moments }) in sizes.iter().zip(by_size).rev() {
+            if size > usual_size && !is_cramped {
+                break;
+            }
+            let room = self.room(grown, size, nodes_per_tree)?;
+            is_cramped = room < LEAST_TREES.min(self.search.n_trees) as f64;
+            for (shrinkage, by_fold) in SHRINKAGES.map(f64::from).into_iter().zip(moments) {
                 let needed = sum(&by_fold, None).trees_for(TREE_TOLERANCE, stretch) as usize;
                 let n_estimators =
-                    needed.max(LEAST_TREES).min(search.n_trees).min(room as usize).max(1);
-                let n_shares = nodes_per_tree / 2.0 * (width * n_estimators) as f64;
-                let is_too_large = shrinkage > 0.0 && width > 2 && n_shares > MOST_SHARES;
-                if is_too_large || shrinkage > MOST_SMOOTHING * n_drawn as f64 * row_weight {
+                    needed.max(LEAST_TREES).min(self.search.n_trees).min(room as usize).max(1);
+                let n_shares = nodes_per_tree / 2.0 * (target.width() * n_estimators) as f64;
+                let is_too_large = shrinkage > 0.0 && target.width() > 2 && n_shares > MOST_SHARES;
+                if is_too_large || shrinkage > most_smoothing {
                     break;
                 }
-                let Trial { max_features, splitter, on_sample, .. } = trial;
                 let candidate = Candidate {
                     max_features,
                     splitter,
                     min_samples_split: size,
-                    shrinkage,
+                    shrinkage: shrinkage * row_weight,
                     n_estimators,
                     nodes_per_tree,
-                    loss: 0.0,
+                    loss: sum(&by_fold, None).loss(n_estimators, stretch) * unit * unit,
                     on_sample,
                 };
-                let mut scored =
-                    Scored { candidate, by_fold, excess: room.recip().max(1.0), stretch };
-                scored.candidate.loss = scored.loss(None) * unit * unit;
-                self.scored.push(scored);
+                all.push(Scored { candidate, by_fold, excess: room.recip().max(1.0), stretch });
             }
         }
-        let ranks = self.scored[n_before..].iter().map(|scored| scored.rank(None));
-        Ok(ranks.filter(|rank| rank[0] == 1.0).fold(f64::INFINITY, |least, own| least.min(own[1])))
+        Ok(all)
     }
 
-    /// The node sizes to score, in falling order. A budget may need ones that leave only the root.
-    fn sizes(&self, least: usize, n_drawn: usize) -> Vec<usize> {
-        let most = if self.search.max_bytes.is_some() {
-            2 * n_drawn
-        } else {
-            (least << 8).min((MOST_SMOOTHING * n_drawn as f64) as usize)
-        };
-        let doubled = |&size: &usize| (2 * size <= most && size < n_drawn).then_some(2 * size);
-        let mut sizes: Vec<_> = std::iter::successors(Some(least), doubled).collect();
-        sizes.reverse();
-        sizes
-    }
-
-    /// How many trees of this node size the budget holds, if they drew this share of the rows.
-    fn room(&self, model: &Model, size: usize, nodes_per_tree: f64, share: f64) -> Result<f64> {
+    /// How many trees of this node size the budget holds, once they draw from all the rows.
+    fn room(&self, grown: &Grown, size: usize, nodes_per_tree: f64) -> Result<f64> {
         let Some(max_bytes) = self.search.max_bytes else { return Ok(f64::INFINITY) };
-        let first = &model.trees[0];
+        let (model, first) = (&grown.model, &grown.model.trees[0]);
+        let share = grown.n_drawn as f64 / self.data.rows.table.n_rows() as f64;
         let rows = collect(first.summaries()?.iter().map(|summary| summary.rows))?;
         let cut =
             (**first).clone().cut_back(&model.schema.features, |at| rows[at] < size as f64)?;
