@@ -73,11 +73,12 @@ def test_a_candidates_loss_is_that_of_growing_it():
         assert own.nodes_per_tree == pytest.approx(forest.model_.n_nodes / 270, rel=0.05)
 
 
-@pytest.mark.parametrize(("noise", "most"), [(0.3, 0.9), (20, 0.96)])
+@pytest.mark.parametrize(("noise", "most"), [(0.3, 0.9), (12, 0.6)])
 def test_it_beats_the_default_forest_on_clean_and_on_noisy_tables(noise, most):
     cells, y = make_friedman1(12_000, noise=noise, random_state=0)
+    signal = make_friedman1(12_000, random_state=0)[1]
     ours, plain = (
-        1 - forest.fit(cells[:2000], y[:2000]).score(cells[2000:], y[2000:])
+        1 - forest.fit(cells[:2000], y[:2000]).score(cells[2000:], signal[2000:])
         for forest in (AutoForestRegressor(), forestrs.RandomForestRegressor(random_state=0))
     )
     assert ours < most * plain
