@@ -72,7 +72,7 @@ def test_the_file_holds_the_grown_trees_and_each_ones_lambda():
 def test_counts_are_those_of_the_rows():
     tree = forestrs.DecisionTreeClassifier(shrinkage=4).fit([[0], [0], [1], [1]], list("aabb"))
     text = forestrs.export_text(tree, counts=True)
-    assert "a (75.0%)" in text
+    assert "a (75.0% shrunk)" in text
     assert "{a: 2, b: 0}" in text
     assert "weighted" not in text
 

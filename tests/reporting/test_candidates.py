@@ -66,6 +66,13 @@ def test_the_sunny_days_of_the_weather_table():
     assert result.winner is result["humidity"] is result[2]
 
 
+def test_a_number_with_one_bin_is_not_called_constant():
+    X, y = weather("numeric")
+    result = candidate_splits(forestrs.ID3Classifier().fit(X, y), X, y)
+    assert "one bin" in result["humidity"].reason
+    assert any("MDL" in note for note in result.notes)
+
+
 def test_c45_charges_for_a_numeric_cut():
     X, y = weather("numeric")
     result = candidate_splits(forestrs.C45Classifier().fit(X, y), X, y)

@@ -59,13 +59,19 @@ def test_an_explanation_prints_as_a_table(homes):
     assert words(why.to_text(-1, max_features=1)) == [
         "Effects on price in row 3",
         "value effect",
-        "average 100,000",
+        "background's average 100,000",
         "rooms 3 +160,000",
         "1 other 0",
         "prediction 260,000",
     ]
     assert repr(explain(homes, pd.DataFrame(HOMES)[:0])) == "Effects on price in 0 rows"
     assert repr(pickle.loads(pickle.dumps(why))) == repr(why)
+
+
+def test_one_rows_explanations_are_both_of_its_predicted_class():
+    tree = forestrs.DecisionTreeClassifier().fit(HOMES, list("aabb"))
+    for kind in explain, explain_interactions:
+        assert "probability of a in row 0" in kind(tree, HOMES).to_text(0)
 
 
 def test_interactions_print_both_halves_of_a_pair(homes):

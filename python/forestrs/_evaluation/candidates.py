@@ -275,7 +275,10 @@ def candidate_splits(
         )
     labels = TreeLabels(model, index, Wording(impurity=True))
     labels.wording = replace(labels.wording, counts=not labels.nodes.has_bounded_shares)
-    entry, verdicts = labels.entry(int(node)), Verdicts(found, origin.training.tree)
+    entry, verdicts = (
+        labels.entry(int(node)),
+        Verdicts(found, origin.training.tree, list(labels.model.feature_kinds.values())),
+    )
     columns = found["columns"] or [ColumnSplit(standing="pure", split=None)] * len(labels.names)
     described = zip(model.feature_names, columns, _branches(labels, entry, columns), strict=True)
     heading = [

@@ -27,8 +27,14 @@ _OUTCOMES = {
 
 
 class Verdicts:
-    def __init__(self, found: NodeSplits, settings: TreeSettings) -> None:
+    def __init__(self, found: NodeSplits, settings: TreeSettings, kinds: list[str]) -> None:
         self._found, self._settings = found, settings
+        # The numeric columns that may vary, but not beyond one bin.
+        self._in_one_bin = [
+            column
+            for column, kind in zip(found["columns"], kinds, strict=False)  # none if pure
+            if column["standing"] == "constant" and settings["binning"] and kind != "categorical"
+        ]
         self._by_ratio = settings["criterion"] == "gain_ratio"
         # What the others lost to. After raising, that is not the tree's split.
         splits = {column["standing"]: column["split"] for column in found["columns"]}
@@ -36,7 +42,7 @@ class Verdicts:
 
     def reason(self, column: ColumnSplit) -> str:
         split, best = column["split"], self._best
-        if column["standing"] == "constant" and self._settings["binning"]:
+        if any(column is own for own in self._in_one_bin):
             return "has one value, or one bin, here"
         if column["standing"] != "beaten" or split is None:
             return _STANDINGS[column["standing"]]
@@ -84,7 +90,7 @@ class Verdicts:
         if "tied" in standings:
             order = "a random order" if settings["algorithm"] == "standard" else "the table"
             notes.append(f"Of equal columns, the first in {order} wins.")
-        if "constant" in standings and "mdl" in (settings["binning"] or ()):
+        if self._in_one_bin and "mdl" in (settings["binning"] or ()):
             notes.append("Numbers are binned first. One bin means that no cut passed the MDL rule.")
         if "no_cut" in standings:
             notes.append("The limits are those on a branch's size, and any monotonic_cst.")
