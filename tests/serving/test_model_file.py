@@ -342,6 +342,12 @@ def test_a_file_may_say_which_columns_had_missing_values():
         assert model.to_bytes() == data
 
 
+def test_format_2_shrinks_the_grown_tree():
+    model = _from_bytes(data := craft(STUMP, extras=[(6, 0, 2.0)]))
+    assert [model.predict_one([x, "a"]) for x in (0, 1)] == [-0.125, 1.625]
+    assert model.to_bytes() == data
+
+
 LEAVES, AT_MOST, MISFIT = STUMP[1:], (0, 0.5), "does not fit the schema"
 CRAFTED = {
     "billions of nodes": (craft(STUMP, n_nodes=2**32 - 1), "impossible number"),
@@ -373,6 +379,8 @@ CRAFTED = {
     "no factors": (with_power(1.0, 0.0, []), "each class"),
     "billions of factors": (with_power(1.0, 0.0, 2**40), "corrupt"),
     "a NaN exponent": (with_power(np.nan, 0.0, [1.0, 1.0]), "exponent"),
+    "a negative shrinkage": (craft(STUMP, extras=[(6, 0, -1.0)]), "shrinkage"),
+    "shrinkage of no tree": (craft(STUMP, extras=[(6, 1, 1.0)]), "out of place"),
     "a set of ordered levels": (
         craft([pack(1 << 3 | 2, [0, 3]), *LEAVES], extras=[(0, 1)]),
         MISFIT,
