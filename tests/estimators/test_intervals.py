@@ -75,7 +75,8 @@ def test_scores_and_intervals_follow_a_calibration():
         return np.clip(0.2 + 1.1 * mean, -1.0, 1.5)
 
     data = fitted._learner().reader.read(X, y, None, None, None)
-    scored = score_out_of_bag(core, data, fitted._draws_, True, False, None, False)
+    left_out = fitted._draws_.out_of_bag(core, data.for_prediction(), None)
+    scored = score_out_of_bag(core, left_out, data, True)
     assert_allclose(scored["oob_prediction_"], calibrate(fitted.oob_prediction_))
     assert scored["oob_score_"] == pytest.approx(
         1 - np.mean((y - scored["oob_prediction_"]) ** 2) / y.var()

@@ -352,11 +352,8 @@ def slots_out_of_bag(forest: Forest[Any], X: Any, y: Any) -> Floats | None:
     for name in ("oob_decision_function_", "oob_prediction_"):
         if isinstance(stored := getattr(forest, name, None), np.ndarray) and stored.ndim < 3:
             return stored.reshape(len(stored), -1)
-    draws, core = forest._draws_, parts(forest.model_).core
-    scored = draws.sampler().out_of_bag(
-        core, rows, draws.seeds, weighs_trees=False, threads=threads(forest.n_jobs)
-    )
-    return core.calibrate(scored["slots"])
+    core = parts(forest.model_).core
+    return core.calibrate(forest._draws_.out_of_bag(core, rows, threads(forest.n_jobs))["slots"])
 
 
 def _drawn_from(forest: Forest[Any], X: Any, y: Any) -> Labelled | None:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import _core
-from .._core_types import Bootstrap, Cells
+from .._core_types import Bootstrap, Cells, Labelled, OutOfBag
 from .._types import Array, Codes, Floats
 from .._utils.validation import flag, invalid, is_share, is_whole
 from .reading import Data
@@ -146,6 +146,14 @@ class Draws:
             raise ValueError("Out-of-bag rows exist only with bootstrap=True.")
         columns = _aligned(self.weights), _aligned(self.groups), _aligned(self.classes)
         return _core.Sampler(self.bootstrap, self.n_rows, *columns)
+
+    def out_of_bag(
+        self, core: _core.Model, rows: Labelled, n_threads: int | None, weighs_trees: bool = False
+    ) -> OutOfBag:
+        """Predicts each training row by the trees that left it out, before any calibration."""
+        return self.sampler().out_of_bag(
+            core, rows, self.seeds, weighs_trees=weighs_trees, threads=n_threads
+        )
 
     def is_like(self, other: Draws) -> bool:
         """Whether the two draw from the same table, with the same parameters."""

@@ -12,7 +12,7 @@ from .. import _core
 from .._model import Model, parts
 from .._utils.warnings import advise, warn
 from .bootstrap import Bagging, Draws
-from .oob import Metric, score_out_of_bag
+from .oob import Metric, point_out_unscored, score_out_of_bag
 from .reading import Data, Reader
 from .settings import TreeSpec
 from .training import Training, progress_bar
@@ -140,15 +140,15 @@ class ForestLearner(Learner):
             batches = [batch.without_quantiles() for batch in batches]
         core = _core.Model.merge(batches, are_batches=True)
         core = core.with_voting(self.voting, self.tree_weights)
-        if data and draws and self.needs_out_of_bag:
-            return self.scored(core, draws, data)
-        return {"model_": Model(core)} | ({"_draws_": draws} if draws else {})
-
-    def scored(self, core: _core.Model, draws: Draws, data: Data, is_quiet: bool = False) -> Fitted:
-        """The attributes of a forest that is judged out of bag."""
-        return {"_draws_": draws} | score_out_of_bag(
-            core, data, draws, self.oob_score, self.weighs_out_of_bag, self.n_threads, is_quiet
-        )
+        fitted: Fitted = {"_draws_": draws} if draws else {}
+        if not (data and draws and self.needs_out_of_bag):
+            return fitted | {"model_": Model(core)}
+        rows = data.for_prediction()
+        scored = draws.out_of_bag(core, rows, self.n_threads, self.weighs_out_of_bag)
+        fitted |= score_out_of_bag(core, scored, data, self.oob_score)
+        if self.oob_score:
+            point_out_unscored(scored["slots"], draws)
+        return fitted
 
     def _with_quantiles(self, batch: _core.Model, data: Data) -> _core.Model:
         if batch.has_quantiles:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.metrics import r2_score
 
 from .. import _core
+from .._core_types import OutOfBag
 from .._input.decoder import Decoder
 from .._model import Model, parts, proximity_matrix
 from .._types import Array, Codes, Floats
@@ -19,22 +20,13 @@ type Metric = bool | Callable[[Array, Array], Any]
 
 
 def score_out_of_bag(
-    core: _core.Model,
-    data: Data,
-    draws: Draws,
-    metric: Metric,
-    weighs_trees: bool,
-    n_threads: int | None,
-    is_quiet: bool,
+    core: _core.Model, scored: OutOfBag, data: Data, metric: Metric
 ) -> dict[str, Any]:
     """The out-of-bag attributes, and `model_`, whose trees may now be weighted.
 
     With a `metric`, a model of one number gains intervals. They, the predictions and the score
     follow the core's calibration.
     """
-    scored = draws.sampler().out_of_bag(
-        core, data.for_prediction(), draws.seeds, weighs_trees=weighs_trees, threads=n_threads
-    )
     weights = scored["tree_weights"]
     core = core.with_voting(core.voting, weights) if weights else core
     if metric and len(spreads := scored["spreads"]):
@@ -44,12 +36,10 @@ def score_out_of_bag(
     if metric:
         slots = core.calibrate(scored["slots"])
         fitted |= attributes_of(parts(model).decode, slots, data.targets, metric)
-        if not is_quiet:
-            _point_out_unscored(scored["slots"], draws)
     return fitted
 
 
-def _point_out_unscored(slots: Floats, draws: Draws) -> None:
+def point_out_unscored(slots: Floats, draws: Draws) -> None:
     if not (n_unscored := np.isnan(slots[:, 0]).sum()):
         return
     remedy = "Use more trees."

@@ -13,7 +13,7 @@ from .._types import Floats, Indices
 from .bootstrap import Draws
 from .calibration import calibrated
 from .learner import Fitted, ForestLearner
-from .oob import attributes_of
+from .oob import attributes_of, point_out_unscored, score_out_of_bag
 from .params import TreeParameters, tree_parameters
 from .reading import Data
 
@@ -108,39 +108,35 @@ class TunedLearner(ForestLearner):
     ) -> Fitted:
         assert data is not None
         assert draws is not None
-        core = _core.Model.merge(grown, are_batches=True)
+        core, rows = _core.Model.merge(grown, are_batches=True), data.for_prediction()
         while True:
-            slots = self._slots(core, draws, data)
-            fitted = self._finish(calibrated(core, slots, data.targets, draws.weights), draws, data)
+            scored = draws.out_of_bag(core, rows, self.n_threads)
+            final = calibrated(core, scored["slots"], data.targets, draws.weights)
+            fitted = score_out_of_bag(final, scored, data, self.oob_score)
             size = len(fitted["model_"].to_bytes()) + _SPARE_BYTES if self.max_bytes else 0
             if size <= (max_bytes := self.max_bytes or 0):
-                slots = self._held_out(core, slots, draws, data)
-                decode = parts(fitted["model_"]).decode
-                return fitted | attributes_of(decode, slots, data.targets, self.oob_score)
+                break
             if core.n_trees == 1:
                 return self._smaller(size).learn(data)
             # The first trees stay. Choosing them by their errors would spoil the score.
             n_kept = max(min(core.n_trees * max_bytes // size, core.n_trees - 1), 1)
             core = _core.Model.merge([core.tree(at) for at in range(n_kept)], are_batches=True)
             draws = replace(draws, seeds=draws.seeds[:n_kept])
+        if self.max_bytes is None:  # A budget has no room for the advice to use more trees.
+            point_out_unscored(scored["slots"], draws)
+        slots = self._held_out(core, scored["slots"], draws, data)
+        fitted |= attributes_of(parts(fitted["model_"]).decode, slots, data.targets, self.oob_score)
+        return fitted | {"_draws_": draws} | self._findings(core.n_trees)
 
-    def _finish(self, core: _core.Model, draws: Draws, data: Data) -> Fitted:
-        """All the attributes but the out-of-bag predictions and their score."""
+    def _findings(self, n_trees: int) -> Fitted:
         candidates: list[Any] = self.tuned["candidates"]
         best = {name: candidates[self.chosen][name] for name in (*_TREE_SETTINGS, "splitter")}
-        # Under a budget, the advice for rows that every tree drew would be of no use.
-        scored = self.scored(core, draws, data, is_quiet=self.max_bytes is not None)
-        return scored | {
-            "best_params_": best | {"n_estimators": core.n_trees},
+        return {
+            "best_params_": best | {"n_estimators": n_trees},
             "tuning_": {
                 name: np.array([own[name] for own in candidates]) for name in candidates[0]
             },
         }
-
-    def _slots(self, core: _core.Model, draws: Draws, data: Data) -> Floats:
-        return draws.sampler().out_of_bag(
-            core, data.for_prediction(), draws.seeds, weighs_trees=False, threads=self.n_threads
-        )["slots"]
 
     def _held_out(self, core: _core.Model, slots: Floats, draws: Draws, data: Data) -> Floats:
         """Out-of-bag predictions, each fold's by the settings and calibration of the others."""
@@ -152,9 +148,8 @@ class TunedLearner(ForestLearner):
             if (choice := choices[fold] if is_other else self.chosen) not in by_candidate:
                 rival = self.growing(choice)
                 trees = rival.bagging.training(data).grow(rival.new_seeds, self.n_threads)[0]
-                by_candidate[choice] = self._slots(
-                    trees, replace(draws, seeds=rival.new_seeds), data
-                )
+                its_draws, rows = replace(draws, seeds=rival.new_seeds), data.for_prediction()
+                by_candidate[choice] = its_draws.out_of_bag(trees, rows, self.n_threads)["slots"]
             own, is_held = by_candidate[choice], folds == fold
             others = np.where(is_held[:, None], np.nan, own)
             held_out[is_held] = calibrated(core, others, data.targets, draws.weights).calibrate(
